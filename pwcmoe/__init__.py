@@ -16,6 +16,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 if TYPE_CHECKING:
     from pwcmoe.api import Classifier as Classifier
     from pwcmoe.api import Prepared as Prepared
+    from pwcmoe.api import Replier as Replier
+    from pwcmoe.api import audit_membership as audit_membership
     from pwcmoe.api import train as train
     from pwcmoe.basestation.server import Server as Server
     from pwcmoe.basestation.server import ServerOptions as ServerOptions
@@ -25,7 +27,11 @@ if TYPE_CHECKING:
     from pwcmoe.channel.profile import LinkProfile as LinkProfile
     from pwcmoe.channel.schedulers import Waiting as Waiting
     from pwcmoe.data.records import FileFormat as FileFormat
+    from pwcmoe.dp.settings import PrivateTraining as PrivateTraining
+    from pwcmoe.dp.settings import RemoteDevices as RemoteDevices
     from pwcmoe.edge.answer import Answer as Answer
+    from pwcmoe.edge.conversation import Conversation as Conversation
+    from pwcmoe.edge.conversation import Reply as Reply
     from pwcmoe.edge.options import Options as Options
     from pwcmoe.edge.remote import RemoteStation as RemoteStation
     from pwcmoe.errors import BundleError as BundleError
@@ -38,13 +44,14 @@ if TYPE_CHECKING:
     from pwcmoe.evaluation.report import Report as Report
     from pwcmoe.evaluation.simulate import simulate as simulate
     from pwcmoe.evaluation.sweep import sweep as sweep
+    from pwcmoe.pac.ledger import Ledger as Ledger
     from pwcmoe.privacy.detector import Finding as Finding
     from pwcmoe.privacy.policy import Policy as Policy
     from pwcmoe.privacy.view import PublicView as PublicView
     from pwcmoe.wire.security import Security as Security
 
 _MODULES = {
-    "api": "Classifier Prepared train",
+    "api": "Classifier Prepared Replier audit_membership train",
     "basestation.server": "Server ServerOptions",
     "basestation.station": "Station",
     "channel.cell": "CellSettings",
@@ -52,7 +59,9 @@ _MODULES = {
     "channel.profile": "LinkProfile",
     "channel.schedulers": "Waiting",
     "data.records": "FileFormat",
+    "dp.settings": "PrivateTraining RemoteDevices",
     "edge.answer": "Answer",
+    "edge.conversation": "Conversation Reply",
     "edge.options": "Options",
     "edge.remote": "RemoteStation",
     "errors": "BundleError DetectorError PwcmoeError QueryError StationRefusedError",
@@ -61,6 +70,7 @@ _MODULES = {
     "evaluation.report": "Report",
     "evaluation.simulate": "simulate",
     "evaluation.sweep": "sweep",
+    "pac.ledger": "Ledger",
     "privacy.detector": "Finding",
     "privacy.policy": "Policy",
     "privacy.view": "PublicView",

@@ -7,6 +7,9 @@ from pwcmoe.errors import PwcmoeError
 _MODULES = {
     "train": ("torch", "transformers", "onnx", "onnxscript"),
     "gpu": ("torch", "transformers", "onnx"),
+    "reply": ("torch", "transformers", "peft", "sacrebleu", "rouge_score"),
+    "private": ("torch", "transformers", "onnx", "onnxscript", "opacus"),
+    "flower": ("torch", "transformers", "onnx", "onnxscript", "opacus", "flwr"),
     "dask": ("distributed",),
 }
 

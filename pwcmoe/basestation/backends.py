@@ -18,9 +18,12 @@ Backend = Callable[..., list[NDArray[Any]]]
 DEVICES = ("auto", "cpu", "cuda", "torch-cpu")
 
 
-def load_backend(bundle: Bundle, device: str, threads: int) -> Backend:
+def check_device(device: str) -> None:
     if device not in DEVICES:
         raise PwcmoeError(f"unknown device '{device}'; choose from {', '.join(DEVICES)}")
+
+
+def load_backend(bundle: Bundle, device: str, threads: int) -> Backend:
     if device == "cpu" or (device == "auto" and not _has_cuda()):
         return Graph(bundle, STATION_GRAPH, threads)
     extras.require("gpu", f"--device {device}")

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pwcmoe.basestation.backends import load_backend
+from pwcmoe.basestation.votes import WorldHeads
 from pwcmoe.bundle.graph import Floats
 from pwcmoe.bundle.layout import StationLayout
 from pwcmoe.bundle.store import Bundle
+from pwcmoe.pac.ledger import Account
 from pwcmoe.privacy.view import BLANK
 from pwcmoe.wire.downlink import Partial, encode_pooled, encode_scores
 from pwcmoe.wire.station import RequestError, Status, failure
@@ -34,7 +36,13 @@ class Result:
 
 
 class HostedModel:
-    def __init__(self, bundle: Bundle, device: str = "cpu", threads: int = 1) -> None:
+    def __init__(
+        self, bundle: Bundle, device: str = "cpu", threads: int = 1, account: Account | None = None
+    ) -> None:
+        bundle.check_classifies()
+        if bundle.config.worlds and account is None:
+            raise bundle.needs_ledger()
+        self._pac = None if account is None else (WorldHeads(bundle), account)
         self.bundle = bundle
         self._run = load_backend(bundle, device, threads)
         self._layout = StationLayout.load(bundle)
@@ -74,6 +82,9 @@ class HostedModel:
         # Finite embeddings can still overflow, and that must fail only their own request.
         if not np.isfinite(partial.values).all():
             return failure(Status.INVALID_ARGUMENT)
+        if self._pac is not None:
+            heads, account = self._pac
+            return heads.respond(partial.values, account)
         if self.bundle.config.downlink == "scores":
             return encode_scores(partial.values)
         try:

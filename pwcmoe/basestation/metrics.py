@@ -13,6 +13,9 @@ class Metrics:
             "pwcmoe_requests", "Requests by gRPC status.", ["status"], registry=registry
         )
         self.queue_length = Gauge("pwcmoe_queue_length", "Requests waiting.", registry=registry)
+        self.pac_answers_left = Gauge(
+            "pwcmoe_pac_answers_left", "Answers left in the ledger.", ["model"], registry=registry
+        )
         self.queue_seconds = Histogram(
             "pwcmoe_queue_seconds", "A request's wait.", buckets=_SECONDS, registry=registry
         )

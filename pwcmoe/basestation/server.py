@@ -16,6 +16,7 @@ from prometheus_client import start_http_server
 from pwcmoe.basestation.batcher import Batcher
 from pwcmoe.basestation.limits import RateLimit
 from pwcmoe.basestation.metrics import Metrics
+from pwcmoe.basestation.scribe import Scribe
 from pwcmoe.basestation.service import Service
 from pwcmoe.basestation.station import Station
 from pwcmoe.errors import PwcmoeError
@@ -42,11 +43,12 @@ class ServerOptions:
     rate_limit_per_s: float | None = None
     max_batch: int = 32
     max_queue: int = 256
+    max_replies: int = 8
     metrics: str | None = None
     grace_s: float = 5.0
 
     def __post_init__(self) -> None:
-        for name in ("rate_limit_per_s", "max_batch", "max_queue", "grace_s"):
+        for name in ("rate_limit_per_s", "max_batch", "max_queue", "max_replies", "grace_s"):
             if (value := getattr(self, name)) is not None and not 0 < value < 1e9:
                 raise PwcmoeError(f"{name} must be above 0")
         if self.security.tls_ca and not self.security.tls_cert:
@@ -102,7 +104,12 @@ class Server:
         batcher = Batcher(options.max_batch, options.max_queue, metrics)
         stack.callback(batcher.stop)
         limit = None if options.rate_limit_per_s is None else RateLimit(options.rate_limit_per_s)
-        service = Service(self._station, batcher, metrics, options.security.authorization, limit)
+        scribe = Scribe(options.max_replies)
+        stack.callback(scribe.stop)
+        if (account := self._station.account) is not None:
+            metrics.pac_answers_left.labels(account.fingerprint).set_function(lambda: account.left)
+        token = options.security.authorization
+        service = Service(self._station, batcher, scribe, metrics, token, limit)
         server = grpc.aio.server(handlers=[service.handler()], options=_OPTIONS)
         checks = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)

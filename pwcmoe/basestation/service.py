@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import hmac
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import Any, TypeVar
 
 import grpc
 from google.protobuf.message import DecodeError
@@ -12,11 +12,13 @@ from google.protobuf.message import DecodeError
 from pwcmoe.basestation.batcher import Batcher
 from pwcmoe.basestation.limits import RateLimit
 from pwcmoe.basestation.metrics import Metrics
+from pwcmoe.basestation.scribe import Scribe
 from pwcmoe.basestation.station import Station
 from pwcmoe.wire.station import SERVICE, RequestError, Status, failure
-from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse
+from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse, ReplyPiece, ReplyRequest
 
 _Context = grpc.aio.ServicerContext[Any, Any]
+_Request = TypeVar("_Request", ClassifyRequest, ReplyRequest)
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 _MAX_WAIT_S = 10.0
 """How long a request with no deadline of its own may wait in the queue."""
@@ -28,11 +30,13 @@ class Service:
         self,
         station: Station,
         batcher: Batcher,
+        scribe: Scribe,
         metrics: Metrics,
         authorization: str | None,
         rate_limit: RateLimit | None,
     ) -> None:
         self._station, self._batcher, self._rate_limit = station, batcher, rate_limit
+        self._scribe = scribe
         self._authorization = None if authorization is None else authorization.encode()
         self._counts = {n: metrics.requests.labels(_CODES[n].name) for n in (0, *Status)}
 
@@ -42,6 +46,9 @@ class Service:
         methods: dict[str, Any] = {
             "Classify": grpc.unary_unary_rpc_method_handler(self._classify, None, serialise),
             "ClassifyStream": grpc.stream_stream_rpc_method_handler(self._stream, None, serialise),
+            "Reply": grpc.unary_stream_rpc_method_handler(
+                self._reply, None, ReplyPiece.SerializeToString
+            ),
         }
         return grpc.method_handlers_generic_handler(SERVICE, methods)
 
@@ -86,6 +93,19 @@ class Service:
         finally:
             reader.cancel()
 
+    async def _reply(self, data: bytes, context: _Context) -> None:
+        await self._authenticate(context)
+        try:
+            pieces = self._station.reply(self._admit(ReplyRequest, data, context))
+            await self._scribe.stream(pieces, context.write)
+        except RequestError as error:
+            self._counts[error.status].inc()
+            await context.abort(_CODES[error.status], str(error))
+        except asyncio.CancelledError:
+            self._counts[Status.DEADLINE_EXCEEDED].inc()
+            raise
+        self._counts[0].inc()
+
     async def _authenticate(self, context: _Context) -> None:
         if self._authorization is None:
             return
@@ -99,14 +119,17 @@ class Service:
     def _submit(
         self, data: bytes, context: _Context, timeout_s: float
     ) -> asyncio.Future[ClassifyResponse]:
+        request = self._admit(ClassifyRequest, data, context)
+        model = self._station.model_for(request)
+        return self._batcher.submit(model, model.decode(request), timeout_s)
+
+    def _admit(self, kind: type[_Request], data: bytes, context: _Context) -> _Request:
         if self._rate_limit and not self._rate_limit.allows(_client(context)):
             raise RequestError(Status.RESOURCE_EXHAUSTED, "this client is over its rate limit")
         try:
-            request = ClassifyRequest.FromString(data)
+            return kind.FromString(data)
         except DecodeError:
-            raise RequestError(Status.INVALID_ARGUMENT, "not a ClassifyRequest") from None
-        model = self._station.model_for(request)
-        return self._batcher.submit(model, model.decode(request), timeout_s)
+            raise RequestError(Status.INVALID_ARGUMENT, f"not a {kind.__name__}") from None
 
 
 def _client(context: _Context) -> str:

@@ -56,6 +56,9 @@ def _rebuild(bundle: Bundle, layout: StationLayout) -> StationSide:
         backbone = AutoModel.from_config(config)  # type: ignore[no-untyped-call]
         encoder = Encoder(backbone, weights["reader.table.weight"])
     side = SplitModel(bundle.config, layout.embedding_width, len(bundle.labels), encoder).station
+    side.expert_layer = layout.expert_layer
+    if bundle.config.worlds:
+        side.head = None
     if "reader.weight" in weights:
         side.reader = nn.Embedding(*weights["reader.weight"].shape)
     # What the graph lacks is unused, or was all zeros and so dropped by the exporter.

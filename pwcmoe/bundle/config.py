@@ -18,12 +18,14 @@ from pwcmoe.errors import PwcmoeError
 from pwcmoe.settings import Settings, read_toml
 
 PRESETS = ("default", "paper")
+LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Config(Settings):
     """The defaults are the `default` preset. docs/configuration.md describes each key."""
 
+    task: Literal["classify", "reply"] = "classify"
     backbone: str = "sentence-transformers/all-MiniLM-L6-v2"
     privacy_experts: Annotated[int, Field(ge=1, le=64)] = 2
     station_experts: Annotated[int, Field(ge=1, le=64)] = 6
@@ -53,6 +55,14 @@ class Config(Settings):
     dropout: Share = 0.2
     insert_share: Share = 0.2
 
+    language_model: str = LANGUAGE_MODEL
+    lora_rank: Annotated[int, Field(ge=1, le=256)] = 16
+    reply_epochs: PositiveInt = 3
+    reply_learning_rate: PositiveFloat = 1e-3
+
+    worlds: Annotated[int, Field(ge=0, le=1024, multiple_of=2)] = 0
+    word_list: str = "distilbert/distilgpt2"
+
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         if self.encoder and self.uplink != "indices":
@@ -71,12 +81,15 @@ def load_config(
     overrides: str | Path | Mapping[str, Any] | None = None,
     *,
     quick: bool = False,
+    public: bool = False,
+    **arguments: Any,
 ) -> Config:
-    """The preset's values, then the quick schedule, then the user's own."""
+    """The preset's values, the quick schedule, the user's own, then arguments that are not None."""
     if preset not in PRESETS:
         raise PwcmoeError(f"unknown preset '{preset}'; choose from {', '.join(PRESETS)}")
     presets = read_toml(str(files(__package__) / "presets.toml"))
-    values = presets[preset] | (presets["quick"] if quick else {})
-    if isinstance(overrides, str | Path):
-        return Config.parse(values | read_toml(overrides), str(overrides))
-    return Config.parse(values | dict(overrides or {}), "config")
+    values = presets[preset] | (presets["public"] if public else {})
+    values |= presets["quick"] if quick else {}
+    values |= read_toml(overrides) if isinstance(overrides, str | Path) else overrides or {}
+    values |= {key: value for key, value in arguments.items() if value is not None}
+    return Config.parse(values, str(overrides) if isinstance(overrides, str | Path) else "config")

@@ -10,6 +10,11 @@ from pwcmoe.bundle.store import Bundle
 
 STATION_GRAPH = "station/experts.onnx"
 STATION_LAYOUT = "station/layout.json"
+WORLD_HEADS = "station/worlds.safetensors"
+"""For PAC serving: `weight` and `bias` of each world's head, and last the public model's."""
+ADAPTERS = "station/adapters.safetensors"
+"""The language model's LoRA weights, each with a first axis over the worlds."""
+ADAPTED_MODEL = "station/adapted-model.sha256"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +41,8 @@ class StationLayout(BaseModel):
     """The encoder's transformers config."""
     weights: dict[str, tuple[str, bool]]
     """For each torch parameter, the graph's initializer and whether it is transposed there."""
+    expert_layer: int | None = None
+    """The encoder's layer that the experts read, from 1, if it is not simply the last."""
 
     @classmethod
     def load(cls, bundle: Bundle) -> Self:

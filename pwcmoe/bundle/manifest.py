@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from pwcmoe.bundle.config import Config
+from pwcmoe.bundle.guarantee import Guarantee
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -36,13 +37,18 @@ class Verdict(BaseModel):
 
 
 class Source(BaseModel):
-    """The training data: a data set's name, or `file`, and a digest of its rows."""
+    """The training data: a data set's name, or `file`, and a digest of its rows.
+
+    Under a privacy guarantee there is no digest, which would tell two data sets apart.
+    """
 
     model_config = ConfigDict(frozen=True)
 
     name: str
-    rows: int
-    sha256: str
+    rows: int | None = None
+    sha256: str | None = None
+    public: str | None = None
+    """The public text that gave the codebook and the predictor, if the training data did not."""
 
 
 class Manifest(BaseModel):
@@ -56,6 +62,7 @@ class Manifest(BaseModel):
     data: Source
     seed: int
     verdict: Verdict | None = None
+    guarantee: Guarantee | None = None
     checksums: dict[str, str]
 
 

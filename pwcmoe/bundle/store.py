@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from pwcmoe.bundle.manifest import FORMAT_VERSION, MANIFEST, Manifest, fingerprint
-from pwcmoe.errors import BundleError
+from pwcmoe.errors import BundleError, PwcmoeError
 from pwcmoe.privacy.codebook import Codebook
 
 BUILT_IN = Path(__file__).parent / "banking77"
@@ -23,6 +23,16 @@ class Bundle:
         self.labels = self.manifest.labels
         self.fingerprint = int(self.manifest.fingerprint, 16)
         self.codebook = Codebook.from_json(self.read(CODEBOOK))
+
+    def check_classifies(self) -> None:
+        if self.config.task != "classify":
+            raise PwcmoeError(f"{self.path} was trained to reply, and has no labels")
+
+    def needs_ledger(self) -> PwcmoeError:
+        return PwcmoeError(
+            f"{self.path} is a PAC bundle, whose station part answers only against a ledger: "
+            "run `pwcmoe serve --ledger FILE`, and reach it with --station"
+        )
 
     def read(self, name: str) -> bytes:
         path = self.path / name

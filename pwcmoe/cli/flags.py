@@ -37,6 +37,13 @@ PolicyFile = Annotated[
     Path | None,
     Option("--policy", help="A TOML file of what else to mask.", envvar="PWCMOE_POLICY"),
 ]
+LanguageModel = Annotated[
+    str | None, Option(help="A Hugging Face model, by name or folder, that writes replies.")
+]
+Public = Annotated[
+    str | None,
+    Option(help="Public text for the codebook and the router: clinc150, the default, or a file."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int, Option(min=0, help="Seeds everything that is random.")]
 Out = Annotated[Path | None, Option(help="Write CSV files and an HTML report to this folder.")]
@@ -45,13 +52,21 @@ DetectorsOnly = Annotated[
     bool, Option("--detectors-only", help="For experiments: mask without the codebook.")
 ]
 Training = Annotated[
-    Path | None, Option(help="The model's training file, for the TF-IDF baseline to learn from.")
+    Path | None, Option(help="The model's training file, for the baseline to learn from.")
 ]
 
 TextColumn = Annotated[str | None, Option(help="The column of queries.", rich_help_panel=_FILES)]
 LabelColumn = Annotated[str | None, Option(help="The column of labels.", rich_help_panel=_FILES)]
+ReplyColumn = Annotated[str | None, Option(help="The column of replies.", rich_help_panel=_FILES)]
+UserColumn = Annotated[
+    str | None,
+    Option(
+        help="The column of users: a guarantee covers all of one's rows.", rich_help_panel=_FILES
+    ),
+]
 Encoding = Annotated[str | None, Option(help="The file's encoding.", rich_help_panel=_FILES)]
 
+Select = Annotated[str, Option(help="importance, random or FILE.py:NAME.", rich_help_panel=_LINK)]
 MaxTokens = Annotated[int | None, Option(help="Send at most this many.", rich_help_panel=_LINK)]
 MaxBytes = Annotated[int | None, Option(help="The largest payload.", rich_help_panel=_LINK)]
 SnrDb = Annotated[float | None, Option(help="The measured SNR.", rich_help_panel=_LINK)]
@@ -104,10 +119,23 @@ TlsCa = Annotated[
 ]
 
 
-def file_format(text: str | None, label: str | None, encoding: str | None) -> "FileFormat":
+def file_format(
+    text: str | None,
+    label: str | None,
+    encoding: str | None,
+    *,
+    reply: str | None = None,
+    user: str | None = None,
+) -> "FileFormat":
     from pwcmoe.data.records import FileFormat
 
-    return FileFormat(text_column=text, label_column=label, encoding=encoding)
+    return FileFormat(
+        text_column=text,
+        label_column=label,
+        reply_column=reply,
+        user_column=user,
+        encoding=encoding,
+    )
 
 
 def policy(path: Path | None) -> "Policy | None":

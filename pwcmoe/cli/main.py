@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from pwcmoe import __version__
-from pwcmoe.cli import bundles, demo, output, query, serve, studies
+from pwcmoe.cli import demo, inspect, output, query, serve, studies, train
 
 app = typer.Typer(
     add_completion=False,
@@ -18,9 +18,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(demo.demo, query.classify, query.mask, serve.ui, serve.serve, bundles.train),
+    *(demo.demo, query.classify, query.reply, query.mask, serve.ui, serve.serve, train.train),
     *(studies.evaluate, studies.audit, studies.sweep, studies.simulate),
-    *(bundles.inspect, bundles.train_ner),
+    *(inspect.inspect, train.join, train.train_ner),
 ):
     app.command()(command)
 

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pwcmoe.edge.answer import Answer
+    from pwcmoe.edge.conversation import Reply
     from pwcmoe.evaluation.report import Report
 
 _PIPE_COLUMNS = 160
 _MARKS = {"private": "[{}]", "sent": "<{}>", "kept": "{}"}
+_SPENT = "the privacy budget is spent, so the public model answered"
 LEGEND = "[private]  <sent>  kept"
 
 
@@ -23,7 +25,7 @@ def print_json(value: Any) -> None:
     print(json.dumps(value), flush=True)
 
 
-def marked(text: str, answer: "Answer") -> str:
+def marked(text: str, answer: "Answer | Reply") -> str:
     """The query with each run of tokens marked by its fate."""
     runs: list[tuple[int, int, str]] = []
     for token in answer.tokens:
@@ -39,9 +41,20 @@ def marked(text: str, answer: "Answer") -> str:
 def summary(answer: "Answer") -> str:
     doubt = ", unsure" if answer.unsure else ""
     how = f"with the station, {len(answer.uplink):,} bytes up and {answer.downlink_bytes} down"
+    if answer.public_model:
+        how += f"; {_SPENT}"
     if answer.edge_reason:
         how = f"by the edge alone: {answer.edge_detail or answer.edge_reason}"
     return printable(f"{answer.label} ({answer.confidence:.0%}{doubt}), {how}")
+
+
+def remarks(reply: "Reply") -> str:
+    """What to print after a reply's text."""
+    notes = [_SPENT] if reply.public_model else []
+    if not reply.complete:
+        state = "incomplete" if reply.reply else "no reply"
+        notes.append(f"{state}: {reply.edge_detail or reply.edge_reason}")
+    return f" ({'; '.join(notes)})"[not reply.reply :] if notes else ""
 
 
 def print_report(report: "Report", as_json: bool, out: Path | None) -> None:

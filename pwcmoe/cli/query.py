@@ -1,4 +1,4 @@
-"""`classify` and `mask`: one query, or each row of a file."""
+"""`classify`, `reply` and `mask`: one query, or each row of a file."""
 
 import os
 import sys
@@ -12,6 +12,7 @@ from pwcmoe.cli import flags, output
 
 if TYPE_CHECKING:
     from pwcmoe.data.records import FileFormat
+    from pwcmoe.edge.remote import RemoteStation
 
 
 def classify(
@@ -31,7 +32,7 @@ def classify(
     live: Annotated[
         bool, Option("--live", help="Play the --link in real time, with its delays and outages.")
     ] = False,
-    select: Annotated[str, Option(help="importance, random or FILE.py:NAME.")] = "importance",
+    select: flags.Select = "importance",
     seed: flags.Seed = 0,
     skip_above: flags.SkipAbove = None,
     deadline_ms: flags.DeadlineMs = 2000,
@@ -45,14 +46,7 @@ def classify(
     encoding: flags.Encoding = None,
 ) -> None:
     """Label a query. With neither --station nor --offline, a station runs in this process."""
-    from pwcmoe import (
-        Classifier,
-        LinkProfile,
-        LiveLink,
-        Options,
-        PwcmoeError,
-        RemoteStation,
-    )
+    from pwcmoe import Classifier, LinkProfile, LiveLink, Options, PwcmoeError
     from pwcmoe.edge.selection import load_selector
 
     _check_source(text, file)
@@ -69,10 +63,8 @@ def classify(
         unsure_below=unsure_below,
         deadline_ms=deadline_ms,
     )
-    remote = None
-    if station is not None and not (offline and station == os.environ.get("PWCMOE_STATION")):
-        security = flags.security(token, token_file, tls_cert, tls_key, tls_ca)
-        remote = RemoteStation(station, security=security, tls=tls, stream=stream)
+    credentials = token, token_file, tls_cert, tls_key, tls_ca
+    remote = _remote(station, offline, credentials, tls, stream)
     radio = LiveLink(profile or LinkProfile(), seed=seed) if live else None
     classifier = Classifier(model, station=remote, offline=offline, policy=policy, live=radio)
 
@@ -82,6 +74,74 @@ def classify(
             output.print_json(result.to_json())
         else:
             print(f"{output.summary(result)}\n  {output.marked(query, result)}", flush=True)
+
+    try:
+        _each(text, file, flags.file_format(text_column, None, encoding), as_json, answer)
+    finally:
+        if remote is not None:
+            remote.close()
+
+
+def reply(
+    text: flags.Text = None,
+    file: flags.Input = None,
+    model: flags.Model = None,
+    policy: flags.PolicyFile = None,
+    as_json: flags.Json = False,
+    conversation: Annotated[
+        bool, Option("--conversation", help="The rows of --input are one user's turns, in order.")
+    ] = False,
+    language_model: flags.LanguageModel = None,
+    station: flags.Station = None,
+    offline: Annotated[
+        bool, Option("--offline", help="Send nothing, and so get no reply.")
+    ] = False,
+    max_tokens: flags.MaxTokens = None,
+    max_bytes: flags.MaxBytes = None,
+    snr_db: flags.SnrDb = None,
+    link: flags.Link = None,
+    select: flags.Select = "importance",
+    seed: flags.Seed = 0,
+    skip_above: Annotated[
+        float | None, Option(help="Never skips: the device has no reply of its own to be sure of.")
+    ] = None,
+    deadline_ms: Annotated[float, Option(help="How long to wait for each piece.")] = 10_000,
+    tls: flags.Tls = False,
+    token: flags.Token = None,
+    token_file: flags.TokenFile = None,
+    tls_cert: flags.TlsCert = None,
+    tls_key: flags.TlsKey = None,
+    tls_ca: flags.TlsCa = None,
+    text_column: flags.TextColumn = None,
+    encoding: flags.Encoding = None,
+) -> None:
+    """Have a station write a reply, and fill in the private values here."""
+    from pwcmoe import LinkProfile, Options, Replier
+    from pwcmoe.edge.selection import load_selector
+
+    _check_source(text, file)
+    options = Options(
+        max_tokens=max_tokens,
+        max_bytes=max_bytes,
+        snr_db=snr_db,
+        link=None if link is None else LinkProfile.load(link),
+        select=load_selector(select, seed),
+        skip_above=skip_above,
+        deadline_ms=deadline_ms,
+    )
+    remote = _remote(station, offline, (token, token_file, tls_cert, tls_key, tls_ca), tls, False)
+    replier = Replier(
+        model, station=remote, offline=offline, policy=policy, language_model=language_model
+    )
+    chat = replier.conversation()
+
+    def answer(query: str) -> None:
+        turns = chat if conversation else replier.conversation()
+        if as_json:
+            output.print_json(turns.say(query, options).to_json())
+            return
+        result = turns.say(query, options, lambda s: print(output.printable(s), end="", flush=True))
+        print(f"{output.remarks(result)}\n  {output.marked(query, result)}", flush=True)
 
     try:
         _each(text, file, flags.file_format(text_column, None, encoding), as_json, answer)
@@ -122,6 +182,20 @@ def mask(
         sys.stdout.flush()
 
     _each(text, file, flags.file_format(text_column, None, encoding), as_json, show)
+
+
+def _remote(
+    station: str | None,
+    offline: bool,
+    credentials: tuple[str | None, Path | None, Path | None, Path | None, Path | None],
+    tls: bool,
+    stream: bool,
+) -> "RemoteStation | None":
+    from pwcmoe import RemoteStation
+
+    if station is None or (offline and station == os.environ.get("PWCMOE_STATION")):
+        return None
+    return RemoteStation(station, security=flags.security(*credentials), tls=tls, stream=stream)
 
 
 def _check_source(text: str | None, file: Path | None) -> None:

@@ -2,6 +2,8 @@
 
 import signal
 import threading
+from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -20,6 +22,17 @@ def serve(
     threads: Annotated[int, _option("threads", "Compute threads on a CPU.")] = 1,
     max_batch: Annotated[int, _option("max-batch", "The most requests in a batch.")] = 32,
     max_queue: Annotated[int, _option("max-queue", "Shed load past this many waiting.")] = 256,
+    language_model: Annotated[
+        str | None, _option("language-model", "Write replies with this Hugging Face model.")
+    ] = None,
+    max_replies: Annotated[int, _option("max-replies", "The most replies in hand at once.")] = 8,
+    ledger: Annotated[Path | None, _option("ledger", "The file of a PAC bundle's budget.")] = None,
+    nats_per_answer: Annotated[
+        str | None, _option("nats-per-answer", "A new ledger's b, such as 2^-32, the default.")
+    ] = None,
+    answers: Annotated[
+        int | None, _option("answers", "A new ledger's labels or tokens; a million by default.")
+    ] = None,
     rate_limit_per_s: Annotated[
         float | None, _option("rate-limit-per-s", "Requests a second for each client.")
     ] = None,
@@ -38,7 +51,7 @@ def serve(
     tls_ca: flags.TlsCa = None,
 ) -> None:
     """Run a base station. It prints its address once it is ready."""
-    from pwcmoe import PwcmoeError, Server, ServerOptions, Station
+    from pwcmoe import Ledger, PwcmoeError, Server, ServerOptions, Station
     from pwcmoe.progress import log
     from pwcmoe.wire.security import create_token_file
 
@@ -53,13 +66,21 @@ def serve(
         rate_limit_per_s=rate_limit_per_s,
         max_batch=max_batch,
         max_queue=max_queue,
+        max_replies=max_replies,
         metrics=metrics,
         grace_s=grace_s,
     )
-    station = Station(*models or (), device=device, threads=threads)
-    with Server(station, options) as server:
-        for model in station.models:
-            log.info("Hosting %s as %s", model.bundle.path, model.bundle.manifest.fingerprint)
+    if ledger is None and (nats_per_answer is not None or answers is not None):
+        raise PwcmoeError("--nats-per-answer and --answers need --ledger")
+    budget = None if ledger is None else Ledger(ledger, _nats(nats_per_answer), answers)
+    station = Station(
+        *models or (), device=device, threads=threads, language_model=language_model, ledger=budget
+    )
+    with closing(station), Server(station, options) as server:
+        for bundle in station.bundles:
+            log.info("Hosting %s as %s", bundle.path, bundle.manifest.fingerprint)
+        if station.account is not None:
+            log.info("Ledger: %s", station.account)
         if server.metrics_address:
             log.info("Metrics at http://%s/metrics", server.metrics_address)
         _announce_and_wait(f"Listening on {server.address}")
@@ -80,8 +101,6 @@ def ui(
     tls_ca: flags.TlsCa = None,
 ) -> None:
     """Serve a page that shows what leaves the device. With no --station, it starts one."""
-    from contextlib import ExitStack, closing
-
     from pwcmoe import RemoteStation, Server, ServerOptions, Station
     from pwcmoe.ui.server import PageServer
     from pwcmoe.ui.session import Session
@@ -98,6 +117,17 @@ def ui(
         session = Session(model, flags.policy(policy), stack.enter_context(closing(remote)))
         page = stack.enter_context(closing(PageServer(session, listen)))
         _announce_and_wait(f"Open http://{page.address}")
+
+
+def _nats(text: str | None) -> float | None:
+    from pwcmoe.errors import PwcmoeError
+
+    if text is None:
+        return None
+    try:
+        return 2 ** float(text[2:]) if text.startswith("2^") else float(text)
+    except (ValueError, OverflowError):
+        raise PwcmoeError("--nats-per-answer must be a number, such as 2^-32 or 1e-6") from None
 
 
 def _announce_and_wait(line: str) -> None:

@@ -31,16 +31,17 @@ def evaluate(
     out: flags.Out = None,
     text_column: flags.TextColumn = None,
     label_column: flags.LabelColumn = None,
+    reply_column: flags.ReplyColumn = None,
     encoding: flags.Encoding = None,
 ) -> None:
-    """Measure accuracy against the budget, beside the baselines."""
+    """Measure labels or replies against the budget, beside the baselines."""
     import pwcmoe
 
     report = pwcmoe.evaluate(
         data,
         model=model,
         policy=flags.policy(policy),
-        form=flags.file_format(text_column, label_column, encoding),
+        form=flags.file_format(text_column, label_column, encoding, reply=reply_column),
         training=training,
         other=other,
         held_out=held_out,
@@ -55,6 +56,11 @@ def audit(
     model: flags.Model = None,
     policy: flags.PolicyFile = None,
     detectors_only: flags.DetectorsOnly = False,
+    membership: Annotated[
+        bool, Option("--membership", help="Attack the training rows, which DATA then names.")
+    ] = False,
+    public: flags.Public = None,
+    user_column: flags.UserColumn = None,
     max_tokens: flags.MaxTokens = None,
     max_bytes: flags.MaxBytes = None,
     queries: flags.Sample = None,
@@ -68,16 +74,23 @@ def audit(
     """Measure what leaves the device. DATA may also be JSON Lines with marked spans."""
     import pwcmoe
 
-    report = pwcmoe.audit(
-        data,
-        model=model,
-        policy=flags.policy(policy),
-        form=flags.file_format(text_column, label_column, encoding),
-        options=pwcmoe.Options(max_tokens=max_tokens, max_bytes=max_bytes),
-        detectors_only=detectors_only,
-        queries=queries,
-        seed=seed,
-    )
+    rules = flags.policy(policy)
+    form = flags.file_format(text_column, label_column, encoding, user=user_column)
+    if membership:
+        report = pwcmoe.audit_membership(
+            data, model=model, policy=rules, form=form, public=public, seed=seed
+        )
+    else:
+        report = pwcmoe.audit(
+            data,
+            model=model,
+            policy=rules,
+            form=form,
+            options=pwcmoe.Options(max_tokens=max_tokens, max_bytes=max_bytes),
+            detectors_only=detectors_only,
+            queries=queries,
+            seed=seed,
+        )
     output.print_report(report, as_json, out)
 
 

@@ -19,12 +19,15 @@ from pwcmoe.privacy.tokens import MAX_CHARACTERS, Query
 class Example:
     text: str
     label: str
+    user: str | None = None
 
 
 def load_examples(
     data: str | Path, split: Literal["train", "test"], form: FileFormat | None = None
 ) -> list[Example]:
     """A split of a named data set, or all of a file."""
+    if data in named.NAMES and form is not None and form.user_column is not None:
+        raise PwcmoeError(f"{data} has no column of users")
     if data == "banking77":
         return _from_file(named.locate("banking77", f"{split}.csv"), FileFormat())
     if data == "clinc150":
@@ -56,14 +59,16 @@ def _from_file(path: Path, form: FileFormat) -> list[Example]:
     for record in read_records(path, form, labelled=True):
         if problem := record.problem or _unusable(*record.fields):
             raise PwcmoeError(f"{path}, row {record.row}: {problem}")
-        text, label = record.fields
-        examples.append(Example(text.strip(), " ".join(label.split())))
+        text, label, *user = map(str.strip, record.fields)
+        examples.append(Example(text, " ".join(label.split()), *user))
     if not examples:
         raise PwcmoeError(f"{path} has no labelled rows")
     return examples
 
 
-def _unusable(text: str, label: str) -> str | None:
+def _unusable(text: str, label: str, user: str | None = None) -> str | None:
+    if user is not None and not user.strip():
+        return "a text with no user"
     if len(text) > MAX_CHARACTERS:
         return f"the text is over {MAX_CHARACTERS:,} characters"
     if not Query(text).tokens:

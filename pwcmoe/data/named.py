@@ -19,6 +19,8 @@ _SHA256 = {
     "clinc150/data_full.json": "36923c3705a59e08fe9c3883d8bc2dd966ef93e22cb78ac41171782a698d56e0",
 }
 NAMES = tuple(_UPSTREAM)
+PUBLIC = "clinc150"
+"""The public text of a private or PAC run that names none."""
 
 
 def locate(name: str, file: str) -> Path:

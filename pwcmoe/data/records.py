@@ -24,6 +24,8 @@ class FileFormat:
 
     text_column: str | None = None
     label_column: str | None = None
+    reply_column: str | None = None
+    user_column: str | None = None
     encoding: str | None = None
 
 
@@ -43,6 +45,8 @@ class Column:
     usual: tuple[str, ...]
     flag: bool = True
     """A command-line flag can name it."""
+    optional: bool = False
+    """Where the file lacks it, every row has an empty one."""
 
     def matches(self, names: Sequence[str]) -> list[int]:
         if self.given is not None:
@@ -74,11 +78,17 @@ def _key(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
+def text_column(form: FileFormat) -> Column:
+    return Column("text", form.text_column, _TEXT_NAMES)
+
+
 def read_records(path: Path, form: FileFormat, *, labelled: bool) -> Iterator[Record]:
-    """Each row's text, and its label if `labelled`."""
-    columns = [Column("text", form.text_column, _TEXT_NAMES)]
+    """Each row's text; if `labelled` also its label, and its user if `form` names that column."""
+    columns = [text_column(form)]
     if labelled:
         columns.append(Column("label", form.label_column, _LABEL_NAMES))
+        if form.user_column is not None:
+            columns.append(Column("user", form.user_column, ()))
     plain_text = not labelled and form.text_column is None
     return read_columns(path, columns, form.encoding, plain_text=plain_text)
 
@@ -118,6 +128,9 @@ def _from_json(number: int, value: dict[str, Any] | None, columns: Sequence[Colu
             found = [keys.index(column.role)]
         else:
             found = column.matches(keys)
+        if column.optional and (not found or value[keys[found[0]]] is None):
+            fields.append("")
+            continue
         if len(found) != 1:
             return Record(number, problem=column.ambiguous(keys) if found else column.missing)
         field = value[keys[found[0]]]
@@ -160,7 +173,7 @@ def _from_workbook(path: Path, columns: Sequence[Column]) -> Iterator[Record]:
 
 
 def _header(rows: Sequence[Row], columns: Sequence[Column]) -> Row | None:
-    fitting = [row for row in rows if all(column.matches(row.cells) for column in columns)]
+    fitting = [row for row in rows if all(c.optional or c.matches(row.cells) for c in columns)]
     if not fitting:
         return None
     # A title such as "Utterances" stands alone in its row, above a wider header.
@@ -171,7 +184,8 @@ def _no_header(path: Path, rows: Iterable[Row], columns: Sequence[Column]) -> Pw
     names = [cell for row in rows for cell in row.cells]
     if not any(names):
         return PwcmoeError(f"{path} is empty")
-    absent = next((column for column in columns if not column.matches(names)), columns[-1])
+    needed = [column for column in columns if not column.optional]
+    absent = next((column for column in needed if not column.matches(names)), needed[-1])
     return PwcmoeError(f"{path}, rows 1 to {_HEADER_ROWS}: {absent.missing}")
 
 
@@ -183,7 +197,7 @@ def _from_rows(
         found = column.matches(header.cells)
         if len(found) > 1:
             raise PwcmoeError(f"{path}, row {header.number}: {column.ambiguous(header.cells)}")
-        positions.append(found[0])
+        positions.append(found[0] if found else -1)
     width = len(header.cells)
     for row in rows:
         if row.number <= header.number or row.cells == header.cells:
@@ -194,5 +208,6 @@ def _from_rows(
             problem = f"{len(row.cells)} cells under {width} columns; put the text in quotes"
             yield Record(row.number, problem=problem)
         elif any(cell.strip() for cell in row.cells):
+            # An absent column's position is -1, which is one of these empty cells.
             cells = row.cells + [""] * width
             yield Record(row.number, tuple(cells[position] for position in positions))

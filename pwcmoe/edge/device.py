@@ -8,26 +8,21 @@ from pwcmoe.bundle import evidence
 from pwcmoe.bundle.embeddings import StaticEmbeddings
 from pwcmoe.bundle.graph import Floats
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.edge.answer import Answer, TokenFate
+from pwcmoe.edge.answer import Answer, token_fates
+from pwcmoe.edge.failures import explain_failure
 from pwcmoe.edge.local import LocalModel, LocalResult
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.sender import EdgeReason, Plan, Sender
-from pwcmoe.errors import StationRefusedError
 from pwcmoe.privacy.detector import Detector
 from pwcmoe.privacy.mask import Mask, Masked
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.privacy.view import BLANK
 from pwcmoe.wire.downlink import Partial, decode_result
-from pwcmoe.wire.station import Status, Transport
+from pwcmoe.wire.station import Transport
 from pwcmoe.wire.uplink import WireError
 from pwcmoe.wire.v1.station_pb2 import ClassifyResponse
 
 _NONSENSE = "the station's answer is not valid"
-_FAILURES: dict[int, tuple[EdgeReason, str]] = {
-    Status.DEADLINE_EXCEEDED: ("deadline", "the station did not answer in time"),
-    Status.RESOURCE_EXHAUSTED: ("unavailable", "the station is overloaded"),
-    Status.UNAVAILABLE: ("unavailable", "the station cannot be reached"),
-}
 
 
 class Edge:
@@ -36,6 +31,7 @@ class Edge:
     def __init__(
         self, bundle: Bundle, policy: Policy | None = None, detectors: Sequence[Detector] = ()
     ) -> None:
+        bundle.check_classifies()
         self.bundle = bundle
         self.embeddings = StaticEmbeddings.load(bundle)
         self.local = LocalModel(bundle)
@@ -97,19 +93,14 @@ class Reading:
         threshold = options.unsure_below
         if threshold is None:
             threshold = self._edge.bundle.config.unsure_below
-        starts = self.masked.view_tokens
-        sent = {starts[position] for position in plan.positions}
-        tokens = zip(self.masked.query.tokens, self.masked.types, strict=True)
         return Answer(
             label=self._edge.bundle.labels[label],
             confidence=confidence,
             unsure=confidence < threshold,
+            public_model=result is not None and response is not None and response.public_model,
             edge_reason=reason,
             edge_detail=detail,
-            tokens=tuple(
-                TokenFate(t.start, t.end, "private" if kind else "sent" if i in sent else "kept")
-                for i, (t, kind) in enumerate(tokens)
-            ),
+            tokens=token_fates(self.masked, plan.positions),
             uplink=plan.uplink,
             request_bytes=self._edge.sender.request(plan).ByteSize() if plan.uplink else 0,
             downlink_bytes=response.ByteSize() if result is not None and response else 0,
@@ -119,16 +110,8 @@ class Reading:
         self, response: ClassifyResponse
     ) -> tuple[EdgeReason | None, str | None, Partial | int | None]:
         bundle = self._edge.bundle
-        if response.error == Status.FAILED_PRECONDITION:
-            raise StationRefusedError(
-                f"the station does not host this model ({bundle.manifest.fingerprint}); "
-                "give both ends the same bundle"
-            )
-        if response.error in (Status.UNAUTHENTICATED, Status.PERMISSION_DENIED):
-            raise StationRefusedError("the station refused this edge's token or certificate")
         if response.error:
-            other = f"the station failed with status {response.error}"
-            return *_FAILURES.get(response.error, ("unavailable", other)), None
+            return *explain_failure(response.error, bundle), None
         size, labels = len(self.own.partial.values), len(bundle.labels)
         try:
             return None, None, decode_result(response, bundle.config.downlink, size, labels)

@@ -12,16 +12,18 @@ from contextlib import contextmanager
 import grpc
 
 from pwcmoe.edge.connection import Connection, target_of
+from pwcmoe.edge.read_ahead import read_ahead
 from pwcmoe.edge.stream import StreamEndedError
 from pwcmoe.edge.tls_probe import why_refused
 from pwcmoe.errors import PwcmoeError, StationRefusedError
 from pwcmoe.wire.addresses import Address
 from pwcmoe.wire.security import Security
-from pwcmoe.wire.station import Status, failure
-from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse
+from pwcmoe.wire.station import RequestError, Status, failure
+from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse, ReplyPiece, ReplyRequest
 
 _MIN_CONNECTION_AGE_S = 2.0
 _PROBE_EVERY_S = 5.0
+_MAX_REPLY_S = 600
 _CLOSED = re.compile(r"closed|reset|broken pipe|end of TCP", re.I)
 _FAILURES = (grpc.RpcError, TimeoutError, StreamEndedError)
 _TLS_FAILURE = re.compile(r"CERTIFICATE|WRONG_VERSION_NUMBER|UNKNOWN_CA|verification", re.I)
@@ -80,6 +82,16 @@ class RemoteStation:
             except _FAILURES as error:
                 await asyncio.to_thread(self._raise_if_refused, error, deadline_s)
                 return self._failed(error, connection, timeout_s)
+
+    def reply(self, request: ReplyRequest, wait_s: float) -> Iterator[ReplyPiece]:
+        deadline_s = time.monotonic() + wait_s
+        with self._connected() as connection:
+            call = connection.stub.Reply(request, _MAX_REPLY_S, connection.metadata)
+            try:
+                yield from read_ahead(call, wait_s)
+            except _FAILURES as error:
+                self._raise_if_refused(error, deadline_s)
+                raise RequestError(self._failed(error, connection, wait_s).error, "") from None
 
     def close(self) -> None:
         """Close the channel once its calls are over. A later call opens a new one."""

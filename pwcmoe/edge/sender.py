@@ -1,15 +1,15 @@
 """Build a request. Nothing here can reach a query's text: it is given only the public view."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-import numpy as np
-
 from pwcmoe.bundle import evidence
-from pwcmoe.bundle.graph import Floats, Graph
+from pwcmoe.bundle.graph import Floats
 from pwcmoe.bundle.store import Bundle
+from pwcmoe.edge.importance import RECENT_VIEWS, Importance
 from pwcmoe.edge.local import LocalModel
 from pwcmoe.edge.options import Options
 from pwcmoe.errors import PwcmoeError
@@ -18,7 +18,6 @@ from pwcmoe.wire.uplink import MAX_TOKENS, EmbeddingCodec, IndexCodec, UplinkCod
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest
 
 EdgeReason = Literal["offline", "skipped", "budget", "deadline", "unavailable"]
-_RECENT_VIEWS = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,38 +31,46 @@ class Plan:
     reason: EdgeReason | None = None
 
 
+def rank(view: PublicView, importance: Sequence[float], options: Options) -> list[int]:
+    """The positions of the public tokens that the token limit allows, best first."""
+    ranking = list(options.selector.rank(view, importance))
+    if len(set(ranking).intersection(view.positions)) != len(ranking):
+        raise PwcmoeError("a selector must return positions of public tokens, each once")
+    return ranking[: options.max_tokens]
+
+
+def fit_budget(
+    view: PublicView, ranking: Sequence[int], codec: UplinkCodec, options: Options
+) -> tuple[int, ...]:
+    """The longest prefix of the ranking whose encoding fits, in the order of the query."""
+    words = [view.indices[position] for position in ranking[:MAX_TOKENS]]
+    count = len(words)
+    if (budget := options.budget_bytes) is not None:
+        count = bisect_right(range(1, count + 1), budget, key=lambda n: codec.size(words[:n]))
+    return tuple(sorted(ranking[:count]))
+
+
 class Sender:
     def __init__(self, bundle: Bundle, codebook_vectors: Floats, local: LocalModel) -> None:
         self._fingerprint, self._form = bundle.fingerprint, bundle.config.uplink
         self._vectors, self._local = codebook_vectors, local
-        self._predictor = Graph(bundle, "edge/predictor.onnx")
         self.codec: UplinkCodec = (
             IndexCodec(bundle.codebook.code_bits)
             if self._form == "indices"
             else EmbeddingCodec(codebook_vectors)
         )
-        self.importance = lru_cache(_RECENT_VIEWS)(self._importance)
-        self.confidence = lru_cache(_RECENT_VIEWS)(self._confidence)
+        self.importance = Importance(bundle, codebook_vectors)
+        self.confidence = lru_cache(RECENT_VIEWS)(self._confidence)
 
     def plan(self, view: PublicView, options: Options) -> Plan:
-        public = view.positions
-        if not public:
+        if not view.positions:
             return Plan(reason="skipped")
         if options.skip_above is not None and self.confidence(view) >= options.skip_above:
             return Plan(reason="skipped")
         importance = self.importance(view)
-        ranking = list(options.selector.rank(view, importance))
-        if len(set(ranking).intersection(public)) != len(ranking):
-            raise PwcmoeError("a selector must return positions of public tokens, each once")
-        words = [view.indices[position] for position in ranking[:MAX_TOKENS]][: options.max_tokens]
-        count = len(words)
-        if (budget := options.budget_bytes) is not None:
-            count = bisect_right(
-                range(1, count + 1), budget, key=lambda n: self.codec.size(words[:n])
-            )
-        if not count:
+        positions = fit_budget(view, rank(view, importance, options), self.codec, options)
+        if not positions:
             return Plan(reason="budget")
-        positions = tuple(sorted(ranking[:count]))
         uplink = self.codec.encode([view.indices[position] for position in positions])
         return Plan(positions, uplink, sum(importance[position] for position in positions))
 
@@ -71,18 +78,6 @@ class Sender:
         if self._form == "indices":
             return ClassifyRequest(fingerprint=self._fingerprint, indices=plan.uplink)
         return ClassifyRequest(fingerprint=self._fingerprint, embeddings=plan.uplink)
-
-    def _importance(self, view: PublicView) -> tuple[float, ...]:
-        """Each position's predicted share, zero for a blank."""
-        shares, public = np.zeros(len(view.indices)), view.positions
-        if public:
-            vectors = self._vectors[list(view.indices)]
-            # Attention is quadratic, so a long view is read in windows.
-            windows = np.split(vectors, range(MAX_TOKENS, len(vectors), MAX_TOKENS))
-            logits = np.concatenate([self._predictor(vectors=w[None])[0][0] for w in windows])
-            shares[public] = np.exp(logits[public] - logits[public].max())
-            shares /= shares.sum()
-        return tuple(shares.tolist())
 
     def _confidence(self, view: PublicView) -> float:
         """How sure the edge is from the public words. Its usual confidence has seen the secrets."""

@@ -7,6 +7,9 @@ from statistics import fmean
 
 import numpy as np
 
+from pwcmoe import extras
+from pwcmoe.bundle.store import Bundle
+from pwcmoe.cores import cores
 from pwcmoe.data import named
 from pwcmoe.data.datasets import Example, load_examples, load_out_of_scope
 from pwcmoe.data.fakes import Fakes
@@ -22,7 +25,6 @@ from pwcmoe.evaluation.queries import Queries, load_queries
 from pwcmoe.evaluation.report import Report, Row, Table
 from pwcmoe.evaluation.statistics import gain, macro_f1, share
 from pwcmoe.evaluation.trial import OFFLINE, UNLIMITED, Trial, correct
-from pwcmoe.evaluation.workers import cores
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.privacy.tokens import MAX_CHARACTERS
 from pwcmoe.progress import log, track
@@ -47,6 +49,11 @@ def evaluate(
     seed: int = 0,
 ) -> Report:
     """Measure a bundle. `training` feeds the baseline; `other` tests the predictor elsewhere."""
+    if (bundle := Bundle(model)).config.task == "reply":
+        extras.require("reply", "measuring replies")
+        from pwcmoe.evaluation.replies import evaluate_replies
+
+        return evaluate_replies(data, bundle, policy, form, training, queries, seed)
     trial = Trial(model, policy, cores())
     chosen = load_queries(data, trial.bundle, form, training=training, held_out=held_out)
     chosen = chosen.sample(queries, seed)

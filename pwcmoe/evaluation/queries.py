@@ -51,6 +51,8 @@ def load_queries(
         log.info("The bundle was trained on %s, so only its held-out rows are used", name)
         learned, examples = hold_out(examples, bundle.config.validation_share, bundle.manifest.seed)
         name = f"{name}, held-out rows"
+    elif held_out and source.sha256 is None:
+        raise PwcmoeError(f"{bundle.path} does not record its rows; name a file of other rows")
     elif held_out:
         raise PwcmoeError(f"the bundle was not trained on {data}, so it held out none of its rows")
     elif training is not None or data in named.NAMES:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import multiprocessing
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
 from contextlib import ExitStack
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol, Self
 
 from pwcmoe import __version__, extras
+from pwcmoe.cores import cores
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.progress import track
 from pwcmoe.wire.addresses import Address
@@ -24,11 +24,6 @@ class Task(Protocol):
 
     def __call__(self) -> Any:
         """The result, as JSON."""
-
-
-def cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 class Workers:

@@ -47,6 +47,15 @@ class Encoder(nn.Module):
         self.width: int = backbone.config.hidden_size
         self.table = nn.Embedding.from_pretrained(table)  # type: ignore[no-untyped-call]
 
+    def layers(self, pieces: Tensor, present: Tensor) -> tuple[Tensor, ...]:
+        """The embeddings, and then each layer's output."""
+        output = self.backbone(
+            inputs_embeds=self.table(pieces),
+            attention_mask=present.long(),
+            output_hidden_states=True,
+        )
+        return *output.hidden_states[:-1], output.last_hidden_state
+
     def forward(self, pieces: Tensor, present: Tensor) -> Tensor:
         hidden: Tensor = self.backbone(
             inputs_embeds=self.table(pieces), attention_mask=present.long()
@@ -58,7 +67,7 @@ class EdgeSide(nn.Module):
     def __init__(
         self,
         experts: ExpertGroup,
-        local: LocalExpert | None,
+        local: nn.Module | None,
         aggregation: Aggregation,
         head: Head | None,
     ) -> None:
@@ -84,16 +93,21 @@ class StationSide(nn.Module):
     ) -> None:
         super().__init__()
         self.reader, self.experts, self.aggregation, self.head = reader, experts, aggregation, head
+        self.expert_layer: int | None = None
+        """The encoder's layer that the experts read, if it is not simply the last."""
 
     def forward(self, inputs: Tensor, present: Tensor) -> Side:
         """inputs: word pieces for an encoder, codebook indices for a table, or else embeddings."""
+        if isinstance(self.reader, Encoder) and self.expert_layer is not None:
+            layers = self.reader.layers(inputs, present)
+            return self.think(layers[-1], present, layers[self.expert_layer])
         if isinstance(self.reader, Encoder):
             return self.think(self.reader(inputs, present), present)
         return self.think(inputs if self.reader is None else self.reader(inputs), present)
 
-    def think(self, hidden: Tensor, present: Tensor) -> Side:
+    def think(self, hidden: Tensor, present: Tensor, tapped: Tensor | None = None) -> Side:
         """The experts and their aggregation, over what the reader made of the words."""
-        routed = self.experts(hidden, present)
+        routed = self.experts(hidden if tapped is None else tapped, present)
         if isinstance(self.reader, Encoder):
             routed = routed._replace(outputs=hidden + routed.outputs)
         return _pool(routed, present, self.aggregation, self.head)

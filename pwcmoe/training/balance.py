@@ -8,13 +8,15 @@ from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import digest, hold_out, load_examples
 from pwcmoe.data.fakes import Fakes
 from pwcmoe.data.records import FileFormat
-from pwcmoe.errors import BundleError
+from pwcmoe.errors import BundleError, PwcmoeError
 from pwcmoe.evaluation.breakdown import expert_counts
 from pwcmoe.evaluation.report import Row, Table
 from pwcmoe.evaluation.statistics import entropy_bits, share
 from pwcmoe.evaluation.trial import UNLIMITED, Trial, correct
+from pwcmoe.model.devices import torch_device
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.privacy.tokens import MAX_CHARACTERS
+from pwcmoe.training.job import Job
 from pwcmoe.training.run import run_training
 
 _LAMBDAS = (0.01, 0.1, 1.0)
@@ -30,6 +32,8 @@ def sweep_balance(
     seed: int,
 ) -> Table:
     """Each model has the config of `like` but for λ, and is kept under `out` for a resume."""
+    if like.manifest.data.public is not None:
+        raise PwcmoeError(f"{like.path} has a frozen router, so there is no balance loss to sweep")
     examples, rows = load_examples(data, "train", form), []
     _, held_out = hold_out(examples, like.config.validation_share, seed)
     fakes, texts = Fakes(seed), [example.text for example in held_out]
@@ -39,16 +43,17 @@ def sweep_balance(
             folder = Path(out or scratch, "models", f"lambda-{value:g}")
             config = like.config.model_copy(update={"lambda_lb": value})
             if _trained_with(folder) != (config, digest(examples), seed):
-                run_training(
-                    examples,
-                    folder,
-                    name=data,
+                job = Job(
+                    out=folder.resolve(),
+                    data=data,
+                    form=form or FileFormat(),
                     preset=like.manifest.preset,
                     config=config,
                     policy=policy or Policy(),
                     seed=seed,
-                    device="auto",
+                    device=torch_device("auto"),
                 )
+                run_training(job)
             trial = Trial(folder, policy)
             clean = trial.read(texts)
             station = expert_counts(trial, clean)["station"]

@@ -4,6 +4,7 @@ Training rows would not do: both sides have learned them, so neither would seem 
 """
 
 import random
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -26,10 +27,17 @@ _Share = tuple[Tensor, Tensor]
 """A side's values and log-mass for one query."""
 
 
-def calibrate(context: Context) -> None:
-    corpus, rng = context.corpus, random.Random(context.seed)
-    rows = rng.sample(corpus.validation, min(len(corpus.validation), _MAX_ROWS))
-    rows = [corpus.with_aside(row, context.config.insert_share / 2, rng) for row in rows]
+class Cases(NamedTuple):
+    """What the merge would be given for some rows: with no link, and under several budgets."""
+
+    values: Tensor  # [cases, 2, labels or width]
+    log_mass: Tensor  # [cases, 2]
+    evidence: Tensor  # [cases, evidence]
+    labels: Tensor  # [cases]
+    rows: Tensor  # [cases], the row that each is of
+
+
+def cases_of(context: Context, rows: list[Row], rng: random.Random) -> Cases:
     own = _edge(context, rows)
     public = _edge(context, [Row(r.public, [False] * len(r.public), r.label) for r in rows])
     silent = torch.zeros_like(own[0][0]), own[0][1].new_tensor(evidence.NO_MASS)
@@ -43,6 +51,14 @@ def calibrate(context: Context) -> None:
     log_mass = torch.stack([torch.stack([here[1], there[1]]) for _, here, there, _ in cases])
     known = torch.from_numpy(np.stack([case[3] for case in cases])).to(context.device)
     labels = torch.tensor([rows[case[0]].label for case in cases], device=context.device)
+    return Cases(values, log_mass, known, labels, labels.new_tensor([case[0] for case in cases]))
+
+
+def calibrate(context: Context) -> None:
+    corpus, rng = context.corpus, random.Random(context.seed)
+    rows = rng.sample(corpus.validation, min(len(corpus.validation), _MAX_ROWS))
+    rows = [corpus.with_aside(row, context.config.insert_share / 2, rng) for row in rows]
+    values, log_mass, known, labels, _ = cases_of(context, rows, rng)
     merge = context.model.merge
     trust: list[Tensor] = [weight for name, weight in merge.named_parameters() if "trust" in name]
     optimizer = torch.optim.LBFGS(trust, max_iter=60, line_search_fn="strong_wolfe")
@@ -50,7 +66,7 @@ def calibrate(context: Context) -> None:
     def closure() -> Tensor:
         optimizer.zero_grad()
         loss = F.nll_loss(merge(values, log_mass, known), labels)
-        loss = loss + _PRIOR * torch.cat(trust).square().sum() / len(cases)
+        loss = loss + _PRIOR * torch.cat(trust).square().sum() / len(labels)
         loss.backward(inputs=trust)  # type: ignore[no-untyped-call]
         return loss
 
@@ -87,7 +103,7 @@ def _edge(context: Context, rows: list[Row]) -> list[_Share]:
 
 def _station(context: Context, messages: list[list[int]]) -> list[_Share]:
     def run(chunk: list[list[int]]) -> list[_Share]:
-        side = context.model.station.think(*context.read(chunk))
+        side = context.station(chunk)
         values = side.values
         if context.config.downlink == "scores":
             # The merge must learn from the few rounded scores that the wire carries.

@@ -51,6 +51,12 @@ class Context:
         words, present = pad(messages, self.device)
         return self.embed(words).detach(), present
 
+    def station(self, messages: Sequence[Sequence[int]]) -> Side:
+        if self.pieces is None:
+            return self.model.station.think(*self.read(messages))
+        side: Side = self.model.station(*pad([self.pieces(m) for m in messages], self.device))
+        return side
+
     def predict(self, views: Sequence[PublicView]) -> tuple[Tensor, Tensor]:
         """The predictor's logits for each position of the views, and which hold public tokens."""
         words, present = pad([view.indices for view in views], self.device)

@@ -25,7 +25,7 @@ from pwcmoe.wire.uplink import MAX_TOKENS
 
 log = logging.getLogger("pwcmoe")
 _RARE_LABEL_ROWS = 10
-_MAX_LABELS = 10_000
+MAX_LABELS = 10_000
 _ASIDES = 1000
 
 
@@ -39,6 +39,21 @@ class Row:
     @property
     def public(self) -> list[int]:
         return [word for word, private in zip(self.words, self.private, strict=True) if not private]
+
+
+class Numbering:
+    """Turns masked queries into rows. A word outside the codebook gets the next free number."""
+
+    def __init__(self, codebook: Codebook) -> None:
+        self._numbers = {word: index for index, word in enumerate(codebook.words)}
+
+    def __call__(self, masked: Masked, label: int = 0) -> Row:
+        tokens = masked.query.tokens[:MAX_TOKENS]
+        words = [self._numbers.setdefault(token.word, len(self._numbers)) for token in tokens]
+        return Row(words, masked.private[:MAX_TOKENS], label)
+
+    def vectors(self, embeddings: StaticEmbeddings) -> Tensor:
+        return torch.from_numpy(embeddings(list(self._numbers)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +77,8 @@ class Corpus:
 def check_labels(examples: Sequence[Example]) -> list[str]:
     """The sorted labels, with warnings about those that are likely mistakes."""
     counts = Counter(example.label for example in examples)
-    if not 2 <= len(counts) <= _MAX_LABELS:
-        raise PwcmoeError(f"training needs 2 to {_MAX_LABELS:,} labels; found {len(counts):,}")
+    if not 2 <= len(counts) <= MAX_LABELS:
+        raise PwcmoeError(f"training needs 2 to {MAX_LABELS:,} labels; found {len(counts):,}")
     if max(counts.values()) == 1:
         raise PwcmoeError("every row has a label of its own; is --label-column the right one?")
     if rare := [f"{k} ({n})" for k, n in sorted(counts.items()) if n < _RARE_LABEL_ROWS]:
@@ -101,13 +116,7 @@ def prepare(
     detected = list(track(detect.many(texts), "Finding personal data", len(texts)))
     codebook = build_codebook(detected[: len(training)], config.codebook_min_queries, policy)
     mask = Mask(codebook, policy)
-    vocabulary = {word: index for index, word in enumerate(codebook.words)}
-
-    def row(masked: Masked, label: int) -> Row:
-        tokens = masked.query.tokens[:MAX_TOKENS]
-        words = [vocabulary.setdefault(token.word, len(vocabulary)) for token in tokens]
-        return Row(words, masked.private[:MAX_TOKENS], label)
-
+    row = Numbering(codebook)
     numbers = {label: number for number, label in enumerate(labels)}
     scrubbed = mask.many([scrub(found, fakes)[:MAX_CHARACTERS] for found in detected])
     rows = [
@@ -115,13 +124,13 @@ def prepare(
         for masked, example in zip(track(scrubbed, "Masking", len(texts)), examples, strict=True)
     ]
     phrases = [fakes.training_aside() for _ in range(min(_ASIDES, len(rows)))]
-    asides = [row(masked, 0) for masked in mask.many(phrases)]
+    asides = [row(masked) for masked in mask.many(phrases)]
     counts = Counter(example.label for example in training)
     sizes = torch.tensor([max(counts[label], 1) for label in labels]).float()
     return Corpus(
         labels=labels,
         codebook=codebook,
-        vectors=torch.from_numpy(embeddings(list(vocabulary))).to(device),
+        vectors=row.vectors(embeddings).to(device),
         training=rows[: len(training)],
         validation=rows[len(training) :],
         asides=asides,

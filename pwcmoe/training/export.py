@@ -41,18 +41,28 @@ class _StationGraph(nn.Module):
 
 
 @torch.no_grad()
-def export_files(context: Context, embeddings: StaticEmbeddings) -> dict[str, bytes]:
-    model, config, corpus = context.model.cpu().eval(), context.config, context.corpus
-    if config.projection_width:
+def export_ranking(
+    context: Context, embeddings: StaticEmbeddings
+) -> tuple[dict[str, bytes], StaticEmbeddings]:
+    """What any edge needs to choose the words to send, and the embeddings as it has them."""
+    model = context.model.cpu().eval()
+    if context.config.projection_width:
         table = model.projection(torch.from_numpy(embeddings.table)).numpy()
         embeddings = StaticEmbeddings.quantise(embeddings.tokenizer, table)
-    files = {CODEBOOK: corpus.codebook.to_json(), **embeddings.files()}
+    inputs = {"vectors": torch.zeros(2, 3, embeddings.width)}
+    predictor = serialise(to_onnx(model.predictor, inputs, ["logits"], free_axes=(0, 1)))
+    files = {CODEBOOK: context.corpus.codebook.to_json(), "edge/predictor.onnx": predictor}
+    return files | embeddings.files(), embeddings
 
+
+@torch.no_grad()
+def export_files(context: Context, embeddings: StaticEmbeddings) -> dict[str, bytes]:
+    files, embeddings = export_ranking(context, embeddings)
+    model, config, corpus = context.model, context.config, context.corpus
     vectors = torch.zeros(2, 3, embeddings.width)
     present = torch.arange(3) < torch.tensor([[3], [2]])
     edge_inputs = {"vectors": vectors, "private": ~present, "present": present}
     experts = to_onnx(_EdgeGraph(model.edge), edge_inputs, _SIDE_OUTPUTS, free_axes=(0, 1))
-    predictor = to_onnx(model.predictor, {"vectors": vectors}, ["logits"], free_axes=(0, 1))
     merge_inputs = {
         "values": torch.zeros(3, 2, model.edge(**edge_inputs).values.shape[1]),
         "log_mass": torch.zeros(3, 2),
@@ -60,7 +70,6 @@ def export_files(context: Context, embeddings: StaticEmbeddings) -> dict[str, by
     }
     merge = to_onnx(model.merge, merge_inputs, ["log_p"], free_axes=(0,))
     files["edge/experts.onnx"] = serialise(experts, int8=config.int8)
-    files["edge/predictor.onnx"] = serialise(predictor)
     files["edge/merge.onnx"] = serialise(merge)
 
     station, encoder_config = model.station, None
@@ -77,6 +86,7 @@ def export_files(context: Context, embeddings: StaticEmbeddings) -> dict[str, by
         pieces=context.pieces,
         encoder=encoder_config,
         weights=locate_weights(station, graph),
+        expert_layer=station.expert_layer,
     )
     files[STATION_LAYOUT] = layout.model_dump_json().encode()
     files[STATION_GRAPH] = serialise(graph, int8=config.int8)

@@ -30,6 +30,12 @@ def train_predictor(context: Context, loop: Loop) -> None:
         rows = rng.sample(rows, enough)
     views = [PublicView(view_of(row).indices[:_MAX_POSITIONS]) for row in rows]
     targets = [(view, _occlusion(context, view)) for view in track(views, "Weighing words")]
+    fit_predictor(context, loop, targets)
+
+
+def fit_predictor(context: Context, loop: Loop, targets: list[tuple[PublicView, Tensor]]) -> None:
+    """Each target has a weight for each position of its view."""
+    config = context.config
 
     def loss(batch: list[tuple[PublicView, Tensor]]) -> Tensor:
         logits, public = context.predict([view for view, _ in batch])

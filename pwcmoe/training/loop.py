@@ -32,20 +32,22 @@ class Stage(Generic[T]):
     loss: Callable[[list[T]], Tensor]
     begin: Callable[[], None] = lambda: None
     """Runs before the first epoch, and not again after a resume."""
+    stretch: bool = True
+    """Add epochs if the rows are too few to make `min_steps`."""
 
 
 class Loop:
     """Runs stages in order. Each epoch has its own seed, so a resumed run ends like a whole one."""
 
     def __init__(
-        self, model: nn.Module, checkpoint: Path, run_id: str, seed: int, min_steps: int
+        self, model: nn.Module, checkpoint: Path | None, run_id: str, seed: int, min_steps: int
     ) -> None:
         self._model, self._path, self._run_id = model, checkpoint, run_id
         self._seed, self._min_steps = seed, min_steps
         self._stage = 0
         self._saved: dict[str, Any] = {"stage": 0, "epochs": 0}
-        if checkpoint.exists():
-            self._resume()
+        if checkpoint is not None and checkpoint.exists():
+            self._resume(checkpoint)
 
     def run(self, stage: Stage[T]) -> None:
         self._stage += 1
@@ -68,7 +70,8 @@ class Loop:
 
         batches = math.ceil(stage.rows / stage.batch_size)
         # A small data set needs more passes to get enough steps.
-        epochs = stage.epochs and max(stage.epochs, math.ceil(self._min_steps / batches))
+        least = math.ceil(self._min_steps / batches) if stage.stretch else 0
+        epochs = stage.epochs and max(stage.epochs, least)
         steps, queue = epochs * batches, []
         for step in track(range(first * batches, steps), f"Training the {stage.name}"):
             epoch, position = divmod(step, batches)
@@ -100,24 +103,26 @@ class Loop:
         return rng
 
     def _save(self, optimizer: torch.optim.Optimizer, epochs: int) -> None:
+        if self._path is None:
+            return
         weights = {n: p for n, p in self._model.named_parameters() if p.requires_grad}
         state = {"run": self._run_id, "stage": self._stage, "epochs": epochs, "weights": weights}
         scratch = self._path.with_suffix(".new")
         torch.save(state | {"optimizer": optimizer.state_dict()}, scratch)
         scratch.replace(self._path)
 
-    def _resume(self) -> None:
+    def _resume(self, path: Path) -> None:
         try:
-            saved = torch.load(self._path, map_location="cpu", weights_only=True)
+            saved = torch.load(path, map_location="cpu", weights_only=True)
         except Exception:
-            log.warning("%s is damaged; training from the start", self._path)
+            log.warning("%s is damaged; training from the start", path)
             return
         if saved["run"] != self._run_id:
-            log.warning("%s is from other data or settings; training from the start", self._path)
+            log.warning("%s is from other data or settings; training from the start", path)
             return
         self._model.load_state_dict(saved["weights"], strict=False)
         self._saved = saved
-        log.info("Resuming from %s", self._path)
+        log.info("Resuming from %s", path)
 
 
 def _batches(

@@ -1,24 +1,15 @@
 """One training run, from labelled queries to a bundle."""
 
-import hashlib
-import json
-from collections.abc import Sequence
-from pathlib import Path
-
 import torch
 from torch import nn
 from torch.nn import functional as F
 
-from pwcmoe.bundle.config import Config
-from pwcmoe.bundle.folders import atomic_folder, check_replaceable
+from pwcmoe.bundle.folders import atomic_folder
 from pwcmoe.bundle.manifest import MANIFEST, Manifest, Source
-from pwcmoe.data import named
-from pwcmoe.data.datasets import Example, digest, hold_out
+from pwcmoe.data.datasets import digest, hold_out, load_examples
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.evaluation.verdict import measure_verdict
-from pwcmoe.model.devices import torch_device
 from pwcmoe.model.split import SplitModel
-from pwcmoe.privacy.policy import Policy
 from pwcmoe.progress import log
 from pwcmoe.training.backbone import Backbone
 from pwcmoe.training.calibration import calibrate
@@ -27,34 +18,20 @@ from pwcmoe.training.corpus import check_labels, prepare
 from pwcmoe.training.edge import train_edge
 from pwcmoe.training.export import export_files, write_bundle, write_manifest
 from pwcmoe.training.importance import train_predictor
+from pwcmoe.training.job import Job, source_name
 from pwcmoe.training.joint import train_jointly
 from pwcmoe.training.loop import Loop
 from pwcmoe.training.station import read_frozen, train_station
 
 
-def run_training(
-    examples: Sequence[Example],
-    out: Path,
-    *,
-    name: str | Path,
-    preset: str,
-    config: Config,
-    policy: Policy,
-    seed: int,
-    device: str,
-) -> Manifest:
-    out = out.resolve()
-    check_replaceable(out, MANIFEST)
-    where, labels = torch_device(device), check_labels(examples)
+def run_training(job: Job) -> Manifest:
+    examples = load_examples(job.data, "train", job.form)
+    config, policy, seed, where = job.config, job.policy, job.seed, job.device
+    labels = check_labels(examples)
     training, validation = hold_out(examples, config.validation_share, seed)
     if len(validation) < 2:
         raise PwcmoeError(f"{len(examples)} rows are too few to hold any out; add more")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    # A file's name may say more than its owner wants every device to know.
-    name = str(name) if name in named.NAMES else "file"
-    source = Source(name=name, rows=len(examples), sha256=digest(examples))
-    run_id = _digest([source.sha256, seed, config.model_dump(), policy.model_dump()])
-    checkpoint = out.with_name(f"{out.name}.checkpoint")
+    source = Source(name=source_name(job.data), rows=len(examples), sha256=digest(examples))
 
     backbone = Backbone(config.backbone)
     corpus = prepare(training, validation, labels, backbone.embeddings, config, policy, seed, where)
@@ -68,18 +45,18 @@ def run_training(
     # Sharp gates make denormal numbers, which slow a CPU several times over.
     torch.set_flush_denormal(True)
     try:
-        _fit(context, student, Loop(trained, checkpoint, run_id, seed, config.min_steps))
+        _fit(context, student, job.loop(trained, source.sha256))
     finally:
         torch.set_flush_denormal(False)
 
     log.info("Exporting")
-    with atomic_folder(out, MANIFEST) as folder:
+    with atomic_folder(job.out, MANIFEST) as folder:
         files = export_files(context, backbone.embeddings)
-        manifest = write_bundle(folder, files, context, preset, source)
+        manifest = write_bundle(folder, files, context, job.preset, source)
         verdict = measure_verdict(folder, training, validation, policy)
         manifest = manifest.model_copy(update={"verdict": verdict})
         write_manifest(folder, manifest)
-    checkpoint.unlink(missing_ok=True)
+    job.checkpoint.unlink(missing_ok=True)
     return manifest
 
 
@@ -97,7 +74,3 @@ def _fit(context: Context, student: nn.Linear, loop: Loop) -> None:
         train_predictor(context, loop)
         train_station(context, loop, whole or read_frozen(context, messages, "Embedding"))
     calibrate(context)
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -17,11 +17,21 @@ log = logging.getLogger("pwcmoe")
 _MAX_WORDS = 16_384
 _MAX_WORD_CHARACTERS = 32
 _FLAGGED_SHARE = 1 / 3
-_NAMES = {name.casefold() for name in (*EnglishNames.first_names, *EnglishNames.last_names)}
+NAMES = {name.casefold() for name in (*EnglishNames.first_names, *EnglishNames.last_names)}
 
 
-def build_codebook(rows: Sequence[Masked], min_queries: int, policy: Policy) -> Codebook:
-    """`rows` are the training queries as a detector-only mask sees them."""
+def is_listable(word: str) -> bool:
+    return len(word) <= _MAX_WORD_CHARACTERS and not any(c.isnumeric() for c in word)
+
+
+def build_codebook(
+    rows: Sequence[Masked], min_queries: int, policy: Policy, *, replies: bool = False
+) -> Codebook:
+    """`rows` are the training queries as a detector-only mask sees them.
+
+    For `replies`, blanks are sent and so get a short code. And since a reply can refer to a
+    blank, little is lost by leaving out every proper noun that a detector ever flags.
+    """
     clear: Counter[str] = Counter()
     flagged: Counter[str] = Counter()
     inside: Counter[str] = Counter()
@@ -36,16 +46,19 @@ def build_codebook(rows: Sequence[Masked], min_queries: int, policy: Policy) -> 
                 inside[token.word] += 1
                 capitalised[token.word] += token.cased.istitle()
 
+    def may_be_name(word: str) -> bool:
+        is_pronoun = word.partition("'")[0] == "i"
+        return word.removesuffix("'s") in NAMES or (
+            replies and flagged[word] > 0 and not is_pronoun
+        )
+
     def is_personal(word: str) -> bool:
         stem = word.removesuffix("'s")
         return any(
             flagged[form] > _FLAGGED_SHARE * (flagged[form] + clear[form])
-            or (stem in _NAMES and capitalised[form] > inside[form] / 2)
+            or (may_be_name(form) and capitalised[form] > inside[form] / 2)
             for form in (word, stem)
         )
-
-    def is_listable(word: str) -> bool:
-        return len(word) <= _MAX_WORD_CHARACTERS and not any(c.isnumeric() for c in word)
 
     allowed = policy.allowed_words
     frequent = [
@@ -63,4 +76,5 @@ def build_codebook(rows: Sequence[Masked], min_queries: int, policy: Policy) -> 
             len(personal),
         )
     words = ["", *sorted(chosen)]
+    clear[""] = sum(any(row.private) for row in rows) if replies else 0
     return Codebook(words, huffman_bits([max(clear[word], 1) for word in words]))

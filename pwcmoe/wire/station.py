@@ -1,9 +1,10 @@
 """The one interface through which an edge reaches a station."""
 
+from collections.abc import Iterator
 from enum import IntEnum
 from typing import Protocol
 
-from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse
+from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse, ReplyPiece, ReplyRequest
 
 SERVICE = "pwcmoe.wire.v1.BaseStation"
 
@@ -16,6 +17,11 @@ class Transport(Protocol):
     async def acall(self, request: ClassifyRequest, timeout_s: float) -> ClassifyResponse: ...
 
 
+class ReplyTransport(Protocol):
+    def reply(self, request: ReplyRequest, wait_s: float) -> Iterator[ReplyPiece]:
+        """`wait_s` is for each piece. A failure raises `RequestError`, after any pieces."""
+
+
 class Status(IntEnum):
     """The gRPC status codes that a station or a transport reports."""
 
@@ -24,6 +30,7 @@ class Status(IntEnum):
     PERMISSION_DENIED = 7
     RESOURCE_EXHAUSTED = 8
     FAILED_PRECONDITION = 9
+    UNIMPLEMENTED = 12
     INTERNAL = 13
     UNAVAILABLE = 14
     UNAUTHENTICATED = 16
@@ -32,7 +39,7 @@ class Status(IntEnum):
 class RequestError(Exception):
     """The station will not serve one request. The message holds nothing from the uplink."""
 
-    def __init__(self, status: Status, message: str) -> None:
+    def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
 

@@ -3,6 +3,7 @@
 import random
 from pathlib import Path
 
+from pwcmoe.cores import cores
 from pwcmoe.data.datasets import Example
 from pwcmoe.data.fakes import Fakes
 from pwcmoe.data.records import FileFormat
@@ -15,7 +16,6 @@ from pwcmoe.evaluation.audit.mask_errors import mask_errors
 from pwcmoe.evaluation.queries import load_queries
 from pwcmoe.evaluation.report import Report
 from pwcmoe.evaluation.trial import Trial
-from pwcmoe.evaluation.workers import cores
 from pwcmoe.privacy.mask import Mask
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.privacy.tokens import MAX_CHARACTERS

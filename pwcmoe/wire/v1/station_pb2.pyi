@@ -1,9 +1,20 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Mapping as _Mapping
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
 from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class Ending(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    NOT_ENDED: _ClassVar[Ending]
+    COMPLETE: _ClassVar[Ending]
+    CUT_SHORT: _ClassVar[Ending]
+NOT_ENDED: Ending
+COMPLETE: Ending
+CUT_SHORT: Ending
 
 class ClassifyRequest(_message.Message):
     __slots__ = ("fingerprint", "indices", "embeddings")
@@ -16,16 +27,18 @@ class ClassifyRequest(_message.Message):
     def __init__(self, fingerprint: _Optional[int] = ..., indices: _Optional[bytes] = ..., embeddings: _Optional[bytes] = ...) -> None: ...
 
 class ClassifyResponse(_message.Message):
-    __slots__ = ("pooled", "scores", "label", "error")
+    __slots__ = ("pooled", "scores", "label", "error", "public_model")
     POOLED_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
+    PUBLIC_MODEL_FIELD_NUMBER: _ClassVar[int]
     pooled: PooledVector
     scores: bytes
     label: int
     error: int
-    def __init__(self, pooled: _Optional[_Union[PooledVector, _Mapping]] = ..., scores: _Optional[bytes] = ..., label: _Optional[int] = ..., error: _Optional[int] = ...) -> None: ...
+    public_model: bool
+    def __init__(self, pooled: _Optional[_Union[PooledVector, _Mapping]] = ..., scores: _Optional[bytes] = ..., label: _Optional[int] = ..., error: _Optional[int] = ..., public_model: bool = ...) -> None: ...
 
 class PooledVector(_message.Message):
     __slots__ = ("vector", "log_mass")
@@ -34,3 +47,37 @@ class PooledVector(_message.Message):
     vector: bytes
     log_mass: float
     def __init__(self, vector: _Optional[bytes] = ..., log_mass: _Optional[float] = ...) -> None: ...
+
+class ReplyRequest(_message.Message):
+    __slots__ = ("fingerprint", "indices", "history")
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    INDICES_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: int
+    indices: bytes
+    history: bytes
+    def __init__(self, fingerprint: _Optional[int] = ..., indices: _Optional[bytes] = ..., history: _Optional[bytes] = ...) -> None: ...
+
+class History(_message.Message):
+    __slots__ = ("turns",)
+    TURNS_FIELD_NUMBER: _ClassVar[int]
+    turns: _containers.RepeatedCompositeFieldContainer[Turn]
+    def __init__(self, turns: _Optional[_Iterable[_Union[Turn, _Mapping]]] = ...) -> None: ...
+
+class Turn(_message.Message):
+    __slots__ = ("indices", "reply")
+    INDICES_FIELD_NUMBER: _ClassVar[int]
+    REPLY_FIELD_NUMBER: _ClassVar[int]
+    indices: bytes
+    reply: str
+    def __init__(self, indices: _Optional[bytes] = ..., reply: _Optional[str] = ...) -> None: ...
+
+class ReplyPiece(_message.Message):
+    __slots__ = ("text", "ending", "public_model")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    ENDING_FIELD_NUMBER: _ClassVar[int]
+    PUBLIC_MODEL_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    ending: Ending
+    public_model: bool
+    def __init__(self, text: _Optional[str] = ..., ending: _Optional[_Union[Ending, str]] = ..., public_model: bool = ...) -> None: ...

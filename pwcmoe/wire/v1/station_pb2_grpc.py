@@ -44,6 +44,11 @@ class BaseStationStub(object):
                 request_serializer=pwcmoe_dot_wire_dot_v1_dot_station__pb2.ClassifyRequest.SerializeToString,
                 response_deserializer=pwcmoe_dot_wire_dot_v1_dot_station__pb2.ClassifyResponse.FromString,
                 _registered_method=True)
+        self.Reply = channel.unary_stream(
+                '/pwcmoe.wire.v1.BaseStation/Reply',
+                request_serializer=pwcmoe_dot_wire_dot_v1_dot_station__pb2.ReplyRequest.SerializeToString,
+                response_deserializer=pwcmoe_dot_wire_dot_v1_dot_station__pb2.ReplyPiece.FromString,
+                _registered_method=True)
 
 
 class BaseStationServicer(object):
@@ -63,6 +68,13 @@ class BaseStationServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Reply(self, request, context):
+        """Writes a reply to one turn of a conversation, piece by piece.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_BaseStationServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -75,6 +87,11 @@ def add_BaseStationServicer_to_server(servicer, server):
                     servicer.ClassifyStream,
                     request_deserializer=pwcmoe_dot_wire_dot_v1_dot_station__pb2.ClassifyRequest.FromString,
                     response_serializer=pwcmoe_dot_wire_dot_v1_dot_station__pb2.ClassifyResponse.SerializeToString,
+            ),
+            'Reply': grpc.unary_stream_rpc_method_handler(
+                    servicer.Reply,
+                    request_deserializer=pwcmoe_dot_wire_dot_v1_dot_station__pb2.ReplyRequest.FromString,
+                    response_serializer=pwcmoe_dot_wire_dot_v1_dot_station__pb2.ReplyPiece.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -131,6 +148,33 @@ class BaseStation(object):
             '/pwcmoe.wire.v1.BaseStation/ClassifyStream',
             pwcmoe_dot_wire_dot_v1_dot_station__pb2.ClassifyRequest.SerializeToString,
             pwcmoe_dot_wire_dot_v1_dot_station__pb2.ClassifyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Reply(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/pwcmoe.wire.v1.BaseStation/Reply',
+            pwcmoe_dot_wire_dot_v1_dot_station__pb2.ReplyRequest.SerializeToString,
+            pwcmoe_dot_wire_dot_v1_dot_station__pb2.ReplyPiece.FromString,
             options,
             channel_credentials,
             insecure,

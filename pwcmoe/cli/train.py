@@ -1,0 +1,147 @@
+"""`train`, `join` and `train-ner`: make a model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from pwcmoe.cli import flags
+from pwcmoe.cli.inspect import guarantee
+
+
+def _private(text: str, *names: str) -> Any:
+    return Option(*names, help=text, rich_help_panel="Protecting the training data")
+
+
+def _flower(text: str, *names: str) -> Any:
+    return Option(*names, help=text, rich_help_panel="Real devices, over Flower")
+
+
+def train(
+    data: Annotated[
+        str,
+        Argument(
+            help="banking77, clinc150, or a CSV, TSV, JSONL or xlsx file. "
+            "With --listen, a text file with a label on each line."
+        ),
+    ],
+    out: Annotated[
+        Path | None, Option(help="The bundle's folder; models/PRESET by default.")
+    ] = None,
+    preset: Annotated[str, Option(help="default or paper.")] = "default",
+    config: Annotated[Path | None, Option(help="A TOML file of values to change.")] = None,
+    quick: Annotated[bool, Option("--quick", help="A short schedule, for a first look.")] = False,
+    policy: flags.PolicyFile = None,
+    task: Annotated[str | None, Option(help="classify, the default, or reply.")] = None,
+    language_model: flags.LanguageModel = None,
+    seed: Annotated[int, Option(min=0, help="Seeds all but a guarantee's noise.")] = 0,
+    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    epsilon: Annotated[float | None, _private("Train with differential privacy.")] = None,
+    delta: Annotated[float | None, _private("1e-5 by default.")] = None,
+    method: Annotated[str | None, _private("heads, the default, adam or role-aware.")] = None,
+    federated: Annotated[bool, _private("Each user is a device.", "--federated")] = False,
+    clipping: Annotated[str | None, _private("flat, per-layer, adaptive or two-pool.")] = None,
+    private: Annotated[Path | None, _private("A TOML file of these and further keys.")] = None,
+    worlds: Annotated[int | None, _private("Train this many worlds, for PAC serving.")] = None,
+    public: flags.Public = None,
+    listen: Annotated[str | None, _flower("HOST:PORT for devices to `join`.")] = None,
+    devices: Annotated[int | None, _flower("How many devices to wait for.")] = None,
+    allow_plaintext: Annotated[
+        bool, _flower("Without TLS, beyond loopback.", "--allow-plaintext")
+    ] = False,
+    tls_cert: Annotated[Path | None, _flower("The trainer's PEM certificate.")] = None,
+    tls_key: Annotated[Path | None, _flower("Its private key.")] = None,
+    text_column: flags.TextColumn = None,
+    label_column: flags.LabelColumn = None,
+    reply_column: flags.ReplyColumn = None,
+    user_column: flags.UserColumn = None,
+    encoding: flags.Encoding = None,
+) -> None:
+    """Train a bundle. Run the same command again to resume an interrupted run."""
+    import pwcmoe
+    from pwcmoe.settings import read_toml
+
+    given = {"epsilon": epsilon, "delta": delta, "method": method, "clipping": clipping}
+    values = {key: value for key, value in given.items() if value is not None}
+    values = (
+        (read_toml(private) if private else {})
+        | values
+        | ({"federated": True} if federated else {})
+    )
+    if (values or private) and "epsilon" not in values:
+        raise pwcmoe.PwcmoeError("private training needs --epsilon")
+    if (listen is None) != (devices is None):
+        raise pwcmoe.PwcmoeError("--listen and --devices go together")
+    remote = None
+    if listen is not None and devices is not None:
+        security = pwcmoe.Security(tls_cert=tls_cert, tls_key=tls_key)
+        remote = pwcmoe.RemoteDevices(listen, devices, security, allow_plaintext)
+    out = out or Path("models", preset)
+    manifest = pwcmoe.train(
+        data,
+        out,
+        task=task,
+        preset=preset,
+        config=config,
+        quick=quick,
+        policy=policy,
+        form=flags.file_format(
+            text_column, label_column, encoding, reply=reply_column, user=user_column
+        ),
+        seed=seed,
+        device=device,
+        language_model=language_model,
+        worlds=worlds,
+        private=pwcmoe.PrivateTraining.parse(values, str(private or "train")) if values else None,
+        devices=remote,
+        public=public,
+    )
+    summary = manifest.verdict or f"Privacy guarantee: {guarantee(manifest)}"
+    print(f"Wrote {out} ({manifest.fingerprint}).\n{summary}")
+
+
+def join(
+    data: Annotated[Path, Argument(help="This device's labelled queries: one user's.")],
+    trainer: Annotated[str, Option(help="The HOST:PORT of `train --listen`.")],
+    policy: flags.PolicyFile = None,
+    tls_ca: Annotated[Path | None, Option(help="Who signed the trainer's certificate.")] = None,
+    allow_plaintext: Annotated[
+        bool, Option("--allow-plaintext", help="Without TLS, beyond loopback.")
+    ] = False,
+    text_column: flags.TextColumn = None,
+    label_column: flags.LabelColumn = None,
+    encoding: flags.Encoding = None,
+) -> None:
+    """Take part in federated training as one device. Its rows stay here."""
+    from pwcmoe import Security, extras
+    from pwcmoe.data.datasets import load_examples
+
+    extras.require("flower", "joining")
+    examples = load_examples(data, "train", flags.file_format(text_column, label_column, encoding))
+    from pwcmoe.dp.flower import take_part
+
+    answered = take_part(
+        examples, trainer, flags.policy(policy), Security(tls_ca=tls_ca), allow_plaintext
+    )
+    print(f"Training is over. This device was asked {answered} times.")
+
+
+def train_ner(
+    spans: Annotated[list[Path], Argument(help="JSON Lines files with their names marked.")],
+    out: Annotated[Path, Option(help='The folder; a policy names it as ner = "builtin:FOLDER".')],
+    plain: Annotated[
+        list[str] | None, Option(help="Ordinary queries; banking77 and clinc150 by default.")
+    ] = None,
+    sentences: Annotated[int, Option(min=1, help="How many to generate.")] = 120_000,
+    seed: flags.Seed = 0,
+) -> None:
+    """Train the detector of names, places and addresses."""
+    from pwcmoe.data import named
+    from pwcmoe.data.datasets import load_examples
+    from pwcmoe.data.spans import read_marked
+    from pwcmoe.training.ner.fit import train_ner as fit
+
+    marked = [row for path in spans for row in read_marked(path)]
+    ordinary = [[e.text for e in load_examples(data, "train")] for data in plain or named.NAMES]
+    fit(marked, ordinary, out, sentences=sentences, seed=seed)
+    print(f"Wrote {out}.")

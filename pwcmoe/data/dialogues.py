@@ -1,0 +1,50 @@
+"""Texts with their replies, grouped into conversations where the file says how."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+from pwcmoe.data.records import Column, FileFormat, read_columns, text_column
+from pwcmoe.errors import PwcmoeError
+from pwcmoe.privacy.tokens import MAX_CHARACTERS, Query
+
+_REPLY_NAMES = ("reply", "response", "answer", "completion", "output")
+_DIALOGUE_NAMES = ("dialogue", "dialog", "conversation", "dialogueid", "dialogid", "conversationid")
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    text: str
+    reply: str
+
+
+Dialogue = tuple[Pair, ...]
+
+
+def load_dialogues(path: str | Path, form: FileFormat | None = None) -> list[Dialogue]:
+    """Rows that follow each other with one `dialogue` value are a conversation, in order."""
+    path, form = Path(path), form or FileFormat()
+    if not path.is_file():
+        raise PwcmoeError(f"{path} is not a file of texts and replies")
+    columns = [
+        text_column(form),
+        Column("reply", form.reply_column, _REPLY_NAMES),
+        Column("dialogue", None, _DIALOGUE_NAMES, flag=False, optional=True),
+    ]
+    rows = []
+    for record in read_columns(path, columns, form.encoding, plain_text=False):
+        if problem := record.problem or _unusable(*record.fields[:2]):
+            raise PwcmoeError(f"{path}, row {record.row}: {problem}")
+        text, reply, dialogue = map(str.strip, record.fields)
+        rows.append((dialogue or record.row, Pair(text, reply)))
+    if not rows:
+        raise PwcmoeError(f"{path} has no texts with replies")
+    return [tuple(pair for _, pair in group) for _, group in groupby(rows, lambda row: row[0])]
+
+
+def _unusable(text: str, reply: str) -> str | None:
+    if max(len(text), len(reply)) > MAX_CHARACTERS:
+        return f"the text or its reply is over {MAX_CHARACTERS:,} characters"
+    if not Query(text).tokens:
+        return "a reply with no text"
+    return None if Query(reply).tokens else "a text with no reply"

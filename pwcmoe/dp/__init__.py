@@ -1,0 +1,1 @@
+"""Differentially private and federated training. Nothing else in the package depends on it."""

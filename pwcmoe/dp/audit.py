@@ -1,0 +1,176 @@
+"""`audit --membership`: what a model gives away about the rows that it was trained on."""
+
+import random
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn import functional as F
+
+from pwcmoe.bundle.config import load_config
+from pwcmoe.bundle.store import Bundle
+from pwcmoe.cores import cores
+from pwcmoe.data import named
+from pwcmoe.data.datasets import Example, digest, hold_out, load_examples
+from pwcmoe.data.records import FileFormat
+from pwcmoe.dp import attacks
+from pwcmoe.dp.accounting import make_plan
+from pwcmoe.dp.clipping import Layers
+from pwcmoe.dp.holding import Holding, is_held_out
+from pwcmoe.dp.journal import Journal
+from pwcmoe.dp.learner import HEADS, Learner
+from pwcmoe.dp.population import populate
+from pwcmoe.dp.settings import PrivateTraining
+from pwcmoe.dp.trainer import Trainer
+from pwcmoe.errors import PwcmoeError
+from pwcmoe.evaluation.report import Report, Row, Table
+from pwcmoe.evaluation.trial import UNLIMITED, Trial
+from pwcmoe.privacy.policy import Policy
+from pwcmoe.progress import log, track
+from pwcmoe.training.job import Job
+from pwcmoe.training.public.model import Features, PublicModel, build_public
+
+_CANARIES, _CANARY_WORDS = 400, 6
+_LEFT_OUT_SHARE = 0.2
+_MEMBERS = 3000
+_CONTROL_STEPS = 200
+_CONTROL = "control: no privacy, overfitted"
+
+
+def audit_membership(
+    data: str | Path | None,
+    model: str | Path | None,
+    policy: Policy | None,
+    form: FileFormat | None,
+    public: str | Path | None,
+    seed: int,
+) -> Report:
+    trial = Trial(model, policy, cores())
+    bundle, manifest = trial.bundle, trial.bundle.manifest
+    if data is None and manifest.data.name not in named.NAMES:
+        raise PwcmoeError(f"{bundle.path} was trained on a file; name that file")
+    data = data or manifest.data.name
+    public = public or manifest.data.public or named.PUBLIC
+    if public == "file" or public == data:
+        raise PwcmoeError("name the public text with --public")
+    examples = load_examples(data, "train", form)
+    rows = [_bundle_row(trial, *_sides(bundle, examples), seed)]
+
+    config, settings = bundle.config, None
+    if manifest.guarantee is not None:
+        settings = PrivateTraining.parse(manifest.guarantee.settings, str(bundle.path))
+    else:
+        kept = {"backbone": config.backbone, "word_list": config.word_list}
+        config = load_config(overrides=kept | {"min_steps": config.min_steps}, public=True)
+    rules = policy or Policy()
+    job = Job(out=Path(), data=data, public=public, config=config, policy=rules, seed=seed)
+    rows += _retrained_rows(build_public(job, bundle.labels), examples, settings, seed)
+    note = (
+        "An AUC of 50 is a guess. A canary is random words under a random label, planted by a "
+        "coin. The control must be caught, or the attacks prove nothing. These figures come from "
+        "the training rows with no noise."
+    )
+    guarantee = manifest.guarantee
+    details = {
+        "data": Path(data).name,
+        "model": manifest.fingerprint,
+        "epsilon": None if guarantee is None else guarantee.epsilon,
+        "canaries": _CANARIES,
+        "seed": seed,
+    }
+    return Report(
+        "Membership audit", details, {"membership": Table("Membership inference", rows, note)}
+    )
+
+
+def _sides(bundle: Bundle, examples: list[Example]) -> tuple[list[Example], list[Example]]:
+    """The rows that the bundle learned, and those that it held out."""
+    manifest, mismatch = bundle.manifest, PwcmoeError(f"{bundle.path} was trained on other rows")
+    if (guarantee := manifest.guarantee) is None:
+        if digest(examples) != manifest.data.sha256:
+            raise mismatch
+        return hold_out(examples, bundle.config.validation_share, manifest.seed)
+    if (guarantee.unit == "user") != (examples[0].user is not None):
+        raise PwcmoeError("give --user-column just as it was given to `train`")
+    if len({e.user or row for row, e in enumerate(examples)}) != guarantee.units:
+        raise mismatch
+    held = [is_held_out(e, guarantee.settings["held_out_share"], manifest.seed) for e in examples]
+    pairs = list(zip(examples, held, strict=True))
+    return [e for e, out in pairs if not out], [e for e, out in pairs if out]
+
+
+def _bundle_row(trial: Trial, learned: list[Example], held: list[Example], seed: int) -> Row:
+    asked = random.Random(seed).sample(learned, min(len(learned), _MEMBERS)) + held
+    answers = trial.answers(trial.read([example.text for example in asked]), UNLIMITED)
+    pairs = zip(answers, asked, strict=True)
+    scores = np.array([a.confidence if a.label == e.label else -a.confidence for a, e in pairs])
+    return {"model": "this bundle"} | _rows_attack(
+        scores, np.arange(len(asked)) < len(asked) - len(held)
+    )
+
+
+def _retrained_rows(
+    public: PublicModel, examples: Sequence[Example], settings: PrivateTraining | None, seed: int
+) -> list[Row]:
+    """Canaries must be there in training, so the bundle's recipe is run again with them."""
+    rng, corpus = random.Random(seed), public.context.corpus
+    words = [word for word in corpus.codebook.words if word.isalpha()]
+    by_user = examples[0].user is not None
+    canaries = [
+        Example(" ".join(rng.choices(words, k=_CANARY_WORDS)), rng.choice(corpus.labels), user)
+        for user in (f"\0canary {n}" if by_user else None for n in range(_CANARIES))
+    ]
+    recipe = settings or PrivateTraining(epsilon=1)
+    everything = Holding(Learner(public, recipe.edge_alone), [*examples, *canaries], recipe)
+    real = np.arange(len(everything.units)) < len(examples)
+    share = [_LEFT_OUT_SHARE] * (everything.size - _CANARIES) + [0.5] * _CANARIES
+    left_out = torch.tensor([rng.random() < chance for chance in share])[everything.units]
+    holding = everything.holding_out(left_out)
+
+    models = {_CONTROL: _overfit(holding.learner, holding.features.of(~left_out))}
+    if settings is not None:
+        log.info("Training the private recipe again, with canaries")
+        trainer = Trainer(populate(holding), holding.learner, settings, make_plan(settings))
+        trainer.run(Journal())
+        models = {"its recipe, with canaries": trainer.weights} | models
+
+    rows, members = [], ~left_out.numpy()
+    for name, weights in models.items():
+        scores = _margins(holding.learner, weights, holding.features)
+        planted = scores[~real], members[~real]
+        row: Row = {"model": name, **_rows_attack(scores[real], members[real])}
+        row["canary_auc"] = attacks.auc(*planted)
+        row["epsilon_at_least"] = attacks.epsilon_at_least(*planted)
+        rows.append(row)
+    return rows
+
+
+def _rows_attack(scores: attacks.Scores, members: NDArray[np.bool_]) -> Row:
+    if members.all() or not members.any():
+        return {}
+    return {
+        "row_auc": attacks.auc(scores, members),
+        "found_at_1%_false": attacks.found_at_one_percent(scores, members),
+    }
+
+
+def _margins(learner: Learner, weights: Layers, rows: Features) -> attacks.Scores:
+    """The log-odds of each row's own label."""
+    edge, station = learner.logits(weights, rows)
+    logits, own = edge + station, F.one_hot(rows.labels, edge.shape[1]).bool()
+    margins: attacks.Scores = (
+        logits[own] - logits.masked_fill(own, -torch.inf).logsumexp(1)
+    ).numpy()
+    return margins
+
+
+def _overfit(learner: Learner, rows: Features) -> Layers:
+    weights = learner.first_weights()
+    optimizer = torch.optim.Adam([weights[head] for head in HEADS], lr=2.0)
+    for _ in track(range(_CONTROL_STEPS), "Overfitting the control"):
+        for head, (left, right) in learner.gradients(weights, rows, experts=False).items():
+            weights[head].grad = left.T @ right
+        optimizer.step()
+    return weights

@@ -1,0 +1,213 @@
+"""`evaluate` for a bundle that replies: overlap with the true replies, against the budget."""
+
+import random
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+import sacrebleu
+from rouge_score.rouge_scorer import RougeScorer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import pairwise_distances_argmin
+
+from pwcmoe.basestation.replies import HostedReplies
+from pwcmoe.basestation.writer import Writer
+from pwcmoe.bundle.store import Bundle
+from pwcmoe.cores import cores
+from pwcmoe.data.dialogues import Dialogue, load_dialogues
+from pwcmoe.data.records import FileFormat
+from pwcmoe.data.spans import has_spans, read_marked
+from pwcmoe.edge.filling import Filler
+from pwcmoe.edge.options import Options
+from pwcmoe.edge.reply_sender import ReplyPlan, ReplySender, Turn
+from pwcmoe.errors import PwcmoeError
+from pwcmoe.evaluation.report import Report, Row, Table
+from pwcmoe.evaluation.statistics import mean, share
+from pwcmoe.language.model import LanguageModel
+from pwcmoe.privacy.blanks import NAME, Blank, blanks_of
+from pwcmoe.privacy.mask import Mask
+from pwcmoe.privacy.policy import Policy
+from pwcmoe.training.batches import map_by_length
+from pwcmoe.training.reply.blanking import Blanked, blank_dialogues
+from pwcmoe.wire.references import references
+
+_BUDGETS = (1, 3, 6)
+_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Case:
+    """A turn as it would be sent, had every earlier reply been the true one."""
+
+    plan: ReplyPlan
+    blanks: Sequence[Blank]
+    reply: str
+    """The true reply, with its references numbered as in the whole conversation."""
+
+    def blank(self, number: int) -> Blank | None:
+        return None if (found := self.plan.blank(number)) is None else self.blanks[found - 1]
+
+    def fill(self, written: str) -> str:
+        return Filler(self.blank).add(written, last=True)
+
+
+@dataclass(frozen=True)
+class Truth:
+    reply: str
+    names: Sequence[str]
+    """The names that the user has given so far."""
+
+
+def evaluate_replies(
+    data: str | Path | None,
+    bundle: Bundle,
+    policy: Policy | None,
+    form: FileFormat | None,
+    training: str | Path | None,
+    queries: int | None,
+    seed: int,
+) -> Report:
+    if bundle.config.worlds:
+        raise bundle.needs_ledger()
+    if data is None:
+        raise PwcmoeError(f"{bundle.path} was trained to reply; name a file of texts and replies")
+    dialogues = load_dialogues(data, form)
+    blanked = blank_dialogues(dialogues, Mask(bundle.codebook, policy))
+    truths = read_truths(Path(data), dialogues, blanked)
+    chosen = sorted(
+        random.Random(seed).sample(range(len(truths)), min(queries or len(truths), len(truths)))
+    )
+    truths = [truths[i] for i in chosen]
+    station, sender = HostedReplies(bundle, Writer(bundle, "cpu", cores())), ReplySender(bundle)
+    model, rows = station.writer.model, list[Row]()
+
+    budgets = [
+        Options(max_tokens=n, select=s, seed=seed)
+        for n in _BUDGETS
+        for s in ("importance", "random")
+    ]
+    for options in [*budgets, Options()]:
+        every = list(cases(blanked, bundle, sender, options))
+        asked = [every[i] for i in chosen]
+        prompts = [model.prompt(*station.decode(case.plan.request), tuned=True) for case in asked]
+        written = write_all(model, prompts)
+        rows.append(
+            {
+                "tokens": options.max_tokens or "all",
+                "system": str(options.select) if options.max_tokens else "",
+            }
+            | overlap([case.fill(text) for case, text in zip(asked, written, strict=True)], truths)
+            | {
+                "name_fills_right": share(list(_name_fills(asked, written, truths))),
+                "bytes": fmean(len(case.plan.request.indices) for case in asked),
+                "history_bytes": fmean(len(case.plan.request.history) for case in asked),
+            }
+        )
+    if training is not None:
+        nearest = nearest_replies(load_dialogues(training, form), dialogues)
+        rows.append(
+            {"system": "nearest training reply"} | overlap([nearest[i] for i in chosen], truths)
+        )
+    note = (
+        "Names named: of the true replies with a name that the user gave, those where the reply "
+        "has it too. Name fills right: of the names filled in, those that the user gave as a name."
+    )
+    settings = {
+        "data": Path(data).name,
+        "turns": len(truths),
+        "model": bundle.manifest.fingerprint,
+        "seed": seed,
+    }
+    return Report(
+        "Evaluation", settings, {"replies": Table("Replies against the budget", rows, note)}
+    )
+
+
+def cases(
+    dialogues: Sequence[Sequence[Blanked]], bundle: Bundle, sender: ReplySender, options: Options
+) -> Iterator[Case]:
+    for dialogue in dialogues:
+        history: list[Turn] = []
+        blanks = [blank for turn in dialogue for blank in blanks_of(turn.masked)]
+        for turn in dialogue:
+            plan = sender.plan(turn.masked.view(bundle.codebook), history, options)
+            history.append(Turn(plan.request.indices, plan.new_blanks, turn.reply))
+            yield Case(plan, blanks, turn.reply)
+
+
+def write_all(model: LanguageModel, prompts: Sequence[list[int]]) -> list[str]:
+    distinct = sorted(set(map(tuple, prompts)))
+    written = map_by_length(model.write_all, distinct, len, _BATCH, "Writing")
+    known = dict(zip(distinct, written, strict=True))
+    return [known[tuple(prompt)] for prompt in prompts]
+
+
+def read_truths(
+    path: Path, dialogues: Sequence[Dialogue], blanked: Sequence[Sequence[Blanked]]
+) -> list[Truth]:
+    """The names are those that the file marks, or else those that the edge finds."""
+    if has_spans(path):
+        given = (
+            [r.text[s.start : s.end] for s in r.spans if s.type == "PERSON"]
+            for r in read_marked(path)
+        )
+    else:
+        found = (blanks_of(turn.masked) for dialogue in blanked for turn in dialogue)
+        given = ([name for blank in blanks if (name := blank.value(NAME))] for blanks in found)
+    truths = []
+    for dialogue in dialogues:
+        names: list[str] = []
+        for pair in dialogue:
+            names = names + next(given)
+            truths.append(Truth(pair.reply, names))
+    return truths
+
+
+def overlap(replies: Sequence[str], truths: Sequence[Truth]) -> Row:
+    scorer, pairs = RougeScorer(["rougeL"]), list(zip(replies, truths, strict=True))
+    named = [
+        all(_has(reply, name) for name in wanted)
+        for reply, truth in pairs
+        if (wanted := [name for name in truth.names if _has(truth.reply, name)])
+    ]
+    return {
+        "bleu": sacrebleu.corpus_bleu(replies, [[truth.reply for truth in truths]]).score,
+        "rouge_l": mean([scorer.score(t.reply, reply)["rougeL"].fmeasure for reply, t in pairs]),
+        "names_named": share(named),
+    }
+
+
+def nearest_replies(training: Sequence[Dialogue], asked: Sequence[Dialogue]) -> list[str]:
+    """The reply of the training turn whose text, and the reply before it, are most alike."""
+
+    def keys(dialogues: Sequence[Dialogue]) -> list[str]:
+        befores = [before for d in dialogues for before in ["", *(pair.reply for pair in d[:-1])]]
+        texts = [pair.text for dialogue in dialogues for pair in dialogue]
+        return [
+            re.sub(r"\w+", r"before_\g<0>", b) + f" {t}"
+            for b, t in zip(befores, texts, strict=True)
+        ]
+
+    tfidf = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=r"\w+|\S")
+    known = tfidf.fit_transform(keys(training))
+    replies = [pair.reply for dialogue in training for pair in dialogue]
+    return [
+        replies[i]
+        for i in pairwise_distances_argmin(tfidf.transform(keys(asked)), known, metric="cosine")
+    ]
+
+
+def _name_fills(
+    asked: Sequence[Case], written: Sequence[str], truths: Sequence[Truth]
+) -> Iterator[bool]:
+    for case, text, truth in zip(asked, written, truths, strict=True):
+        for kind, number in references(text):
+            blank = case.blank(number)
+            if kind == NAME and blank is not None and (value := blank.value(NAME)) is not None:
+                yield value.casefold() in {name.casefold() for name in truth.names}
+
+
+def _has(text: str, name: str) -> bool:
+    return bool(re.search(rf"\b{re.escape(name)}\b", text, re.IGNORECASE))

@@ -1,0 +1,1 @@
+"""The station's language model, and the text that it reads."""

@@ -1,0 +1,1 @@
+"""PAC-private answers (Zhu et al., arXiv 2601.14033). It knows no model: only votes."""

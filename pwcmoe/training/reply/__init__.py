@@ -1,0 +1,1 @@
+"""Fine-tune the station's language model on texts and replies."""

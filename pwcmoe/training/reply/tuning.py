@@ -1,0 +1,123 @@
+"""Train a LoRA adapter, or one for each world, on conversations."""
+
+import random
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pwcmoe.bundle.config import Config
+from pwcmoe.language.model import MAX_REPLY_TOKENS, LanguageModel
+from pwcmoe.language.prompt import Exchange, answer, question
+from pwcmoe.training.batches import pad
+from pwcmoe.training.loop import Loop, Stage
+
+_ADAPTER = "tuned"
+_UNSCORED = -1
+_TURNS_PER_BATCH = 24
+
+Script = Callable[[random.Random], list[Exchange]]
+"""One conversation, under a budget that is drawn anew each time."""
+
+
+class Lesson(NamedTuple):
+    tokens: list[int]
+    targets: list[int]
+    """A causal model's next token at each position, or an encoder-decoder's whole reply."""
+
+
+def lessons(model: LanguageModel, exchanges: Sequence[Exchange], opening: str = "") -> list[Lesson]:
+    """A causal model learns all of a conversation's replies in one pass."""
+    if model.seq2seq:
+        end = [model.tokenizer.eos_token_id]
+        return [
+            Lesson(
+                model.prompt(exchanges[:i], said, tuned=not opening),
+                model.encode(answer(reply), first=False)[: MAX_REPLY_TOKENS - 1] + end,
+            )
+            for i, (said, reply) in enumerate(exchanges)
+        ]
+    text, scored = opening, [False] * len(opening)
+    for said, reply in exchanges:
+        text += question(said) + answer(reply)
+        scored += [False] * len(question(said)) + [True] * len(answer(reply))
+    encoded = model.tokenizer(text, return_offsets_mapping=True)
+    pairs = list(zip(encoded.input_ids, encoded.offset_mapping, strict=True))[-model.positions :]
+    targets = [token if end and scored[end - 1] else _UNSCORED for token, (_, end) in pairs[1:]]
+    return [Lesson([token for token, _ in pairs[:-1]], targets)]
+
+
+def score(model: LanguageModel, batch: Sequence[Lesson]) -> tuple[Tensor, Tensor]:
+    """The logits of each reply token, given the true ones before it, and those tokens."""
+    tokens, present = pad([lesson.tokens for lesson in batch], model.device)
+    targets, scored = pad([lesson.targets for lesson in batch], model.device)
+    if model.seq2seq:
+        labels = targets.masked_fill(~scored, -100)
+        output = model.network(input_ids=tokens, attention_mask=present.long(), labels=labels)
+        return output.logits[scored], targets[scored]
+    # The last layer is the widest, and only the replies' positions need it.
+    head = model.network.get_output_embeddings()
+    with head.register_forward_pre_hook(lambda _, inputs: inputs[0][scored]):
+        output = model.network(input_ids=tokens, attention_mask=present.long(), use_cache=False)
+    return output.logits, targets[scored]
+
+
+class Tuner(nn.Module):
+    """`adapters` collects what each world learned, and is checkpointed with the rest."""
+
+    def __init__(self, model: LanguageModel, config: Config, worlds: int) -> None:
+        super().__init__()
+        self._model, self._config = model, config
+        model.add_adapter(_ADAPTER, config.lora_rank)
+        self.network = model.network
+        for module in self.network.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = 0.0
+        self._live = model.adapter(_ADAPTER)
+        # Worlds that start alike vote alike more often, which costs less noise.
+        self._start = [parameter.detach().clone() for parameter in self._live.values()]
+        self.adapters = nn.ParameterList(p.new_zeros(worlds, *p.shape) for p in self._start)
+
+    def fit(self, loop: Loop, worlds: Sequence[Sequence[Script]]) -> dict[str, Tensor]:
+        """Each of the adapter's weights, with a first axis over the worlds."""
+        for world, scripts in enumerate(worlds):
+            name = "language model" if len(worlds) == 1 else f"world {world + 1} of {len(worlds)}"
+            loop.run(self._stage(name, world, scripts))
+        self._keep(len(worlds) - 1)
+        return {
+            key: kept.detach().cpu() for key, kept in zip(self._live, self.adapters, strict=True)
+        }
+
+    def _stage(self, name: str, world: int, scripts: Sequence[Script]) -> Stage[Lesson]:
+        def draw(rng: random.Random) -> list[Lesson]:
+            return [lesson for script in scripts for lesson in lessons(self._model, script(rng))]
+
+        @torch.no_grad()
+        def begin() -> None:
+            if world:
+                self._keep(world - 1)
+            for parameter, start in zip(self._live.values(), self._start, strict=True):
+                parameter.copy_(start)
+
+        rng = random.Random(0)
+        rows, turns = len(draw(rng)), sum(len(script(rng)) for script in scripts)
+        return Stage(
+            name=name,
+            parameters=[(self._live.values(), self._config.reply_learning_rate)],
+            epochs=self._config.reply_epochs,
+            rows=rows,
+            batch_size=max(_TURNS_PER_BATCH * rows // turns, 1),
+            weight_decay=0.0,
+            draw=draw,
+            length=lambda lesson: len(lesson.tokens),
+            loss=lambda batch: F.cross_entropy(*score(self._model, batch)),
+            begin=begin,
+            stretch=False,
+        )
+
+    @torch.no_grad()
+    def _keep(self, world: int) -> None:
+        for kept, parameter in zip(self.adapters, self._live.values(), strict=True):
+            kept[world] = parameter
