@@ -1,9 +1,14 @@
+import datetime
+import ipaddress
 import json
 import logging
 import sys
 from typing import NamedTuple
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 from hypothesis import HealthCheck, settings
 
 from pwcmoe import Classifier
@@ -74,3 +79,30 @@ def toy_files(tmp_path_factory):
 @pytest.fixture(scope="session")
 def backbone(tmp_path_factory):
     return toy.write_backbone(tmp_path_factory.mktemp("backbone"))
+
+
+@pytest.fixture(scope="session")
+def language_model(tmp_path_factory):
+    return toy.write_language_model(tmp_path_factory.mktemp("language-model"))
+
+
+@pytest.fixture(scope="session")
+def pki(tmp_path_factory):
+    """The certificate and key files of an authority, two ends that it signed, and a stranger."""
+    folder, now, keys = tmp_path_factory.mktemp("pki"), datetime.datetime.now(datetime.UTC), {}
+    files, pem = {}, serialization.Encoding.PEM
+    for name, issuer in [("ca", "ca"), ("station", "ca"), ("edge", "ca"), ("stranger", "stranger")]:
+        keys[name] = key = ec.generate_private_key(ec.SECP256R1())
+        names = [x509.Name.from_rfc4514_string(f"CN={who}") for who in (issuer, name)]
+        day, host = datetime.timedelta(1), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))
+        certificate = (
+            x509.CertificateBuilder(*names, key.public_key(), len(keys), now - day, now + day)
+            .add_extension(x509.SubjectAlternativeName([host]), critical=False)
+            .add_extension(x509.BasicConstraints(name == issuer, None), critical=True)
+            .sign(keys[issuer], hashes.SHA256())
+        )
+        files[name] = {"tls_cert": folder / f"{name}.crt", "tls_key": folder / f"{name}.key"}
+        files[name]["tls_cert"].write_bytes(certificate.public_bytes(pem))
+        plain = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        files[name]["tls_key"].write_bytes(key.private_bytes(pem, *plain))
+    return files

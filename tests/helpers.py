@@ -14,9 +14,11 @@ import pytest
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from pwcmoe.wire.station import SERVICE
+from pwcmoe.wire.v1.station_pb2 import ReplyPiece
 
 ROOT = Path(__file__).parent.parent
 TINY = {name: ROOT / "tests/fixtures/format-1" / name for name in ("default", "paper")}
+STORED = ROOT / "tests/fixtures/format-1"
 COMMAND = [sys.executable, "-m", "pwcmoe"]
 EVERYTHING = bool(os.environ.get("PWCMOE_TEST_EVERYTHING"))
 NO_PROXY = [("grpc.enable_http_proxy", 0)]
@@ -65,9 +67,11 @@ def serving(*flags, listen="127.0.0.1:0", **options):
 
 
 @contextmanager
-def fake_station(classify):
-    """A real gRPC server that answers each request's bytes with `classify(bytes, context)`."""
+def fake_station(classify=None, reply=None):
+    """A real gRPC server that answers each request's bytes with `classify(bytes, context)`, or
+    with the pieces that `reply(bytes, context)` yields."""
     methods = {
+        "Reply": grpc.unary_stream_rpc_method_handler(reply, None, ReplyPiece.SerializeToString),
         "Classify": grpc.unary_unary_rpc_method_handler(classify),
         "ClassifyStream": grpc.stream_stream_rpc_method_handler(
             lambda requests, context: (classify(request, context) for request in requests)

@@ -1,6 +1,7 @@
 """A small made-up data set and an untrained encoder for it, so that training needs no download."""
 
 import csv
+import json
 import random
 
 INTENTS = {
@@ -67,3 +68,74 @@ def write_backbone(folder):
 def config(preset, backbone):
     narrow = {"projection_width": 16} if preset == "default" else {}
     return SMALL | narrow | {"backbone": str(backbone)}
+
+
+def public_sentences(count=300):
+    """The toy words, in no order that says anything of the labels."""
+    rng = random.Random(0)
+    words = sorted({word for text, _ in rows(2000) for word in text.split()})
+    words += "dollars yes done has the you are welcome have will".split()
+    return [" ".join(rng.choices(words, k=rng.randint(3, 8))) for _ in range(count)]
+
+
+def write_public_recipe(folder, backbone, **more):
+    """The flags that make a private or PAC run small, and free of downloads."""
+    (folder / "public.txt").write_text("\n".join(public_sentences()))
+    values = {"backbone": str(backbone), "word_list": "", "expert_width": 4, "min_steps": 10}
+    lines = [f"{key} = {json.dumps(value)}" for key, value in (values | more).items()]
+    (folder / "small.toml").write_text("\n".join(lines))
+    return ["--config", folder / "small.toml", "--public", folder / "public.txt"]
+
+
+PAYEES = ["Ingrid", "Tomasz", "Priya", "Kwame", "Beatriz", "Hiroshi", "Oksana", "Dmitri", "Leila"]
+
+
+def write_dialogues(path, count=60, seed=0):
+    rng, lines = random.Random(seed), []
+    for number in range(count):
+        name, amount = rng.choice(PAYEES), rng.randint(11, 999)
+        balance = [("what is my balance", f"You have {rng.randint(1000, 9999)} dollars.")]
+        transfer = [
+            (
+                f"{rng.choice(OPENINGS)} send {amount} dollars to {name}",
+                f"Send {amount} to {name}?",
+            ),
+            (f"yes {rng.choice(ENDINGS)}", f"Done, {name} has the money."),
+        ]
+        turns = rng.choice([balance + transfer, transfer + balance, transfer])
+        lines += [{"dialogue": number, "text": text, "reply": reply} for text, reply in turns]
+    path.write_text("\n".join(map(json.dumps, lines)))
+    return path
+
+
+def write_language_model(folder, seq2seq=False):
+    """An untrained model with a tokenizer for the toy conversations."""
+    import torch
+    import transformers
+    from tokenizers import ByteLevelBPETokenizer
+
+    from pwcmoe.language.prompt import EXAMPLES
+
+    replies = "Send [number 1] to [name 2]? Done, has the money. You have [?] dollars."
+    bpe = ByteLevelBPETokenizer()
+    bpe.train_from_iterator(
+        [*public_sentences(), *[EXAMPLES, replies] * 5], 600, 2, False, ["</s>"]
+    )
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=bpe._tokenizer, eos_token="</s>"
+    )
+    tokenizer.save_pretrained(folder)
+    torch.manual_seed(0)
+    ids = {"vocab_size": len(tokenizer), "eos_token_id": 0, "bos_token_id": 0, "pad_token_id": 0}
+    if seq2seq:
+        sizes = {"d_model": 32, "d_kv": 16, "d_ff": 64, "num_layers": 1, "num_heads": 2}
+        config = transformers.T5Config(**ids, **sizes, decoder_start_token_id=0)
+        model = transformers.T5ForConditionalGeneration(config)
+    else:
+        config = transformers.GPT2Config(**ids, n_embd=32, n_layer=2, n_head=2, n_positions=256)
+        model = transformers.GPT2LMHeadModel(config)
+        # An adapter cannot reach the table, which must be wide enough to make a token certain.
+        torch.nn.init.normal_(model.transformer.wte.weight, std=0.3)
+        torch.nn.init.normal_(model.transformer.wpe.weight, std=0.1)
+    model.half().save_pretrained(folder)
+    return folder

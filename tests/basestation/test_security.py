@@ -1,11 +1,6 @@
-import datetime
-import ipaddress
 from contextlib import closing
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from pwcmoe import (
     Classifier,
@@ -21,28 +16,6 @@ from pwcmoe.wire.security import create_token_file
 from tests.helpers import TINY
 
 MODEL = TINY["default"]
-
-
-@pytest.fixture(scope="module")
-def pki(tmp_path_factory):
-    """The certificate and key files of an authority, two ends that it signed, and a stranger."""
-    folder, now, keys = tmp_path_factory.mktemp("pki"), datetime.datetime.now(datetime.UTC), {}
-    files, pem = {}, serialization.Encoding.PEM
-    for name, issuer in [("ca", "ca"), ("station", "ca"), ("edge", "ca"), ("stranger", "stranger")]:
-        keys[name] = key = ec.generate_private_key(ec.SECP256R1())
-        names = [x509.Name.from_rfc4514_string(f"CN={who}") for who in (issuer, name)]
-        day, host = datetime.timedelta(1), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))
-        certificate = (
-            x509.CertificateBuilder(*names, key.public_key(), len(keys), now - day, now + day)
-            .add_extension(x509.SubjectAlternativeName([host]), critical=False)
-            .add_extension(x509.BasicConstraints(name == issuer, None), critical=True)
-            .sign(keys[issuer], hashes.SHA256())
-        )
-        files[name] = {"tls_cert": folder / f"{name}.crt", "tls_key": folder / f"{name}.key"}
-        files[name]["tls_cert"].write_bytes(certificate.public_bytes(pem))
-        plain = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-        files[name]["tls_key"].write_bytes(key.private_bytes(pem, *plain))
-    return files
 
 
 def ask(station_security, edge_security, stream=False):

@@ -5,14 +5,15 @@ import logging
 import subprocess
 import time
 import urllib.request
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from pwcmoe import Classifier, LinkProfile, Options, RemoteStation, Security, Station
+from pwcmoe import Classifier, LinkProfile, Options, RemoteStation, Replier, Security, Station
 from pwcmoe.bundle.store import Bundle
+from pwcmoe.wire.v1.station_pb2 import COMPLETE, ReplyPiece
 from tests.helpers import COMMAND, TINY, fake_station, serving
 
 FRAMES = [
@@ -88,6 +89,49 @@ def test_queries_with_one_view_give_the_same_calls(watched, frame, one, other, o
     see, view = watched
     assume(view(frame.format(one)) == view(frame.format(other)))
     assert see(frame.format(one), options) == see(frame.format(other), options, use_async)
+
+
+@pytest.fixture(scope="module")
+def overheard():
+    """What a real gRPC server sees of a conversation whose replies refer to its blanks."""
+    calls = []
+
+    def record(data, context):
+        calls.append((data, tuple(context.invocation_metadata())))
+        yield ReplyPiece(text="Is [1] [name 1], [number ")
+        yield ReplyPiece(text="2] or [name 3]?", ending=COMPLETE)
+
+    with fake_station(reply=record) as address, Replier(station=address) as replier:
+
+        def hear(texts, options, on_text=None):
+            calls.clear()
+            conversation = replier.conversation()
+            for text in texts:
+                with suppress(ZeroDivisionError):
+                    conversation.say(text, options, on_text)
+            return list(calls)
+
+        yield hear
+
+
+@settings(max_examples=80)
+@given(
+    st.lists(st.tuples(st.sampled_from(FRAMES), SECRETS, SECRETS), min_size=1, max_size=3), OPTIONS
+)
+def test_conversations_with_the_same_views_give_the_same_calls(overheard, built_in, turns, options):
+    one, other = ([frame.format(secrets[i]) for frame, *secrets in turns] for i in (0, 1))
+    views = [[built_in.mask(text).view(Bundle().codebook) for text in t] for t in (one, other)]
+    assume(views[0] == views[1])
+    assert overheard(one, options) == overheard(other, options)
+
+
+def test_no_filled_text_is_sent_and_a_failing_reader_changes_no_call(overheard):
+    texts = ["send money to Hildegard please", "what is my balance", "i lost my card"]
+    calls = overheard(texts, Options())
+    assert len(calls) == 3
+    assert b"[name 1]" in calls[-1][0]
+    assert b"Hildegard" not in calls[-1][0]
+    assert overheard(texts, Options(), lambda filled: 1 / ("Hildegard" not in filled)) == calls
 
 
 def test_the_watcher_does_see_a_change_in_the_public_words(watched):

@@ -72,6 +72,7 @@ def test_every_link_leads_to_a_file(page):
         ("reference.md", pwcmoe.__all__),
         ("configuration.md", Config.model_fields),
         ("channel.md", LinkProfile.model_fields),
+        ("private-training.md", pwcmoe.PrivateTraining.model_fields),
         ("privacy.md", pwcmoe.Policy.model_fields),
     ],
 )

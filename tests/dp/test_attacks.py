@@ -1,0 +1,28 @@
+import math
+
+import numpy as np
+import pytest
+
+from pwcmoe.dp import attacks
+
+
+@pytest.mark.parametrize("epsilon", [0, 1, 3])
+def test_the_lower_bound_nears_the_epsilon_of_randomised_response_from_below(epsilon):
+    rng, found = np.random.default_rng(0), []
+    for _ in range(100):
+        members = rng.random(2000) < 0.5
+        truthful = rng.random(2000) < 1 / (1 + math.exp(-epsilon))
+        found.append(
+            attacks.epsilon_at_least((members == truthful) + rng.random(2000) / 2, members)
+        )
+    assert np.mean(np.array(found) > epsilon) <= 0.05
+    assert np.median(found) >= 0.75 * epsilon
+
+
+def test_a_perfect_attack_and_a_blind_one():
+    rng = np.random.default_rng(0)
+    members, blind = rng.random(4000) < 0.5, rng.random(4000)
+    assert attacks.auc(members + 0.0, members).value == 100
+    assert attacks.found_at_one_percent(members + 0.0, members) == 100
+    assert abs(attacks.auc(blind, members).value - 50) < attacks.auc(blind, members).margin < 2
+    assert attacks.found_at_one_percent(blind, members) < 3

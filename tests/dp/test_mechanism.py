@@ -1,0 +1,199 @@
+"""Gradients, sensitivity and noise: what the guarantee rests on."""
+
+import copy
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.nn import functional as F
+
+from pwcmoe import PrivateTraining
+from pwcmoe.bundle.guarantee import Mechanism
+from pwcmoe.dp import schemes
+from pwcmoe.dp.clipping import Outer, clip, clipped_sum, sensitivity
+from pwcmoe.dp.held_out import COUNT_BOUND
+from pwcmoe.dp.holding import Ask
+from pwcmoe.dp.learner import EXPERTS, HEADS, Learner
+from pwcmoe.dp.population import Central, Federation, Simulated
+from pwcmoe.training.batches import Batch
+from tests import toy
+
+LAYERS = (*HEADS, EXPERTS)
+ROWS = toy.rows(40)
+USERS = [f"user {min(row // 3, 7)}" for row in range(len(ROWS))]
+ASKS = {
+    "heads": ("gradient", {HEADS: 0.01}),
+    "heads and experts": ("gradient", {LAYERS: 0.01}),
+    "two pools": ("gradient", {("edge",): 0.003, ("station", EXPERTS): 0.004}),
+    "merge": ("merge", {("merge",): 1e-4}),
+    "count": ("count", {("count",): COUNT_BOUND}),
+}
+
+
+def norm(layers):
+    return math.hypot(*(float(layer.norm()) for layer in layers.values()))
+
+
+def everyone(population):
+    return torch.ones(population.size, dtype=torch.bool)
+
+
+def test_the_learner_computes_what_the_exported_model_does(learner, weights):
+    public = learner.public
+    context = public.read([text for text, _ in ROWS] + ["Ingrid lost my card 4111", "7"])
+    rows = context.corpus.training
+    edge, station = learner.logits(weights, public.features(context, rows))
+    twin = Learner(copy.copy(public), 0)
+    twin.public._modules = public._modules | {"model": copy.deepcopy(public.model)}
+    twin.install(weights)
+    context = replace(context, model=twin.public.model)
+    real = context.edge(Batch.of(rows, context.device)), context.station([r.public for r in rows])
+    for logits, side in zip((edge, station), real, strict=True):
+        torch.testing.assert_close(logits.log_softmax(1), side.values, atol=1e-3, rtol=1e-3)
+
+
+def test_each_rows_gradient_is_that_of_a_loop_over_single_rows(learner, weights, hold):
+    rows = hold(ROWS).features
+    outers = learner.gradients(weights, rows, experts=True)
+    owners = learner.owners_gradients(weights, rows)[EXPERTS]
+    for i in range(len(ROWS)):
+        one, free = rows.of([i]), {k: weights[k].clone().requires_grad_() for k in LAYERS}
+        learner.loss(*learner.logits(free, one), one.labels).backward()
+        for layer in LAYERS:
+            left, right = outers[layer]
+            torch.testing.assert_close(left[i].outer(right[i]), free[layer].grad)
+        shared = sum(learner.logits(weights | {EXPERTS: 0 * weights[EXPERTS]}, one))
+        residual = 1 - shared.softmax(1)[0, one.labels]
+        own = F.one_hot(one.owners[0], 6).repeat_interleave(4)
+        expected = free[EXPERTS].grad * residual * own
+        torch.testing.assert_close(owners.left[i].outer(owners.right[i]), expected)
+    assert all(outer.left.any() and outer.right.any() for outer in [*outers.values(), owners])
+
+
+@settings(max_examples=60)
+@given(st.lists(st.integers(0, 4), max_size=30), st.floats(0.1, 20), st.booleans())
+def test_the_fast_clipped_sum_is_that_of_a_loop_over_units(units, bound, together):
+    generator, units = torch.Generator().manual_seed(len(units)), torch.tensor(units).long()
+    outers = {
+        name: Outer(*(torch.randn(len(units), n, generator=generator) for n in shape))
+        for name, shape in {"a": (3, 5), "b": (2, 1)}.items()
+    }
+    bounds = {("a", "b"): bound} if together else {("a",): bound, ("b",): bound / 2}
+    slow = {"a": torch.zeros(3, 5), "b": torch.zeros(2, 1)}
+    for unit in set(units.tolist()):
+        own = {
+            k: left[units == unit].T @ right[units == unit] for k, (left, right) in outers.items()
+        }
+        for name, part in clip(own, bounds).items():
+            slow[name] += part
+    torch.testing.assert_close(clipped_sum(outers, units, bounds), slow, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ASKS)
+@pytest.mark.parametrize("unit", ["record", "user", "device"])
+def test_one_more_unit_moves_the_sum_by_at_most_the_bound(hold, weights, monkeypatch, name, unit):
+    # The budgets of the merge's cases are random, and must be the same on both sides here.
+    monkeypatch.setattr("random.SystemRandom.randint", lambda _, low, high: high)
+    kind, bounds = ASKS[name]
+    extra = [("i lost my card zqzq " * 9, "fees")] * (1 if unit == "record" else 25)
+    sums = []
+    for rows, users in ((ROWS, USERS), (extra + ROWS, ["heavy"] * len(extra) + USERS)):
+        holding = hold(rows, None if unit == "record" else users, federated=True, local_steps=2)
+        holding = holding.holding_out(torch.full((len(rows),), kind != "gradient"))
+        population = (Simulated if unit == "device" else Central)(holding)
+        sums.append(population.total(Ask(kind, weights, bounds), everyone(population)))
+    moved = norm({layer: sums[1][layer] - sums[0][layer] for layer in sums[0]})
+    assert moved == pytest.approx(sensitivity(bounds), rel=0.01)
+
+
+def test_in_the_experts_stream_a_record_moves_only_its_owner(hold, weights):
+    holding = hold(ROWS).holding_out(torch.zeros(len(ROWS), dtype=torch.bool))
+    population, ask = Central(holding), Ask("owners", weights, {(EXPERTS,): 1e-6})
+    for row in range(len(ROWS)):
+        total = population.total(ask, torch.arange(len(ROWS)) == row)[EXPERTS]
+        moved = total.unflatten(1, (6, -1)).norm(dim=(0, 2))
+        assert moved.nonzero().tolist() == [[holding.features.owners[row]]]
+        assert moved.max() <= 1.0001e-6
+
+
+def test_no_unit_is_both_trained_on_and_held_out(hold, weights):
+    population = Central(hold(ROWS, USERS, held_out_share=0.5))
+    asks = [Ask(ASKS[name][0], weights, ASKS[name][1]) for name in ("heads", "count")]
+    used = [
+        tuple(
+            norm(population.total(ask, torch.arange(population.size) == unit)) > 0 for ask in asks
+        )
+        for unit in range(population.size)
+    ]
+    assert set(used) == {(True, False), (False, True)}
+
+
+@pytest.mark.parametrize("kind", [Central, Simulated])
+@pytest.mark.parametrize("name", [*ASKS, "owners"])
+def test_an_empty_batch_gets_noise_of_the_stated_scale(hold, weights, name, kind):
+    asked, bounds = ASKS.get(name, ("owners", {(EXPERTS,): 0.5}))
+    population, ask = kind(hold(ROWS[:8], USERS[:8])), Ask(asked, weights, bounds)
+    nobody = Mechanism(name="", noise_multiplier=3, sample_rate=0, steps=1)
+    draws = [population.release(ask, nobody) for _ in range(150)]
+    for layer in ask.layers:
+        noise = torch.stack([draw[layer] for draw in draws]) / (3 * sensitivity(bounds))
+        # Six standard errors. Each expert's block is checked, and all of them are idle.
+        for block in noise.chunk(6, -1) if layer == EXPERTS else [noise]:
+            assert abs(block.mean()) < 6 / block.numel() ** 0.5
+            assert abs(block.std() - 1) < 6 / (2 * block.numel()) ** 0.5
+
+
+def test_the_noise_follows_no_seed_and_the_sample_is_poisson(weights):
+    class Counting(Federation):
+        size = 400
+
+        def updates(self, ask, devices):
+            sizes.append(len(devices))
+            return []
+
+    sizes, draws = [], []
+    for _ in range(300):
+        torch.manual_seed(0)
+        mechanism = Mechanism(name="", noise_multiplier=1, sample_rate=0.25, steps=1)
+        draws.append(Counting().release(Ask("gradient", weights, {HEADS: 1}), mechanism)["edge"])
+    assert not torch.equal(draws[0], draws[1])
+    sizes = torch.tensor(sizes).float()
+    assert (sizes.mean(), sizes.var()) == (pytest.approx(100, abs=3), pytest.approx(75, rel=0.5))
+
+
+def test_a_device_that_does_not_clip_or_sends_nonsense_is_still_bounded(weights):
+    class Dishonest(Federation):
+        size = 4
+
+        def updates(self, ask, devices):
+            huge = {layer: zeros + 1e6 for layer, zeros in ask.zeros().items()}
+            return [
+                huge,
+                {k: v * math.nan for k, v in huge.items()},
+                {"edge": huge["edge"][:1]},
+                {},
+            ]
+
+    total = Dishonest().total(Ask("gradient", weights, {HEADS: 0.5}), torch.ones(4).bool())
+    assert norm(total) == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("clipping", ["flat", "per-layer", "adaptive", "two-pool"])
+def test_every_scheme_has_the_same_joint_bound(hold, weights, clipping):
+    recipe = PrivateTraining(epsilon=1, federated=True, clipping=clipping, clip=1e-4, alpha=0.05)
+    bounds = schemes.share_bound(recipe, LAYERS, torch.tensor([0.1, 0.7, 0.3]))
+    assert sensitivity(bounds) == pytest.approx(1e-4)
+    holding = hold(ROWS, USERS).holding_out(torch.zeros(len(ROWS), dtype=torch.bool))
+    assert norm(holding.update(Ask("gradient", weights, bounds), 7)) == pytest.approx(1e-4)
+    if clipping == "two-pool":
+        assert [round(1e-4 / bound, 2) for bound in bounds.values()] == [4.47, 1.03]
+
+
+def test_adaptive_shares_follow_the_norms():
+    norms = torch.ones(2) / 2**0.5
+    for _ in range(60):
+        norms = schemes.follow(norms, torch.tensor([10.0, 40.0]))
+    assert norms[1] / norms[0] == pytest.approx(4, rel=0.02)

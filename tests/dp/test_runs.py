@@ -1,0 +1,209 @@
+"""Whole private runs, as a user makes them."""
+
+import csv
+import json
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+import torch
+
+from pwcmoe import Classifier, PrivateTraining, PwcmoeError, Station
+from pwcmoe.bundle.store import Bundle
+from pwcmoe.dp.accounting import make_plan
+from pwcmoe.dp.journal import Journal, open_journal
+from pwcmoe.dp.population import Population, populate
+from pwcmoe.dp.trainer import Trainer
+from tests import toy
+from tests.helpers import COMMAND, running, serving
+
+ROWS = toy.rows(600)
+TEST = toy.rows(80, seed=1)
+
+
+def accuracy(classifier):
+    return sum(classifier.classify(text).label == label for text, label in TEST) / len(TEST)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, backbone):
+    """A role-aware bundle, its data, its public text and what the command printed."""
+    folder = tmp_path_factory.mktemp("private")
+    rare = [
+        ("my secret word is xylocarp", "fees"),
+        ("xylocarp fee", "fees"),
+        ("xylocarp ?", "fees"),
+    ]
+    data, recipe = (
+        toy.write_csv(folder / "rows.csv", ROWS + rare * 3),
+        toy.write_public_recipe(folder, backbone),
+    )
+    (keys := folder / "private.toml").write_text("held_out_share = 0.2\nsteps = 30")
+    flags = [data, *recipe, "--epsilon", "8", "--method", "role-aware", "--private", keys]
+    command = [*COMMAND, "train", *flags, "--out", folder / "model"]
+    run = subprocess.run(command, check=True, capture_output=True, text=True)
+    return folder / "model", flags, run.stdout
+
+
+def test_a_private_bundle_is_served_and_used_like_any_other(trained, cli, toy_files):
+    model = trained[0]
+    with serving("--model", model) as (_, address), Classifier(model, station=address) as edge:
+        assert edge.classify("i lost my card").answered_by == "station"
+        assert accuracy(edge) > 0.9
+    assert accuracy(Classifier(model, station=Station(model, device="torch-cpu"))) > 0.9
+    assert accuracy(Classifier(model, offline=True)) > 0.7
+    for study in ("evaluate", "audit"):
+        assert cli(study, toy_files[1], "--model", model, "--queries", 30).status == 0
+
+
+def test_the_manifest_states_the_guarantee_and_holds_nothing_exact_of_the_data(trained, cli):
+    model, _, printed = trained
+    stored = json.loads((model / "manifest.json").read_text())
+    guarantee = stored["guarantee"]
+    assert 7.9 < guarantee["epsilon"] <= 8
+    assert (guarantee["delta"], guarantee["unit"], guarantee["units"]) == (1e-5, "record", 609)
+    assert [m["name"] for m in guarantee["training"]] == ["heads", "experts"]
+    assert guarantee["measured"]["accuracy"] > 80
+    assert (stored["verdict"], stored["data"]["sha256"]) == (None, None)
+    assert "xylocarp" not in Bundle(model).codebook.words
+    assert [path.name for path in model.parent.glob("model.*")] == []
+    for text in (printed, " ".join(cli("inspect", model).out.split())):
+        for fact in ("δ = 1e-05", "609 records", "Opacus", "Taken as public: the labels"):
+            assert fact in text
+
+
+def test_the_same_command_again_does_not_spend_a_second_budget(trained, cli):
+    model, flags, _ = trained
+    assert cli("train", *flags, "--out", model).is_one_line_about("trained privately already")
+
+
+def test_the_audit_catches_the_control_and_not_the_private_recipe(trained, cli):
+    model, (data, _, _, _, public, *_), _ = trained
+    run = cli("audit", data, "--model", model, "--membership", "--public", public, "--json")
+    own, recipe, control = run.lines[0]["tables"]["membership"]
+    assert "row_auc" in own
+    assert control["canary_auc"]["value"] - control["canary_auc"]["margin"] > 50
+    assert recipe["canary_auc"]["value"] < control["canary_auc"]["value"] + 6
+    assert recipe["epsilon_at_least"] < 8
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"method": "adam"},
+        {"federated": True, "local_steps": 2},
+        {"federated": True, "clipping": "adaptive", "method": "adam"},
+    ],
+    ids=str,
+)
+def test_training_by_user_learns(hold, learner, keys):
+    users = [str(row // 4) for row in range(len(ROWS))]
+    holding = hold(ROWS, users, epsilon=8, steps=12, learning_rate=0.5, **keys)
+    trainer = Trainer(populate(holding), learner, holding.settings, make_plan(holding.settings))
+    trainer.run(Journal())
+    test = hold(TEST).features
+    right = [
+        (sum(learner.logits(weights, test)).argmax(1) == test.labels).float().mean()
+        for weights in (learner.first_weights(), trainer.weights)
+    ]
+    assert right[1] > max(right[0], 0.8)
+
+
+def test_a_run_that_crashes_again_and_again_takes_each_step_at_most_once(
+    hold, learner, tmp_path, monkeypatch
+):
+    settings, released, real = PrivateTraining(epsilon=8, steps=12), [], Population.release
+    plan, path, holding = make_plan(settings), tmp_path / "checkpoint", hold(ROWS)
+
+    def release(self, ask, mechanism):
+        noisy = real(self, ask, mechanism)
+        released.append(mechanism.name)
+        if len(released) % 5 == 0:
+            raise KeyboardInterrupt
+        return noisy
+
+    monkeypatch.setattr(Population, "release", release)
+    crashes = 0
+    while crashes == 0 or path.exists():
+        try:
+            with open_journal(path, "run") as journal:
+                trainer = Trainer(populate(holding), learner, settings, plan)
+                trainer.run(journal)
+        except KeyboardInterrupt:
+            crashes += 1
+    assert crashes == 6
+    assert released == ["heads"] * 12 + ["merge"] * 20 + ["count"]
+    assert not torch.equal(trainer.weights["station"], learner.first_weights()["station"])
+
+
+def test_a_journal_that_is_in_use_foreign_or_damaged_stops_the_run(tmp_path):
+    path = tmp_path / "checkpoint"
+
+    def refused(cause):
+        with pytest.raises(PwcmoeError, match=cause), open_journal(path, "this run"):
+            pass
+
+    with open_journal(path, "this run"):
+        refused("another run is using")
+    Journal(path, "another run").charge(3, {})
+    refused("other settings")
+    path.write_bytes(path.read_bytes()[:100])
+    refused("damaged")
+    assert path.exists()
+
+
+def test_devices_in_processes_of_their_own_train_over_flower(tmp_path, backbone, pki):
+    (labels := tmp_path / "labels.txt").write_text("\n".join(toy.INTENTS))
+    (keys := tmp_path / "private.toml").write_text("steps = 4\nsample_rate = 1\nlearning_rate = 3")
+    flags = ["--epsilon", 100, "--federated", "--clipping", "two-pool", "--private", keys]
+    flags += [*toy.write_public_recipe(tmp_path, backbone), "--out", tmp_path / "model"]
+    flags += ["--tls-cert", pki["station"]["tls_cert"], "--tls-key", pki["station"]["tls_key"]]
+    command = [*COMMAND, "train", labels, *flags, "--listen", "127.0.0.1:0", "--devices", 3]
+    shares = [ROWS[:100], ROWS[100:200], [("i lost my card", "no_such_label")]]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with running(command) as (trainer, address), ExitStack() as stack:
+        devices = []
+        for number, rows in enumerate(shares):
+            data = toy.write_csv(tmp_path / f"device-{number}.csv", rows)
+            join = [*COMMAND, "join", data, "--trainer", address, "--tls-ca", pki["ca"]["tls_cert"]]
+            devices.append(stack.enter_context(subprocess.Popen(join, **pipes)))
+            stack.callback(devices[-1].kill)
+        printed = [process.communicate(timeout=240) for process in [*devices, trainer]]
+    assert [process.returncode for process in [*devices, trainer]] == [0, 0, 2, 0], printed
+    assert "asked 25 times" in printed[0][0]
+    assert printed[2][1] == "error: the label 'no_such_label' is not one of the model's\n"
+    assert "2 of 3 remain" in printed[3][1]
+    guarantee = Bundle(tmp_path / "model").manifest.guarantee
+    assert (guarantee.unit, guarantee.units) == ("user", 3)
+    assert accuracy(Classifier(tmp_path / "model")) > 0.6
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--delta 1e-6", "needs --epsilon"),
+        ("--epsilon 0", "epsilon"),
+        ("--epsilon nan", "epsilon"),
+        ("--epsilon 1 --delta 0.5", "delta"),
+        ("--epsilon 1 --method raptor", "method"),
+        ("--epsilon 1 --clipping two-pool", "--federated"),
+        ("--epsilon 1 --federated", "--user-column"),
+        ("--epsilon 1 --user-column customer", "customer"),
+        ("--epsilon 1 --user-column user --method role-aware", "one owner"),
+        ("--epsilon 1 --preset paper", "default preset"),
+        ("--epsilon 1 --task reply", "classify"),
+        ("--epsilon 1 --public rows.csv", "both private and public"),
+        ("--epsilon 1 --public nowhere.txt", "nowhere.txt"),
+        ("--user-column user", "need --epsilon"),
+        ("--epsilon 1 --listen 127.0.0.1:0 --devices 2", "--federated"),
+        ("--epsilon 1 --federated --listen 0.0.0.0:0 --devices 2", "not loopback"),
+    ],
+)
+def test_a_mistake_gets_one_line(cli, tmp_path, monkeypatch, flags, cause):
+    monkeypatch.chdir(tmp_path)
+    with open("rows.csv", "w", newline="") as file:
+        csv.writer(file).writerows(
+            [("text", "label", "user"), *((*r, n) for n, r in enumerate(TEST))]
+        )
+    assert cli("train", "rows.csv", "--out", "model", *flags.split()).is_one_line_about(cause)
+    assert [path.name for path in tmp_path.iterdir()] == ["rows.csv"]

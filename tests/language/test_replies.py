@@ -1,0 +1,235 @@
+"""Real language models, from fine-tuning to a filled reply."""
+
+import json
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import pytest
+import torch
+
+import pwcmoe
+from pwcmoe import BundleError, Options, Replier, Server, ServerOptions, Station
+from pwcmoe.bundle.config import LANGUAGE_MODEL
+from pwcmoe.bundle.store import Bundle
+from pwcmoe.data.dialogues import Pair, load_dialogues
+from pwcmoe.language.model import Continuation, LanguageModel
+from pwcmoe.privacy.mask import Mask
+from pwcmoe.training.loop import Loop
+from pwcmoe.training.reply.blanking import blank_dialogues
+from pwcmoe.training.reply.tuning import Tuner, lessons, score
+from pwcmoe.wire.dialogue import encode_history
+from pwcmoe.wire.v1.station_pb2 import ReplyPiece, ReplyRequest
+from pwcmoe.wire.v1.station_pb2_grpc import BaseStationStub
+from tests import toy
+from tests.helpers import NO_PROXY, hub_model, serving
+
+PATIENT = Options(deadline_ms=60_000)
+CPU = torch.device("cpu")
+EXCHANGES = [("send [1] dollars to [2]", "Send [number 1] to [name 2]?"), ("yes", "Done.")]
+
+
+@pytest.fixture(scope="module")
+def tuned(tmp_path_factory, backbone, language_model):
+    folder = tmp_path_factory.mktemp("tuned")
+    data = toy.write_dialogues(folder / "dialogues.jsonl")
+    config = {"backbone": str(backbone), "min_steps": 30, "projection_width": 16}
+    config |= {"reply_epochs": 40, "reply_learning_rate": 0.02}
+    pwcmoe.train(
+        data, folder / "model", task="reply", config=config, language_model=str(language_model)
+    )
+    return folder / "model"
+
+
+@pytest.fixture(scope="module", params=["causal", "encoder-decoder"])
+def either(request, tmp_path_factory, language_model):
+    if request.param == "causal":
+        return str(language_model)
+    return str(toy.write_language_model(tmp_path_factory.mktemp("t5"), seq2seq=True))
+
+
+def test_the_reply_names_a_payee_whom_the_station_never_saw(tuned):
+    with serving("--model", tuned) as (_, address), Replier(tuned, station=address) as replier:
+        chat, shown = replier.conversation(), []
+        first = chat.say("send 4,321 dollars to Zainab", PATIENT, shown.append)
+        second = chat.say("yes please", PATIENT)
+    assert (first.reply, second.reply) == ("Send 4,321 to Zainab?", "Done, Zainab has the money.")
+    assert len(shown) > 2
+    assert b"Zainab" not in second.uplink
+    assert not {name.lower() for name in toy.PAYEES} & set(Bundle(tuned).codebook.words)
+
+
+def test_evaluate_reports_overlap_and_names_against_the_budget(tuned, cli, tmp_path):
+    data, training = (
+        toy.write_dialogues(tmp_path / "test.jsonl", 8, seed=1),
+        tuned.parent / "dialogues.jsonl",
+    )
+    run = cli("evaluate", data, "--model", tuned, "--training", training, "--json")
+    *cut, whole, nearest = run.lines[0]["tables"]["replies"]
+    assert whole["names_named"]["value"] == whole["name_fills_right"]["value"] == 100
+    assert whole["rouge_l"]["value"] > nearest["rouge_l"]["value"]
+    assert whole["bleu"] > nearest["bleu"]
+    assert cut[0]["bytes"] < whole["bytes"]
+
+
+def test_a_reply_bundle_has_no_labels_and_needs_its_own_base_model(
+    tuned, cli, language_model, tmp_path
+):
+    assert cli("classify", "hi", "--model", tuned).is_one_line_about("trained to reply")
+    assert "to reply" in cli("inspect", tuned).out
+    kept = shutil.copytree(language_model, tmp_path / "kept")
+    try:
+        changed = LanguageModel(str(language_model), CPU).network
+        torch.nn.init.ones_(changed.transformer.ln_f.bias)
+        changed.save_pretrained(language_model)
+        with pytest.raises(BundleError, match="no longer the model"):
+            Station(tuned)
+    finally:
+        shutil.copytree(kept, language_model, dirs_exist_ok=True)
+
+
+def test_private_values_are_blanked_on_both_sides():
+    dialogue = (
+        Pair("Send $1200 to Raghav.", "Send $1,200 to Raghav's account?"),
+        Pair("Yes, and send it to kim@example.org", "Done, raghav. I wrote to kim@example.org."),
+        Pair("What is my balance?", "It is $5,118.77, says Ottoline on 020 7946 0958."),
+    )
+    (turns,) = blank_dialogues([dialogue], Mask(Bundle().codebook))
+    assert [turn.reply for turn in turns] == [
+        "Send $[number 1] to [name 1]'s account?",
+        "Done, [name 1]. I wrote to [2].",
+        "It is $[?], says [?] on [?].",
+    ]
+
+
+def test_writing_token_by_token_in_a_padded_batch_scores_as_training_does(either):
+    model = LanguageModel(either, CPU)
+    with torch.no_grad():
+        logits, targets = score(model, lessons(model, EXCHANGES))
+    count = len(score(model, lessons(model, EXCHANGES[:1]))[1])
+    prompts = [model.prompt(EXCHANGES[:n], EXCHANGES[n][0], tuned=True) for n in (0, 1)]
+    continuation, last = Continuation(model, prompts), None
+    for step in range(2):
+        expected = logits[[step, count + step]]
+        torch.testing.assert_close(continuation.logits(last), expected, atol=1e-3, rtol=1e-3)
+        last = targets[[step, count + step]].tolist()
+    assert model.text(targets[:count].tolist()) == (EXCHANGES[0][1], True)
+
+
+def test_worlds_resume_after_a_crash_and_run_together_as_they_do_apart(
+    either, tmp_path, monkeypatch
+):
+    config = pwcmoe.bundle.config.Config(reply_epochs=12, reply_learning_rate=0.02, lora_rank=2)
+    worlds, real, steps = [[lambda _, n=n: EXCHANGES[n : n + 1]] for n in (0, 1)], Loop._step, []
+
+    def fit(checkpoint):
+        torch.manual_seed(0)
+        tuner = Tuner(LanguageModel(either, CPU), config, 2)
+        return tuner.fit(Loop(tuner, checkpoint, "run", 0, 0), worlds)
+
+    def crash_once(self, *arguments):
+        steps.append(real(self, *arguments))
+        if len(steps) == 23:
+            raise KeyboardInterrupt
+
+    whole = fit(None)
+    monkeypatch.setattr(Loop, "_step", crash_once)
+    with pytest.raises(KeyboardInterrupt):
+        fit(tmp_path / "checkpoint")
+    torch.testing.assert_close(fit(tmp_path / "checkpoint"), whole)
+    assert len(steps) < 30
+
+    together, apart, prompt = LanguageModel(either, CPU), [], [5, 6, 7]
+    for world in (0, 1):
+        weights, alone = {k: v[world] for k, v in whole.items()}, LanguageModel(either, CPU)
+        together.load_adapter(f"world{world}", 2, weights)
+        alone.load_adapter("only", 2, weights)
+        alone.merge_adapter()
+        apart.append(Continuation(alone, [prompt]))
+    mixed = Continuation(together, [prompt] * 2, ["world0", "world1"])
+    for last in (None, [9]):
+        expected = torch.cat([continuation.logits(last) for continuation in apart])
+        torch.testing.assert_close(mixed.logits(last and last * 2), expected, atol=1e-3, rtol=1e-3)
+    assert not torch.allclose(*expected, atol=1e-2)
+
+
+def test_any_model_by_name_replies_for_a_classifiers_bundle_and_long_texts_fit(either):
+    chat = Replier(language_model=either).conversation()
+    for text in ["my card was stolen " * 400, "hello"]:
+        reply = chat.say(text)
+        assert reply.edge_reason is None
+        assert reply.downlink_bytes > 0
+
+
+def test_the_default_model_refers_to_blanks_with_no_training(cli):
+    hub_model(LANGUAGE_MODEL)
+    run = cli("reply", "Please send $75 from my account to Zainab Okafor.", "--json")
+    assert "Zainab Okafor" in run.lines[0]["reply"]
+
+
+def test_the_station_refuses_bad_requests_and_sheds_load(language_model, monkeypatch):
+    station, release = Station(language_model=str(language_model)), threading.Event()
+    good = {"fingerprint": Bundle().fingerprint, "indices": bytes.fromhex("0080")}
+    good["indices"] = Replier(station=station).reply("hello").uplink
+    options = ServerOptions(listen="127.0.0.1:0", max_replies=1)
+    with (
+        Server(station, options) as server,
+        grpc.insecure_channel(server.address, NO_PROXY) as channel,
+    ):
+        stub = BaseStationStub(channel)
+
+        def status(**changes):
+            try:
+                list(stub.Reply(ReplyRequest(**good | changes), 30))
+            except grpc.RpcError as error:
+                return error.code().name
+            return "OK"
+
+        assert status(fingerprint=1) == "FAILED_PRECONDITION"
+        for history in (b"\xff", *map(encode_history, ([(b"", "")], [(good["indices"], "")] * 9))):
+            assert status(history=history) == "INVALID_ARGUMENT"
+        assert status(indices=b"") == "INVALID_ARGUMENT"
+        assert status() == "OK"
+
+        def held(self, history, text):
+            yield ReplyPiece(text="a")
+            release.wait(30)
+            raise ValueError(text)
+
+        monkeypatch.setattr("pwcmoe.basestation.writer.Writer.write", held)
+        first = stub.Reply(ReplyRequest(**good), 30)
+        assert next(first).text == "a"
+        with ThreadPoolExecutor() as pool:
+            assert pool.submit(status).result() == "RESOURCE_EXHAUSTED"
+        release.set()
+        with pytest.raises(grpc.RpcError) as failed:
+            next(first)
+        assert (failed.value.code().name, "hello" in failed.value.details()) == ("INTERNAL", False)
+
+
+def test_a_file_of_pairs_needs_no_dialogue_column(tmp_path):
+    (table := tmp_path / "pairs.csv").write_text("Question,Answer\nhi,Hello.\nbye,Goodbye.\n")
+    assert load_dialogues(table) == [(Pair("hi", "Hello."),), (Pair("bye", "Goodbye."),)]
+    table.write_text("conversation id,text,reply\n1,a,b\n1,c,d\n2,e,f\n,g,h\n,i,j\n")
+    assert [len(dialogue) for dialogue in load_dialogues(table)] == [2, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("row", "flags", "cause"),
+    [
+        ({"text": "hi"}, [], "no reply column"),
+        ({"text": "hi", "reply": " "}, [], "row 1: a text with no reply"),
+        ({"text": "hi", "reply": "Hello."}, ["--language-model", "/nowhere"], "cannot load"),
+        ({"text": "hi", "reply": "Hello."}, ["--worlds", 3], "worlds"),
+        ({"text": "hi", "reply": "Hello."}, ["--worlds", 4], "too few"),
+    ],
+)
+def test_a_mistake_gets_one_line(cli, tmp_path, row, flags, cause):
+    (data := tmp_path / "rows.jsonl").write_text(json.dumps(row))
+    run = cli("train", data, "--task", "reply", "--out", tmp_path / "model", *flags)
+    assert run.is_one_line_about(cause)
+
+
+def test_an_encoder_is_not_taken_for_a_language_model(cli, backbone):
+    assert cli("reply", "hi", "--language-model", backbone).is_one_line_about("is an encoder")
