@@ -1,11 +1,19 @@
 """Queries, timing and tables for every benchmark."""
 
+import os
 import random
 import time
+from pathlib import Path
 
 import psutil
 
 from pwcmoe.data.datasets import load_examples
+
+MODELS = Path("models")
+
+
+def data_path(name):
+    return Path(os.environ["PWCMOE_DATA"], name)
 
 
 def queries(count):

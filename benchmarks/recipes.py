@@ -7,9 +7,8 @@ import random
 import subprocess
 import sys
 import time
-from pathlib import Path
 
-from benchmarks.common import print_table
+from benchmarks.common import MODELS, print_table
 from pwcmoe import Options
 from pwcmoe.data.datasets import load_examples, load_out_of_scope
 from pwcmoe.evaluation.baseline import tfidf_labels
@@ -18,7 +17,6 @@ from pwcmoe.evaluation.trial import UNLIMITED, Trial, correct
 from tests.helpers import COMMAND
 from tests.toy import write_csv
 
-MODELS = Path("models")
 SAMPLE = MODELS / "banking77-3000.csv"
 RECIPES = {
     "default": ("banking77", [], ""),
