@@ -26,7 +26,7 @@ class PrivateTraining(Settings):
     clip: PositiveFloat = 0.1
     learning_rate: PositiveFloat = 0.2
     expert_learning_rate: PositiveFloat = 0.05
-    edge_alone: NonNegativeFloat = 0.4
+    edge_alone: NonNegativeFloat = 0.3
     shared_share: _Fraction = 0.9
     held_out_share: Annotated[float, Field(gt=0, le=0.5)] = 0.03
 

@@ -17,7 +17,7 @@ from pwcmoe.dp.population import Population
 from pwcmoe.dp.settings import PrivateTraining
 from pwcmoe.progress import log, track
 
-_MOMENTUM = 0.6
+_MOMENTUM = 0.3
 _MERGE_BOUND = 2.5
 _MERGE_RATE = 0.3
 _MAX_MARGIN = 30

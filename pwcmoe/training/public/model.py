@@ -134,7 +134,9 @@ def build_public(job: Job, labels: Sequence[str]) -> PublicModel:
     loop = Loop(public, None, "", job.seed, config.min_steps)
     if labels:
         _train_privacy_experts(context, loop)
-        _fit_frozen_parts(public, rows[first_name:])
+        # A label is public, even where the NER takes it for a person's name.
+        names = [Row(r.words, [w >= len(codebook) for w in r.words], 0) for r in rows[first_name:]]
+        _fit_frozen_parts(public, names)
     train_predictor(context, loop)
     return public
 

@@ -60,7 +60,7 @@ def public_codebook(
     min_queries: int,
     policy: Policy,
 ) -> Codebook:
-    """The common words of the sentences and of the word list, and the words of the labels."""
+    """The common words of the sentences and of the word list, and the forms of the labels' words."""
     detected = list(Mask(None, policy).many(sentences))
     listed = build_codebook(detected, min_queries, policy).words[1:]
     seen = Counter(token.word for masked in detected for token in masked.query.tokens)
@@ -72,9 +72,19 @@ def public_codebook(
     for label in labels:
         tokens = Query(label_text(label)).tokens
         counts.update({token.word: total // (20 * len(labels)) + 1 for token in tokens})
+        counts.update({form for token in tokens for form in _forms(token.word)} - NAMES)
     private = {tokens[0].word for p in policy.private if len(tokens := Query(p).tokens) == 1}
     words = sorted(word for word in counts if is_listable(word) and word not in private)
     return Codebook(words, huffman_bits([counts[word] for word in words]))
+
+
+def _forms(word: str) -> list[str]:
+    """Regular forms of a label's word, such as "atms" and "reactivated", which word lists lack."""
+    if len(word) < 3 or not word.isalpha():
+        return []
+    stem = word.removesuffix("e")
+    endings = (word, f"{word}s", f"{stem}ed", f"{stem}ing")
+    return [prefix + form for prefix in ("", "un", "re", "de") for form in endings]
 
 
 def _ordinary_words(name: str) -> list[str]:
