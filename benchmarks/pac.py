@@ -16,6 +16,7 @@ from pwcmoe.basestation.votes import WorldHeads
 from pwcmoe.basestation.writer import Writer, votes
 from pwcmoe.bundle.layout import StationLayout
 from pwcmoe.bundle.store import Bundle
+from pwcmoe.cores import cores
 from pwcmoe.data.datasets import load_examples
 from pwcmoe.data.dialogues import load_dialogues
 from pwcmoe.language.prompt import EXAMPLES, spell
@@ -60,12 +61,8 @@ def labels():
     if not (path := MODELS / "pac-labels").exists():
         pwcmoe.train("banking77", path, worlds=128)
     bundle, examples = Bundle(path), load_examples("banking77", "test")
-    graph, pieces, heads = (
-        load_backend(bundle, "cpu", 2),
-        StationLayout.load(bundle).pieces,
-        WorldHeads(bundle),
-    )
-    ballots = []
+    graph, pieces = load_backend(bundle, "cpu", cores()), StationLayout.load(bundle).pieces
+    heads, ballots = WorldHeads(bundle), []
     for masked in Mask(bundle.codebook).many([example.text for example in examples]):
         inputs = np.array([pieces([i for i in masked.view(bundle.codebook).indices if i])])
         ballots.append(heads.votes(graph(inputs=inputs, present=inputs >= 0)[0][0]))
@@ -74,18 +71,19 @@ def labels():
     play(ballots[:, :-1], truths, right[:, -1].mean(), right[:, :-1].mean())
 
 
-@torch.no_grad()
 def replies():
     if not (path := MODELS / "pac-replies").exists():
         training = data_path("bank_replies/train.jsonl")
         pwcmoe.train(
             training, path, task="reply", worlds=16, language_model="distilbert/distilgpt2"
         )
-    bundle = Bundle(path)
-    writer, dialogues = (
-        Writer(bundle, "cpu", 2),
-        load_dialogues(data_path("bank_replies/dev.jsonl")),
-    )
+    play_replies(Bundle(path))
+
+
+@torch.no_grad()
+def play_replies(bundle):
+    writer = Writer(bundle, "cpu", cores())
+    dialogues = load_dialogues(data_path("bank_replies/dev.jsonl"))
     model, ballots, unrestricted, public, truths = writer.model, [], [], [], []
     for dialogue in blank_dialogues(dialogues, Mask(bundle.codebook)):
         said = spell(

@@ -21,11 +21,8 @@ def test_a_bundle_of_format_1_opens_whole_and_answers_as_when_it_was_stored(tiny
 
 def test_a_private_bundle_of_format_1_keeps_its_guarantee():
     guarantee = Bundle(STORED / "private").manifest.guarantee
-    assert (round(guarantee.epsilon), guarantee.unit, guarantee.training[0].steps) == (
-        8,
-        "record",
-        60,
-    )
+    assert guarantee.epsilon == pytest.approx(8, abs=0.05)
+    assert (guarantee.unit, guarantee.training[0].steps) == ("record", 60)
     assert Classifier(STORED / "private").classify("i lost my card").label == "lost_card"
 
 

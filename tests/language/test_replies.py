@@ -92,7 +92,7 @@ def test_a_reply_bundle_has_no_labels_and_needs_its_own_base_model(
 def test_private_values_are_blanked_on_both_sides():
     dialogue = (
         Pair("Send $1200 to Raghav.", "Send $1,200 to Raghav's account?"),
-        Pair("Yes, and send it to kim@example.org", "Done, raghav. I wrote to kim@example.org."),
+        Pair("And send it to kim@example.org", "Done, raghav. I wrote to kim@example.org."),
         Pair("What is my balance?", "It is $5,118.77, says Ottoline on 020 7946 0958."),
     )
     (turns,) = blank_dialogues([dialogue], Mask(Bundle().codebook))
