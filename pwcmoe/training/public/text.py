@@ -60,7 +60,7 @@ def public_codebook(
     min_queries: int,
     policy: Policy,
 ) -> Codebook:
-    """The common words of the sentences and of the word list, and the forms of the labels' words."""
+    """The common words of the sentences and the word list, and forms of the labels' words."""
     detected = list(Mask(None, policy).many(sentences))
     listed = build_codebook(detected, min_queries, policy).words[1:]
     seen = Counter(token.word for masked in detected for token in masked.query.tokens)
