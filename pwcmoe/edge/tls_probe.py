@@ -14,15 +14,10 @@ _HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 
 def why_refused(address: Address, security: Security, tls: bool, timeout_s: float) -> str | None:
     """None unless the station is up and speaks TLS, but will not talk to this edge."""
-    # Nothing secret is sent and nothing received is trusted, so the peer need not be verified.
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    context.set_alpn_protocols(["h2"])
     try:
-        if security.tls_cert is not None:
-            context.load_cert_chain(security.tls_cert, security.tls_key)
+        context = _context(security)
         with socket.create_connection((address.host, address.port), timeout_s / 3) as plain:
-            secured = context.wrap_socket(plain)
+            secured = context.wrap_socket(plain, server_hostname=address.host)
     except OSError:
         return None
     with secured:
@@ -37,3 +32,18 @@ def why_refused(address: Address, security: Security, tls: bool, timeout_s: floa
         except OSError:
             pass
     return f"{address} wants a TLS certificate that its authority has signed; check --tls-cert"
+
+
+def _context(security: Security) -> ssl.SSLContext:
+    """A certificate names the device, so only a verified peer sees it. Nothing else is secret."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.set_alpn_protocols(["h2"])
+    if security.tls_cert is None:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
+    context.load_cert_chain(security.tls_cert, security.tls_key)
+    if security.tls_ca is None:
+        context.load_default_certs()
+    else:
+        context.load_verify_locations(security.tls_ca)
+    return context

@@ -1,4 +1,7 @@
-from contextlib import closing
+import socket
+import ssl
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 
 import pytest
 
@@ -12,6 +15,8 @@ from pwcmoe import (
     Station,
     StationRefusedError,
 )
+from pwcmoe.edge.tls_probe import why_refused
+from pwcmoe.wire.addresses import Address
 from pwcmoe.wire.security import create_token_file
 from tests.helpers import TINY
 
@@ -64,6 +69,25 @@ def test_a_wrong_certificate_is_an_error_and_not_a_quiet_fallback(
     )
     with pytest.raises(StationRefusedError, match="TLS"):
         ask(*ends, stream)
+
+
+@pytest.mark.parametrize(("peer", "shown"), [("station", True), ("stranger", False)])
+def test_the_edge_shows_its_certificate_only_to_a_peer_that_it_has_verified(pki, peer, shown):
+    ca = pki["ca"]["tls_cert"]
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=ca)
+    context.load_cert_chain(pki[peer]["tls_cert"], pki[peer]["tls_key"])
+    context.verify_mode, context.verify_flags = ssl.CERT_REQUIRED, ssl.VERIFY_DEFAULT
+
+    def receive_certificate():
+        with suppress(OSError), context.wrap_socket(listener.accept()[0], True) as secured:
+            return secured.getpeercert()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        listener.settimeout(10)
+        received = pool.submit(receive_certificate)
+        address = Address.parse(f"127.0.0.1:{listener.getsockname()[1]}")
+        why_refused(address, Security(**pki["edge"], tls_ca=ca), True, 10)
+        assert bool(received.result()) == shown
 
 
 def test_a_key_that_does_not_fit_its_certificate_is_named(pki):
