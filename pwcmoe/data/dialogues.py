@@ -1,7 +1,6 @@
 """Texts with their replies, grouped into conversations where the file says how."""
 
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 
 from pwcmoe.data.records import Column, FileFormat, read_columns, text_column
@@ -22,7 +21,7 @@ Dialogue = tuple[Pair, ...]
 
 
 def load_dialogues(path: str | Path, form: FileFormat | None = None) -> list[Dialogue]:
-    """Rows that follow each other with one `dialogue` value are a conversation, in order."""
+    """Rows with one `dialogue` value are a conversation, and must follow each other."""
     path, form = Path(path), form or FileFormat()
     if not path.is_file():
         raise PwcmoeError(f"{path} is not a file of texts and replies")
@@ -31,15 +30,21 @@ def load_dialogues(path: str | Path, form: FileFormat | None = None) -> list[Dia
         Column("reply", form.reply_column, _REPLY_NAMES),
         Column("dialogue", None, _DIALOGUE_NAMES, flag=False, optional=True),
     ]
-    rows = []
+    dialogues: dict[str | int, list[Pair]] = {}
     for record in read_columns(path, columns, form.encoding, plain_text=False):
         if problem := record.problem or _unusable(*record.fields[:2]):
             raise PwcmoeError(f"{path}, row {record.row}: {problem}")
         text, reply, dialogue = map(str.strip, record.fields)
-        rows.append((dialogue or record.row, Pair(text, reply)))
-    if not rows:
+        # Read as two conversations, it would be two records of a PAC guarantee.
+        if dialogue in dialogues and dialogue != next(reversed(dialogues)):
+            raise PwcmoeError(
+                f"{path}, row {record.row}: an earlier conversation goes on here; "
+                "sort the file so that each one's rows follow each other"
+            )
+        dialogues.setdefault(dialogue or record.row, []).append(Pair(text, reply))
+    if not dialogues:
         raise PwcmoeError(f"{path} has no texts with replies")
-    return [tuple(pair for _, pair in group) for _, group in groupby(rows, lambda row: row[0])]
+    return list(map(tuple, dialogues.values()))
 
 
 def _unusable(text: str, reply: str) -> str | None:

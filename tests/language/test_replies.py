@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import pwcmoe
-from pwcmoe import BundleError, Options, Replier, Server, ServerOptions, Station
+from pwcmoe import BundleError, Options, PwcmoeError, Replier, Server, ServerOptions, Station
 from pwcmoe.bundle.config import LANGUAGE_MODEL
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.dialogues import Pair, load_dialogues
@@ -213,6 +213,12 @@ def test_a_file_of_pairs_needs_no_dialogue_column(tmp_path):
     assert load_dialogues(table) == [(Pair("hi", "Hello."),), (Pair("bye", "Goodbye."),)]
     table.write_text("conversation id,text,reply\n1,a,b\n1,c,d\n2,e,f\n,g,h\n,i,j\n")
     assert [len(dialogue) for dialogue in load_dialogues(table)] == [2, 1, 1, 1]
+
+
+def test_conversations_whose_rows_are_mixed_are_refused(tmp_path):
+    (table := tmp_path / "pairs.csv").write_text("dialogue,text,reply\n1,a,b\n2,c,d\n1,e,f\n")
+    with pytest.raises(PwcmoeError, match="row 4: an earlier conversation"):
+        load_dialogues(table)
 
 
 @pytest.mark.parametrize(
