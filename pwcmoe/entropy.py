@@ -8,7 +8,6 @@ import os
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 
 def uniform(*shape: int) -> NDArray[np.float64]:
@@ -18,4 +17,6 @@ def uniform(*shape: int) -> NDArray[np.float64]:
 
 
 def normal(*shape: int) -> NDArray[np.float64]:
-    return np.asarray(ndtri(uniform(*shape)), np.float64)
+    """By the Box-Muller transform."""
+    radius: NDArray[np.float64] = np.sqrt(-2 * np.log(uniform(*shape)))
+    return radius * np.cos(2 * np.pi * uniform(*shape))

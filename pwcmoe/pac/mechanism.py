@@ -6,9 +6,6 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import helmert
-from scipy.optimize import brentq
-from scipy.special import logsumexp, xlogy
 
 from pwcmoe import entropy
 
@@ -48,13 +45,18 @@ def release(
     noisy = points[voted[secret]] + scales * noise
     distances = (((points[voted[secret]] - points) / scales + noise) ** 2).sum(1)
     log_belief = log_belief - distances[voted] / 2
-    return int(choices[(points @ noisy).argmax()]), log_belief - logsumexp(log_belief)
+    return int(choices[(points @ noisy).argmax()]), _normalised(log_belief)
 
 
 @lru_cache(256)
 def _plane(choices: int) -> Doubles:
     """[choices, choices - 1], orthonormal and at right angles to (1, ..., 1)."""
-    return np.asarray(helmert(choices).T, np.float64)
+    return np.asarray(np.linalg.qr(np.ones((choices, 1)), "complete").Q[:, 1:], np.float64)
+
+
+def _normalised(logs: Doubles) -> Doubles:
+    shifted: Doubles = logs - logs.max()
+    return shifted - math.log(np.exp(shifted).sum())
 
 
 def learned_nats(log_belief: Doubles) -> float:
@@ -66,7 +68,12 @@ def membership_bound(nats: float) -> float | None:
     """The best chance of telling whether a record is in the secret half, if it is bounded."""
     if nats >= math.log(2):
         return None
-    return float(brentq(lambda q: xlogy(q, 2 * q) + xlogy(1 - q, 2 - 2 * q) - nats, 0.5, 1))
+    low, high = 0.5, 1.0
+    while high - low > 1e-12:
+        q = (low + high) / 2
+        reached = q * math.log(2 * q) + (1 - q) * math.log(2 - 2 * q) >= nats
+        low, high = (low, q) if reached else (q, high)
+    return high
 
 
 def describe_bound(nats: float) -> str:

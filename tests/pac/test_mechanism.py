@@ -10,7 +10,7 @@ from pwcmoe.pac.worlds import memberships
 
 def test_a_million_answers_at_two_to_the_minus_32_give_51_08_percent():
     assert mechanism.describe_bound(1e6 * 2**-32) == "51.08%"
-    assert mechanism.membership_bound(0) == 0.5
+    assert mechanism.membership_bound(0) == pytest.approx(0.5)
     assert mechanism.membership_bound(0.693) > 0.999
     assert mechanism.describe_bound(math.log(2)) == "no guarantee"
 

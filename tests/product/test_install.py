@@ -10,8 +10,8 @@ import urllib.request
 
 import pytest
 
-from pwcmoe import Classifier, StationRefusedError
-from tests.helpers import EVERYTHING, ROOT, TINY, program, running
+from pwcmoe import Classifier, Options, StationRefusedError
+from tests.helpers import EVERYTHING, ROOT, STORED, TINY, program, running
 
 
 def compose(*files, **variables):
@@ -94,6 +94,14 @@ def test_the_two_services_run_as_two_processes_and_answer(image, tmp_path, bundl
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             answer = json.load(direct.open(request))["answer"]
     assert (answer["label"], answer["answered_by"]) == (label, "station")
+
+
+def test_the_image_serves_a_pac_bundle(image, tmp_path):
+    flags = ["--model", STORED / "pac", "--ledger", tmp_path / "ledger", "--listen", "127.0.0.1:0"]
+    with running([image / "pwcmoe", "serve", *flags], cwd=tmp_path) as (_, station):
+        edge = Classifier(STORED / "pac", station=station)
+        answer = edge.classify("i lost my card", Options(deadline_ms=60_000))
+    assert (answer.answered_by, answer.public_model) == ("station", False)
 
 
 @pytest.mark.parametrize("how", ["wheel", "git"])
