@@ -10,6 +10,7 @@ from faker.providers.address import Provider as Addresses
 
 from pwcmoe.data.spans import MarkedText
 from pwcmoe.privacy.mask import Span
+from pwcmoe.privacy.tokens import MAX_CHARACTERS
 
 _ENGLISH = ("en_US", "en_GB", "en_AU", "en_CA", "en_IE", "en_IN", "en_NZ")
 _OTHERS = tuple(
@@ -42,6 +43,7 @@ _TRAINING_ASIDES = (
     "(I'm in|I am from|I'm writing from) {PLACE}(.|,)",
     "({PERSON}|{CARD}|{PHONE}|{EMAIL})",
 )
+_ASIDE_CHARACTERS = 500
 _COUNTRIES = {name.casefold() for name in Addresses.countries}
 _CHOICE = re.compile(r"\(([^()]*)\)")
 _SLOT = re.compile(r"\{([A-Z_]+)\}")
@@ -105,14 +107,12 @@ class Fakes:
     def training_aside(self) -> str:
         return self.fill(self.choose(self.rng.choice(_TRAINING_ASIDES))).text
 
-    def template_around(self, text: str) -> str:
-        """The query with an aside before or after it that has one slot for personal data."""
-        parts = [self.rng.choice(_TEST_ASIDES), _SLOT.sub(r"\1", text)]
-        self.rng.shuffle(parts)
-        return " ".join(parts)
-
     def insert(self, text: str) -> MarkedText:
-        return self.fill(self.template_around(text))
+        """The query with personal data before or after it. A long query is cut to leave room."""
+        query = _SLOT.sub(r"\1", text[: MAX_CHARACTERS - _ASIDE_CHARACTERS])
+        parts = [self.rng.choice(_TEST_ASIDES), query]
+        self.rng.shuffle(parts)
+        return self.fill(" ".join(parts))
 
     @staticmethod
     def is_country(name: str) -> bool:

@@ -60,7 +60,7 @@ def evaluate(
     elsewhere = _other_queries(chosen.name, other, form)
     texts, fakes = [example.text for example in chosen.examples], Fakes(seed)
     clean = trial.read(texts)
-    inserted = trial.read([fakes.insert(text).text[:MAX_CHARACTERS] for text in texts])
+    inserted = trial.read([fakes.insert(text).text for text in texts])
     answers = trial.answers(clean, UNLIMITED)
     truth, predicted = [e.label for e in chosen.examples], [answer.label for answer in answers]
     tables = {

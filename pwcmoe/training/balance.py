@@ -15,7 +15,6 @@ from pwcmoe.evaluation.statistics import entropy_bits, share
 from pwcmoe.evaluation.trial import UNLIMITED, Trial, correct
 from pwcmoe.model.devices import torch_device
 from pwcmoe.privacy.policy import Policy
-from pwcmoe.privacy.tokens import MAX_CHARACTERS
 from pwcmoe.training.job import Job
 from pwcmoe.training.run import run_training
 
@@ -37,7 +36,7 @@ def sweep_balance(
     examples, rows = load_examples(data, "train", form), []
     _, held_out = hold_out(examples, like.config.validation_share, seed)
     fakes, texts = Fakes(seed), [example.text for example in held_out]
-    personal = [fakes.insert(text).text[:MAX_CHARACTERS] for text in texts]
+    personal = [fakes.insert(text).text for text in texts]
     with tempfile.TemporaryDirectory() as scratch:
         for value in values or _LAMBDAS:
             folder = Path(out or scratch, "models", f"lambda-{value:g}")

@@ -18,9 +18,6 @@ from pwcmoe.evaluation.report import Report
 from pwcmoe.evaluation.trial import Trial
 from pwcmoe.privacy.mask import Mask
 from pwcmoe.privacy.policy import Policy
-from pwcmoe.privacy.tokens import MAX_CHARACTERS
-
-_ASIDE_CHARACTERS = 500
 
 
 def audit(
@@ -45,7 +42,7 @@ def audit(
     else:
         chosen = load_queries(data, trial.bundle, form).sample(queries, seed)
         name, examples, fakes = chosen.name, chosen.examples, Fakes(seed)
-        texts = [example.text[: MAX_CHARACTERS - _ASIDE_CHARACTERS] for example in examples]
+        texts = [example.text for example in examples]
         rows = [fakes.insert(text) for text in texts]
 
     if detectors_only:
