@@ -6,10 +6,11 @@ import multiprocessing
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-from pwcmoe import __version__, extras
+from pwcmoe import extras
 from pwcmoe.cores import cores
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.progress import track
@@ -32,12 +33,12 @@ class Workers:
     def __init__(self, out: str | Path | None, count: int | None, cluster: str | None) -> None:
         if count is not None and not 1 <= count <= 1024:
             raise PwcmoeError("workers must be from 1 to 1,024")
-        cache = None if out is None else Path(out, "cache")
-        self._cache, self._count, self._cluster = cache, count or cores(), cluster
+        self._cache = None if out is None else Path(out, "cache")
+        self._count, self._cluster = count or cores(), cluster
         self._stack = ExitStack()
         self._executor: Executor | None = None
-        if cache is not None:
-            cache.mkdir(parents=True, exist_ok=True)
+        if self._cache is not None:
+            self._cache.mkdir(parents=True, exist_ok=True)
         if cluster is not None:
             self._executor = self._connect(cluster)
 
@@ -82,8 +83,15 @@ class Workers:
         return executor
 
     def _path(self, task: Task) -> Path | None:
-        key = json.dumps([__version__, type(task).__name__, task.key()], sort_keys=True)
+        key = json.dumps([_code_digest(), type(task).__name__, task.key()], sort_keys=True)
         return self._cache and self._cache / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
+
+
+@cache
+def _code_digest() -> str:
+    """Any edit to the package may change a result, with or without a new version."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def _call(task: Task) -> Any:

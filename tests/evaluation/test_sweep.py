@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -76,6 +78,22 @@ def test_a_sweep_resumes_and_an_edited_plug_in_is_not_answered_from_the_cache(
     assert (run(), len(ran)) == (first, 1)
     plugin.write_text(plugin.read_text().replace("[::-1]", ""))
     assert run() != first
+
+
+def test_an_edited_package_is_not_answered_from_the_cache(toy_files, tmp_path):
+    shutil.copytree(ROOT / "pwcmoe", tmp_path / "pwcmoe")
+    flags = ["--model", TINY["default"], "--link", "nb-iot", "--queries", "50", "--workers", "1"]
+
+    def cached():
+        command = [sys.executable, "-m", "pwcmoe", "simulate", toy_files[1], *flags, "--out", "out"]
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+        return len(list((tmp_path / "out/cache").iterdir()))
+
+    first = cached()
+    assert cached() == first
+    with (tmp_path / "pwcmoe/cores.py").open("a") as file:
+        file.write("EDITED = True\n")
+    assert cached() == 2 * first > 0
 
 
 def test_the_example_link_and_scheduler_plug_in(cli, toy_files, tmp_path):
