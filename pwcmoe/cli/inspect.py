@@ -16,7 +16,7 @@ def inspect(
     model: flags.Model = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Check a bundle, and list its settings, its labels and every word that it may send."""
+    """Check a bundle, and list its settings, its labels and the words that it may send."""
     import textwrap
 
     from pwcmoe.bundle.store import Bundle
@@ -27,6 +27,8 @@ def inspect(
         output.print_json(manifest.model_dump(mode="json") | {"bytes": sizes, "codebook": words})
         return
     rows = "" if manifest.data.rows is None else f" ({manifest.data.rows:,} rows)"
+    # Such a codebook has no private word to look for, and would push the rest off the screen.
+    public = manifest.data.public and "from public text; --json lists them"
     facts = {
         "Bundle": f"{bundle.path}, format {manifest.format_version}",
         "Fingerprint": manifest.fingerprint,
@@ -36,7 +38,7 @@ def inspect(
         "Privacy guarantee": guarantee(manifest),
         f"Config ({manifest.preset})": ", ".join(f"{k}={v}" for k, v in manifest.config),
         f"Labels ({len(manifest.labels):,})": ", ".join(manifest.labels),
-        f"Codebook ({len(words):,} words)": " ".join(words),
+        f"Codebook ({len(words):,} words)": public or " ".join(words),
     }
     for name, value in facts.items():
         line = output.printable(f"{name}: {value}")

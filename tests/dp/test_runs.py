@@ -72,6 +72,14 @@ def test_the_manifest_states_the_guarantee_and_holds_nothing_exact_of_the_data(t
             assert fact in text
 
 
+def test_inspect_leaves_a_public_codebook_to_the_json(trained, cli):
+    model = trained[0]
+    assert cli("inspect", model).out.endswith("from public text; --json lists them\n")
+    assert cli("inspect", model, "--json").lines[0]["codebook"] == list(
+        Bundle(model).codebook.words[1:]
+    )
+
+
 def test_the_same_command_again_does_not_spend_a_second_budget(trained, cli):
     model, flags, _ = trained
     assert cli("train", *flags, "--out", model).is_one_line_about("trained privately already")
