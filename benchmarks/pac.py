@@ -26,6 +26,7 @@ from pwcmoe.training.reply.blanking import blank_dialogues
 from pwcmoe.training.reply.tuning import lessons, score
 
 RUNS = 20
+BATCH = 8
 
 
 def play(ballots, truths, public, tuned):
@@ -75,7 +76,12 @@ def replies():
     if not (path := MODELS / "pac-replies").exists():
         training = data_path("bank_replies/train.jsonl")
         pwcmoe.train(
-            training, path, task="reply", worlds=16, language_model="distilbert/distilgpt2"
+            training,
+            path,
+            task="reply",
+            worlds=16,
+            language_model="distilbert/distilgpt2",
+            config={"reply_epochs": 1},
         )
     play_replies(Bundle(path))
 
@@ -84,20 +90,27 @@ def replies():
 def play_replies(bundle):
     writer = Writer(bundle, "cpu", cores())
     dialogues = load_dialogues(data_path("bank_replies/dev.jsonl"))
-    model, ballots, unrestricted, public, truths = writer.model, [], [], [], []
+    model, pairs = writer.model, []
     for dialogue in blank_dialogues(dialogues, Mask(bundle.codebook)):
         said = spell(
             [turn.masked.view(bundle.codebook).indices for turn in dialogue], bundle.codebook
         )
         exchanges = list(zip(said, (turn.reply for turn in dialogue), strict=True))
+        pairs += zip(lessons(model, exchanges), lessons(model, exchanges, EXAMPLES), strict=True)
+    pairs.sort(key=lambda pair: len(pair[0].tokens))
+    ballots, unrestricted, public, truths = [], [], [], []
+    for start in range(0, len(pairs), BATCH):
+        print(f"scoring conversation {start + 1} of {len(pairs)}", file=sys.stderr)
+        bare, with_examples = zip(*pairs[start : start + BATCH], strict=True)
         with model.network.disable_adapter():
-            base, targets = score(model, lessons(model, exchanges, EXAMPLES))
+            base, targets = score(model, with_examples)
         each = []
         for world in writer.worlds:
             model.network.set_adapter(world)
-            each.append(score(model, lessons(model, exchanges))[0])
-        ballots.append(votes(torch.stack(each), base).T)
-        unrestricted.append(torch.stack(each).argmax(-1).T)
+            each.append(score(model, bare)[0])
+        each = torch.stack(each)
+        ballots.append(votes(each, base).T)
+        unrestricted.append(each.max(-1).indices.T)
         public.append(base.argmax(-1))
         truths.append(targets)
     ballots, unrestricted, public, truths = (
