@@ -26,7 +26,7 @@ from pwcmoe.training.reply.blanking import blank_dialogues
 from pwcmoe.training.reply.tuning import lessons, score
 
 RUNS = 20
-BATCH = 8
+BATCH = 4
 
 
 def play(ballots, truths, public, tuned):
@@ -104,13 +104,14 @@ def play_replies(bundle):
         bare, with_examples = zip(*pairs[start : start + BATCH], strict=True)
         with model.network.disable_adapter():
             base, targets = score(model, with_examples)
-        each = []
+        voted, best = [], []
         for world in writer.worlds:
             model.network.set_adapter(world)
-            each.append(score(model, bare)[0])
-        each = torch.stack(each)
-        ballots.append(votes(each, base).T)
-        unrestricted.append(each.max(-1).indices.T)
+            logits = score(model, bare)[0]
+            voted.append(votes(logits, base))
+            best.append(logits.argmax(-1))
+        ballots.append(torch.stack(voted, 1))
+        unrestricted.append(torch.stack(best, 1))
         public.append(base.argmax(-1))
         truths.append(targets)
     ballots, unrestricted, public, truths = (
