@@ -41,6 +41,7 @@ def load_queries(
     held_out: bool = False,
 ) -> Queries:
     """A named set's test split, or a file. Of the bundle's own training data, its held-out rows."""
+    bundle.check_classifies()
     source = bundle.manifest.data
     if data is None and source.name not in named.NAMES:
         raise PwcmoeError(f"{bundle.path} was trained on a file; name a file of labelled queries")

@@ -77,6 +77,7 @@ def test_a_reply_bundle_has_no_labels_and_needs_its_own_base_model(
     tuned, cli, language_model, tmp_path
 ):
     assert cli("classify", "hi", "--model", tuned).is_one_line_about("trained to reply")
+    assert cli("sweep", "--model", tuned).is_one_line_about("trained to reply")
     assert "to reply" in cli("inspect", tuned).out
     kept = shutil.copytree(language_model, tmp_path / "kept")
     try:
