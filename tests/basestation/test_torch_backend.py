@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from pwcmoe import Classifier, PwcmoeError, Station
+from pwcmoe.basestation.cuda_graphs import Buckets, record_cuda_graph
 from pwcmoe.bundle.store import BUILT_IN
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest
 from tests import toy
@@ -16,18 +17,52 @@ cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA de
 def test_torch_answers_as_onnx_runtime_does_from_the_same_weights(model, device):
     edge = Classifier(model, offline=True)
     queries = [edge.prepare(text) for text, _ in toy.rows(24)]
-    confidences = []
+    answers, firsts = [], []
     for hosted in (Station(model).models[0], Station(model, device=device).models[0]):
         results = hosted.run(
             [hosted.decode(ClassifyRequest.FromString(q.request)) for q in queries]
         )
         responses = [result.response.SerializeToString() for result in results]
-        confidences.append(
-            [q.finish(r).confidence for q, r in zip(queries, responses, strict=True)]
-        )
+        answers.append([q.finish(r) for q, r in zip(queries, responses, strict=True)])
+        # The merge could hide a wrong station behind a sure edge, so take its own best label too.
+        firsts.append([result.response.scores[:1] for result in results])
+    onnx, ours = answers
+    assert {answer.answered_by for answer in ours} == {"station"}
+    clear = [i for i, answer in enumerate(onnx) if answer.confidence > 0.6]
+    assert len(clear) >= 8
+    assert [(ours[i].label, firsts[1][i]) for i in clear] == [
+        (onnx[i].label, firsts[0][i]) for i in clear
+    ]
+    confidences = np.array([[answer.confidence for answer in side] for side in answers])
     alone = np.array([query.finish(None).confidence for query in queries])
-    apart = np.abs(np.subtract(*confidences)).mean()
+    apart = np.abs(confidences[0] - confidences[1]).mean()
     assert apart < min(0.02, np.abs(alone - confidences[0]).mean() / 3)
+
+
+def doubled(inputs, present):
+    return [2 * inputs.sum(1), present.sum(1), inputs, inputs]
+
+
+def test_a_model_that_cannot_be_recorded_is_tried_once_and_still_answers(caplog):
+    tried = []
+    buckets = Buckets(doubled, lambda _, inputs, present: tried.append(inputs.shape))
+    for rows, length in [(1, 3), (3, 9), (5, 20)]:
+        inputs = torch.ones(rows, length)
+        assert buckets(inputs, inputs.bool(), 64)[0].tolist() == [2 * length] * rows
+    assert tried == [(1, 8)]
+    assert caplog.text.count("cannot be recorded") == 1
+
+
+@cuda
+def test_a_failed_capture_leaves_the_thread_on_its_stream_and_the_gpu_usable():
+    def waits_for_the_host(inputs, present):
+        return doubled(inputs * inputs.max().item(), present)
+
+    inputs, before = torch.ones(2, 8, device="cuda"), torch.cuda.current_stream()
+    assert record_cuda_graph(waits_for_the_host, inputs, inputs.bool()) is None
+    assert torch.cuda.current_stream() == before
+    replay = record_cuda_graph(doubled, inputs, inputs.bool())
+    assert replay(3 * inputs, inputs.bool())[0].tolist() == [48, 48]
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no CUDA device")
