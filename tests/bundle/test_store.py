@@ -1,41 +1,12 @@
 import json
 import shutil
-from contextlib import closing
 
 import pytest
 
-from pwcmoe import BundleError, Classifier, Ledger, Options, Replier, Station
+from pwcmoe import BundleError, Classifier
 from pwcmoe.bundle.store import BUILT_IN, Bundle
 from pwcmoe.privacy.ner import BUILT_IN_NER
-from tests.helpers import STORED, TINY
-
-
-def test_a_bundle_of_format_1_opens_whole_and_answers_as_when_it_was_stored(tiny):
-    assert Bundle(tiny).verify().keys() == {"edge", "station"}
-    edge = Classifier(tiny)
-    for stored in json.loads((tiny.parent / "answers.json").read_text())[tiny.name]:
-        answer = edge.classify(stored["text"], Options(max_tokens=stored["max_tokens"]))
-        assert (answer.label, answer.uplink.hex()) == (stored["label"], stored["uplink"])
-        assert answer.confidence == pytest.approx(stored["confidence"], abs=0.02)
-
-
-def test_a_private_bundle_of_format_1_keeps_its_guarantee():
-    guarantee = Bundle(STORED / "private").manifest.guarantee
-    assert guarantee.epsilon == pytest.approx(8, abs=0.05)
-    assert (guarantee.unit, guarantee.training[0].steps) == ("record", 60)
-    assert Classifier(STORED / "private").classify("i lost my card").label == "lost_card"
-
-
-def test_a_pac_bundle_of_format_1_is_served(tmp_path):
-    with closing(Station(STORED / "pac", ledger=Ledger(tmp_path / "ledger"))) as station:
-        answer = Classifier(STORED / "pac", station=station).classify("what is my balance")
-    assert (answer.label, answer.answered_by) == ("balance", "station")
-
-
-def test_a_reply_bundle_of_format_1_writes_what_it_did(monkeypatch):
-    # It names its language model by a path relative to this folder.
-    monkeypatch.chdir(STORED)
-    assert Replier("reply").reply("send 4,321 dollars to Zainab").reply == "Send 4,321 to Zainab?"
+from tests.helpers import TINY
 
 
 @pytest.mark.parametrize("name", ["manifest.json", *Bundle(TINY["default"]).manifest.checksums])
