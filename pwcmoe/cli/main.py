@@ -3,13 +3,20 @@
 import io
 import logging
 import os
+import signal
 import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
 from pwcmoe import __version__
-from pwcmoe.cli import demo, inspect, output, query, serve, studies, train
+from pwcmoe.cli import demo, inspect, query, serve, studies, train, usage
+from pwcmoe.display import printable
+
+_REPEAT_S = 1
 
 app = typer.Typer(
     add_completion=False,
@@ -39,7 +46,7 @@ def _root(
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-        return level + output.printable(record.getMessage())
+        return level + printable(record.getMessage())
 
 
 def main() -> None:
@@ -52,26 +59,53 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        sys.exit(app(prog_name="pwcmoe", standalone_mode=False))
+        with _stopped_by_signals():
+            sys.exit(app(prog_name="pwcmoe", standalone_mode=False))
     except typer.Abort:
         sys.exit(130)
     except Exception as error:
         if (message := _users_mistake(error)) is None:
             raise
-        print(f"error: {output.printable(message)}", file=sys.stderr)
+        print(f"error: {printable(message)}", file=sys.stderr)
         sys.exit(2)
 
 
-def _users_mistake(error: Exception) -> str | None:
-    from pwcmoe.errors import PwcmoeError
+@contextmanager
+def _stopped_by_signals() -> Iterator[None]:
+    """SIGTERM unwinds the command as Ctrl-C does, and the exit status says which it was."""
+    status, raised_s = 0, 0.0
 
-    if isinstance(error, PwcmoeError):
+    def interrupt(number: int, _: object) -> None:
+        nonlocal status, raised_s
+        # `timeout` and its like signal a process and then its group. The echo must not cut short
+        # the cleaning up.
+        if not status or time.monotonic() - raised_s > _REPEAT_S:
+            status, raised_s = 128 + number, time.monotonic()
+            raise KeyboardInterrupt
+
+    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        for number, handler in before.items():
+            if handler is not signal.SIG_IGN:
+                signal.signal(number, interrupt)
+        yield
+    finally:
+        # This replaces any exception: an interrupted import, for one, ends in an ImportError.
+        if status:
+            sys.exit(status)
+        for number, handler in before.items():
+            if signal.getsignal(number) is interrupt:
+                signal.signal(number, handler)
+
+
+def _users_mistake(error: Exception) -> str | None:
+    from pwcmoe.errors import PwcmoeError, StationRefusedError
+
+    arguments = sys.argv[1:]
+    if isinstance(error, StationRefusedError):
         return str(error)
-    if isinstance(error, OSError):
-        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    if hasattr(error, "format_message"):
-        # The parser would quote the words of a query that was typed without quotes.
-        message = str(error.format_message())
-        unquoted = "unexpected extra argument" in message
-        return "too many arguments; put the query in quotes" if unquoted else message
-    return None
+    if isinstance(error, OSError) and error.filename:
+        return usage.without_queries(f"{error.filename}: {error.strerror}", arguments)
+    if isinstance(error, PwcmoeError | OSError):
+        return usage.without_queries(str(error), arguments)
+    return usage.parser_message(error, arguments) if hasattr(error, "format_message") else None

@@ -2,9 +2,10 @@
 
 import json
 import sys
-import unicodedata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from pwcmoe.display import printable as printable
 
 if TYPE_CHECKING:
     from pwcmoe.edge.answer import Answer
@@ -15,10 +16,6 @@ _PIPE_COLUMNS = 160
 _MARKS = {"private": "[{}]", "sent": "<{}>", "kept": "{}"}
 _SPENT = "the privacy budget is spent, so the public model answered"
 LEGEND = "[private]  <sent>  kept"
-
-
-def printable(text: str) -> str:
-    return "".join(" " if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") else c for c in text)
 
 
 def print_json(value: Any) -> None:
@@ -54,7 +51,7 @@ def remarks(reply: "Reply") -> str:
     if not reply.complete:
         state = "incomplete" if reply.reply else "no reply"
         notes.append(f"{state}: {reply.edge_detail or reply.edge_reason}")
-    return f" ({'; '.join(notes)})"[not reply.reply :] if notes else ""
+    return printable(f" ({'; '.join(notes)})"[not reply.reply :]) if notes else ""
 
 
 def print_report(report: "Report", as_json: bool, out: Path | None) -> None:
@@ -62,6 +59,7 @@ def print_report(report: "Report", as_json: bool, out: Path | None) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
+    from pwcmoe.evaluation.report import INTERVALS
     from pwcmoe.progress import log
 
     if out is not None:
@@ -73,14 +71,15 @@ def print_report(report: "Report", as_json: bool, out: Path | None) -> None:
     console = Console(width=width, markup=False, emoji=False, highlight=False)
     brief = {k: v for k, v in report.settings.items() if isinstance(v, str | int | float)}
     console.print(printable(", ".join(f"{k.replace('_', ' ')}: {v}" for k, v in brief.items())))
+    console.print(INTERVALS)
     for table in report.tables.values():
         if table.rows and table.printed:
             header, *body = table.text()
             columns = (Column(name, justify="right", overflow="fold") for name in header)
             shown = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
             for row in body:
-                shown.add_row(*map(printable, row))
-            console.print(f"\n{table.title}", style="bold")
+                shown.add_row(*row)
+            console.print(f"\n{printable(table.title)}", style="bold")
             console.print(shown)
             if table.note:
-                console.print(table.note)
+                console.print(printable(table.note))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from pwcmoe.cli import flags, output
+from pwcmoe.display import printable
 
 if TYPE_CHECKING:
     from pwcmoe.data.records import FileFormat
@@ -140,7 +141,7 @@ def reply(
         if as_json:
             output.print_json(turns.say(query, options).to_json())
             return
-        result = turns.say(query, options, lambda s: print(output.printable(s), end="", flush=True))
+        result = turns.say(query, options, lambda s: print(printable(s), end="", flush=True))
         print(f"{output.remarks(result)}\n  {output.marked(query, result)}", flush=True)
 
     try:
@@ -176,9 +177,9 @@ def mask(
             ]
             output.print_json({"spans": spans, "redacted": masked.redacted})
             return
-        print(output.printable(masked.redacted))
+        print(printable(masked.redacted))
         for span in masked.spans:
-            print(output.printable(f"  {query[span.start : span.end]}: {span.reason}"))
+            print(printable(f"  {query[span.start : span.end]}: {span.reason}"))
         sys.stdout.flush()
 
     _each(text, file, flags.file_format(text_column, None, encoding), as_json, show)
@@ -226,6 +227,6 @@ def _each(
             failed, message = True, f"row {record.row}: {error}" if file else str(error)
             if as_json:
                 output.print_json({"error": message})
-            print(f"error: {output.printable(message)}", file=sys.stderr)
+            print(f"error: {printable(message)}", file=sys.stderr)
     if failed:
         raise Exit(2)

@@ -1,5 +1,6 @@
 """`evaluate`, `audit`, `sweep` and `simulate`: measure a model, and report."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -36,7 +37,9 @@ def evaluate(
 ) -> None:
     """Measure labels or replies against the budget, beside the baselines."""
     import pwcmoe
+    from pwcmoe.evaluation.accuracy import report_files
 
+    _check_out(out, report_files(model))
     report = pwcmoe.evaluate(
         data,
         model=model,
@@ -73,7 +76,9 @@ def audit(
 ) -> None:
     """Measure what leaves the device. DATA may also be JSON Lines with marked spans."""
     import pwcmoe
+    from pwcmoe.evaluation.audit.run import report_files
 
+    _check_out(out, ["membership.csv"] if membership else report_files(detectors_only))
     rules = flags.policy(policy)
     form = flags.file_format(text_column, label_column, encoding, user=user_column)
     if membership:
@@ -131,12 +136,15 @@ def sweep(
     """Plot accuracy against a budget, the link or the load of a cell."""
     import pwcmoe
     from pwcmoe.evaluation.axes import parse_axes
+    from pwcmoe.evaluation.sweep import report_files
 
+    axes = parse_axes(over or ["tokens", "distance"])
+    _check_out(out, report_files(axes))
     report = pwcmoe.sweep(
         data,
         out=out,
         models=models or [None],
-        over=parse_axes(over or ["tokens", "distance"]),
+        over=axes,
         select=select or ("importance", "random"),
         link=pwcmoe.LinkProfile.load(link or "paper"),
         link_model=link_model,
@@ -192,7 +200,9 @@ def simulate(
 ) -> None:
     """Simulate a whole cell: accuracy, latency, bytes, energy and fairness."""
     import pwcmoe
+    from pwcmoe.evaluation.simulate import REPORT_FILES
 
+    _check_out(out, REPORT_FILES)
     profile = pwcmoe.LinkProfile.load(link or "paper")
     cell = {
         "devices": devices,
@@ -223,3 +233,10 @@ def simulate(
         cluster=cluster,
     )
     output.print_report(report, as_json, out)
+
+
+def _check_out(out: Path | None, files: Iterable[str]) -> None:
+    if out is not None:
+        from pwcmoe.evaluation.report_files import check_destination
+
+        check_destination(out, files)

@@ -4,21 +4,36 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import brentq
 from scipy.stats import beta
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from pwcmoe.evaluation.statistics import Score
+from pwcmoe.evaluation.statistics import Score, Z
 
 Scores = NDArray[np.floating]
 _GUESS_SHARES = (0.05, 0.1, 0.25, 0.5)
 _DOUBT = 0.05
+_NEAR = 1e-12
 
 
 def auc(scores: Scores, members: NDArray[np.bool_]) -> Score:
-    """In percent, with the 95% margin that it would have if the scores knew nothing."""
+    """In percent, with Newcombe's score interval (2006, method 5).
+
+    Like Wilson's for a share, it holds each AUC under whose own variance the measured one is
+    likely, so it stays within 0 to 100 and has a width at both.
+    """
     inside, outside = int(members.sum()), int((~members).sum())
-    spread = math.sqrt((inside + outside + 1) / (12 * inside * outside))
-    return Score(100 * float(roc_auc_score(members, scores)), 196 * spread)
+    measured = float(roc_auc_score(members, scores))
+
+    def excess(area: float) -> float:
+        overlap = ((inside + outside) / 2 - 1) * ((1 - area) / (2 - area) + area / (1 + area))
+        variance = area * (1 - area) * (1 + overlap) / (inside * outside)
+        return abs(area - measured) - Z * math.sqrt(variance)
+
+    # A measured 0 or 1 is itself a root, so each search starts just beside it.
+    low = brentq(excess, 0, measured - _NEAR) if measured > _NEAR else 0.0
+    high = brentq(excess, measured + _NEAR, 1) if measured < 1 - _NEAR else 1.0
+    return Score(100 * measured, 100 * low, 100 * high)
 
 
 def found_at_one_percent(scores: Scores, members: NDArray[np.bool_]) -> float:

@@ -34,6 +34,12 @@ _PUBLISHED_BANKING77: dict[int | None, float] = {5: 77.9, None: 78.0}
 _SKIP_THRESHOLDS = (0.8, 0.9, 0.95, 0.99)
 _CORRELATION_QUERIES = 1000
 _CONFIDENCE_BINS = 10
+_TABLES = ("tokens", "systems", "confidence", "experts", "predictor", "confusions", "intents")
+
+
+def report_files(model: str | Path | None) -> list[str]:
+    tables = ("replies",) if Bundle(model).config.task == "reply" else _TABLES
+    return [f"{table}.csv" for table in tables]
 
 
 def evaluate(

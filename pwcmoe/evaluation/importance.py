@@ -66,12 +66,14 @@ def rank_correlation(name: str, trial: Trial, readings: Sequence[Reading]) -> Ro
         pair = np.array([trial.edge.sender.importance(view), truth[view]])[:, view.positions]
         ranks = rankdata(pair, axis=1)
         correlations.append(np.corrcoef(ranks)[0, 1] if ranks.std(1).all() else 0.0)
-    score = mean(correlations)
+    score = mean(correlations, signed=True)
     return {
         "queries": name,
         "count": len(correlations),
         "rank_correlation": score.value / 100,
         "margin": score.margin / 100,
+        "low": score.low / 100,
+        "high": score.high / 100,
     }
 
 

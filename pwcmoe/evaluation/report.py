@@ -1,13 +1,15 @@
 """What every study returns: named tables, the settings that gave them, and plots of them."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pwcmoe.display import printable
 from pwcmoe.evaluation.statistics import Score
 
 REPORT_VERSION = 1
+INTERVALS = "Square brackets hold the ends of a 95% interval."
 Cell = str | int | float | Score | None
 Row = dict[str, Cell]
 
@@ -28,7 +30,8 @@ class Table:
         """The header and the rows, as people read them."""
         columns = self.columns
         body = [[_shown(row.get(column)) for column in columns] for row in self.rows]
-        return [[column.replace("_", " ") for column in columns], *body]
+        header = [column.replace("_", " ") for column in columns]
+        return [list(map(printable, row)) for row in (header, *body)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,13 +55,16 @@ class Report:
 
     def to_json(self) -> dict[str, Any]:
         def plain(row: Row) -> dict[str, Any]:
-            return {k: asdict(v) if isinstance(v, Score) else v for k, v in row.items()}
+            return {k: v.to_json() if isinstance(v, Score) else v for k, v in row.items()}
 
         tables = {name: list(map(plain, table.rows)) for name, table in self.tables.items()}
         return {"version": REPORT_VERSION, "settings": self.settings, "tables": tables}
 
     def write(self, folder: str | Path) -> Path:
-        """Write a CSV for each table, a PNG for each plot, and report.html, which is returned."""
+        """Write a CSV for each table, a PNG for each plot, and report.html, which is returned.
+
+        Nothing is written if that would replace a file that pwcmoe did not write.
+        """
         from pwcmoe.evaluation.report_files import write_report
 
         return write_report(self, Path(folder))

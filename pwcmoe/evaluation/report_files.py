@@ -4,14 +4,19 @@ import base64
 import csv
 import io
 import json
+import re
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from html import escape
 from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
-from pwcmoe.evaluation.report import Cell, Plot, Report, Row, Table
+from pwcmoe.display import printable
+from pwcmoe.evaluation.destination import Destination, read_plain_file
+from pwcmoe.evaluation.report import INTERVALS, Cell, Plot, Report, Row, Table
 from pwcmoe.evaluation.statistics import Score
 
 _STYLE = """
@@ -23,50 +28,102 @@ td { white-space: nowrap } img { max-width: 100% } pre { overflow-x: auto }
 """
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _ZOOM_POINTS = 8
+_JSON, _PAGE = "report.json", "report.html"
+_HEAD = (
+    '<!doctype html><html lang="en"><meta charset="utf-8">'
+    '<meta name="viewport" content="width=device-width, initial-scale=1">'
+)
+_UNRECORDED_BODY = (
+    r"<title>[^<]*</title><style>[^<]*</style><h1>[^<]*</h1><p>[^<]*</p>"
+    r"(<h2>[^<]*</h2><p>[^<]*</p>(<img [^<]*)*<table>(</?t[rhd]>[^<]*)*</table>)*"
+)
+
+
+def check_destination(folder: Path, files: Iterable[str]) -> None:
+    """Refuse before the work what `write_report` would refuse after it."""
+    Destination(folder, _unrecorded(folder)).check([*files, _JSON, _PAGE])
 
 
 def write_report(report: Report, folder: Path) -> Path:
-    folder.mkdir(parents=True, exist_ok=True)
-    page = [f"<h1>{escape(report.title)}</h1><p>Each ± is half of a 95% interval.</p>"]
+    stored, files = report.to_json(), {}
+    page = [f"<h1>{_text(report.title)}</h1><p>{INTERVALS}</p>"]
     for name, table in report.tables.items():
-        (folder / f"{name}.csv").write_text(_csv(table), "utf-8", newline="")
-        page.append(f"<h2>{escape(table.title)}</h2><p>{escape(table.note)}</p>")
+        files[f"{name}.csv"] = _csv(stored["tables"][name], printable)
+        page.append(f"<h2>{_text(table.title)}</h2><p>{_text(table.note)}</p>")
         for plot in report.plots:
             if plot.table == name:
-                png = _png(plot, table)
-                (folder / f"{name}.png").write_bytes(png)
-                source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
-                page.append(f'<img alt="{escape(table.title)}" src="{source}">')
+                files[f"{name}.png"] = png = _png(plot, table)
+                page.append(f'<img alt="{_text(table.title)}" src="{_source(png)}">')
         page.append(_html(table))
-    page.append(f"<h2>Settings</h2><pre>{escape(json.dumps(report.settings, indent=1))}</pre>")
-    (folder / "report.json").write_text(json.dumps(report.to_json(), indent=1), "utf-8")
-    (folder / "report.html").write_text(
-        '<!doctype html><html lang="en"><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{escape(report.title)}</title><style>{_STYLE}</style>{''.join(page)}</html>",
-        "utf-8",
-    )
-    return folder / "report.html"
+    head = f"{_HEAD}<title>{_text(report.title)}</title><style>{_STYLE}</style>"
+    files[_JSON] = json.dumps(stored, indent=1).encode()
+    files[_PAGE] = f"{head}{''.join(page)}{_foot(report.settings)}".encode()
+    Destination(folder, _unrecorded(folder)).write(files)
+    return folder / _PAGE
 
 
-def _csv(table: Table) -> str:
-    def flat(row: Row) -> Row:
+def _unrecorded(folder: Path) -> Iterator[str]:
+    """The files of a report from pwcmoe 0.1, which kept no record, that its JSON accounts for."""
+
+    def read(name: str) -> bytes:
+        # On Windows, the JSON and the page were written with its line ends.
+        return read_plain_file(folder / name).replace(b"\r\n", b"\n")
+
+    try:
+        stored = json.loads(read(_JSON))
+        tables = {name: _csv(rows, str) for name, rows in stored["tables"].items()}
+        expected = {"version": 1, "settings": stored["settings"], "tables": stored["tables"]}
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        return
+    if read(_JSON) != json.dumps(expected, indent=1).encode():
+        return
+    yield _JSON
+    page = read(_PAGE).decode(errors="replace")
+    if re.fullmatch(
+        re.escape(_HEAD) + _UNRECORDED_BODY + re.escape(_foot(stored["settings"])), page
+    ):
+        yield _PAGE
+    for name, content in tables.items():
+        if read_plain_file(folder / f"{name}.csv") == content:
+            yield f"{name}.csv"
+        if (png := read_plain_file(folder / f"{name}.png")) and f'"{_source(png)}"' in page:
+            yield f"{name}.png"
+
+
+def _text(text: str) -> str:
+    return escape(printable(text))
+
+
+def _source(png: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+
+
+def _foot(settings: dict[str, Any]) -> str:
+    return f"<h2>Settings</h2><pre>{escape(json.dumps(settings, indent=1))}</pre></html>"
+
+
+def _csv(rows: list[dict[str, Any]], shown: Callable[[str], str]) -> bytes:
+    """`rows` are as in the JSON, where a score is an object."""
+
+    def flat(row: dict[str, Any]) -> Row:
         cells: Row = {}
         for column, cell in row.items():
-            if isinstance(cell, Score):
-                cells |= {column: round(cell.value, 3), f"{column}_margin": round(cell.margin, 3)}
-            elif isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS):
+            if isinstance(cell, dict):
+                for part, number in cell.items():
+                    cells[column if part == "value" else f"{column}_{part}"] = round(number, 3)
+            elif isinstance(cell, str):
                 # A spreadsheet would run a label that starts like a formula.
-                cells[column] = f"'{cell}"
+                is_formula = shown(cell).lstrip(" ").startswith(_FORMULA_STARTS)
+                cells[column] = "'" * is_formula + shown(cell)
             else:
                 cells[column] = round(cell, 6) if isinstance(cell, float) else cell
-        return cells
+        return {shown(column): cell for column, cell in cells.items()}
 
-    flattened, text = Table("", [flat(row) for row in table.rows]), io.StringIO()
+    flattened, text = Table("", [flat(row) for row in rows]), io.StringIO()
     writer = csv.DictWriter(text, flattened.columns)
     writer.writeheader()
     writer.writerows(flattened.rows)
-    return text.getvalue()
+    return text.getvalue().encode()
 
 
 def _html(table: Table) -> str:
@@ -90,11 +147,14 @@ def _png(plot: Plot, table: Table) -> bytes:
     for axes in panels:
         for (name, points), marker in zip(lines.items(), cycle("os^Dvx"), strict=False):
             xs = [x for x, _ in points]
-            axes.plot(xs, [y.value for _, y in points], marker=marker, markersize=4, label=name)
-            low, high = ([y.value + side * y.margin for _, y in points] for side in (-1, 1))
+            axes.plot(
+                xs, [y.value for _, y in points], marker=marker, markersize=4, label=printable(name)
+            )
+            low, high = [y.low for _, y in points], [y.high for _, y in points]
             axes.fill_between(xs, low, high, alpha=0.15)
         if plot.baseline:
-            axes.axhline(plot.baseline[1], color="black", linestyle="--", label=plot.baseline[0])
+            label, level = plot.baseline
+            axes.axhline(level, color="black", linestyle="--", label=printable(label))
         if plot.log_x and min(x for points in lines.values() for x, _ in points) > 0:
             axes.set_xscale("log")
         elif plot.log_x:
@@ -103,7 +163,8 @@ def _png(plot: Plot, table: Table) -> bytes:
             ticks = [0, 2, 4, 6, 8, 10, *([20, 50] if largest < 100 else [100, 1000, 10_000])]
             axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
             axes.set_xlim(-0.3, 1.05 * max(largest, 1))
-        axes.set(xlabel=plot.x.replace("_", " "), ylabel=plot.y.replace("_", " "))
+        xlabel, ylabel = (printable(column.replace("_", " ")) for column in (plot.x, plot.y))
+        axes.set(xlabel=xlabel, ylabel=ylabel)
         axes.grid(alpha=0.3)
     if zoomed and plot.baseline:
         top = max(*values, plot.baseline[1]) + 2
@@ -111,11 +172,14 @@ def _png(plot: Plot, table: Table) -> bytes:
     if plot.lines or plot.baseline:
         for text in panels[0].legend(fontsize="small").get_texts():
             text.set_parse_math(False)
-    figure.suptitle(table.title)
+    figure.suptitle(printable(table.title))
     png = io.BytesIO()
     figure.savefig(png, format="png", metadata={"Software": None})
     return png.getvalue()
 
 
 def _score(cell: Cell) -> Score:
-    return cell if isinstance(cell, Score) else Score(float(cell or 0), 0)
+    if isinstance(cell, Score):
+        return cell
+    value = float(cell or 0)
+    return Score(value, value, value)

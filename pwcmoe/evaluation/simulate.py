@@ -17,6 +17,7 @@ from pwcmoe.evaluation.report import Plot, Report, Row, Table
 from pwcmoe.evaluation.workers import Workers
 from pwcmoe.privacy.policy import Policy
 
+REPORT_FILES = ("service.csv", "costs.csv", "latency.csv", "latency.png")
 _COSTS = ("uplink_bytes", "on_air_bytes", "downlink_bytes", "energy_mj", "fairness")
 
 

@@ -1,4 +1,4 @@
-"""Scores in percent, each with the half-width of its 95% interval."""
+"""Scores in percent, each with the ends of its 95% interval."""
 
 import math
 from collections.abc import Sequence
@@ -7,59 +7,94 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.stats import beta, binomtest
 
-_Z = 1.96
+Z = 1.96
+_TAIL = 0.025
 _RESAMPLES = 200
 
 
 @dataclass(frozen=True, slots=True)
 class Score:
     value: float
-    margin: float
+    low: float
+    high: float
+
+    @property
+    def margin(self) -> float:
+        """Half the interval's width. Near a limit, the value is not at the interval's centre."""
+        return (self.high - self.low) / 2
+
+    def to_json(self) -> dict[str, float]:
+        return {"value": self.value, "margin": self.margin, "low": self.low, "high": self.high}
 
     def __str__(self) -> str:
-        return f"{self.value:.1f} ± {self.margin:.1f}"
+        # A narrow interval gets more digits, so that it does not read as certainty.
+        digits = next((n for n in (1, 2, 3) if round(self.low, n) != round(self.high, n)), 4)
+        return f"{self.value:z.{digits}f} [{self.low:z.{digits}f}, {self.high:z.{digits}f}]"
 
 
 def share(hits: ArrayLike) -> Score:
-    """The share of true values. The margin is Wilson's, which is not zero at 0 or 100%."""
-    values = np.asarray(hits, float)
-    if not (n := len(values)):
-        return Score(0.0, 100.0)
-    p = float(values.mean())
-    margin = _Z * math.sqrt(p * (1 - p) / n + (_Z / (2 * n)) ** 2) / (1 + _Z**2 / n)
-    return Score(100 * p, 100 * margin)
+    """The share of true values, with Wilson's interval."""
+    values = np.asarray(hits, bool)
+    if not len(values):
+        return Score(0.0, 0.0, 100.0)
+    test = binomtest(int(values.sum()), len(values))
+    return _percent(test.statistic, *test.proportion_ci(method="wilson"))
 
 
-def mean(values: ArrayLike) -> Score:
-    """The mean of independent shares or of paired differences."""
-    array = np.asarray(values, float)
-    if len(array) < 2:
-        return Score(100 * float(array.sum()), 100.0)
-    return Score(100 * float(array.mean()), 100 * _Z * float(array.std(ddof=1)) / len(array) ** 0.5)
+def mean(values: ArrayLike, *, signed: bool = False) -> Score:
+    """The mean of independent values from 0 to 1, or if `signed` from -1 to 1.
+
+    The interval is the normal one after adding a row at each limit, since a few rows that agree
+    do not show that all would. For paired hits this is Bonett and Price's interval (2012).
+    """
+    array, least = np.asarray(values, float), -1.0 if signed else 0.0
+    if not signed and np.isin(array, (0, 1)).all():
+        return share(array)
+    padded = np.append(array, (least, 1.0))
+    centre, reach = padded.mean(), Z * padded.std() / math.sqrt(len(padded))
+    value = array.sum() / max(len(array), 1)
+    return _percent(value, max(centre - reach, least), min(centre + reach, 1.0))
 
 
 def gain(after: ArrayLike, before: ArrayLike) -> Score:
     """How many points one system adds to another on the same queries."""
-    return mean(np.asarray(after, float) - np.asarray(before, float))
+    return mean(np.asarray(after, float) - np.asarray(before, float), signed=True)
 
 
 def macro_f1(truth: Sequence[str], predicted: Sequence[str]) -> Score:
-    """The mean F1 over the labels in `truth`, with a seeded bootstrap interval."""
+    """The mean F1 over the labels in `truth`.
+
+    The interval is Korn and Graubard's (1998): that of a share of as many rows as would vary like
+    a seeded bootstrap. Rows that are all right do not vary, so their number is capped at Kish's
+    effective size for a mean that weighs each label alike.
+    """
     names, numbers = np.unique([*truth, *predicted], return_inverse=True)
     true, guessed = np.split(numbers, 2)
 
     def f1(rows: NDArray[Any]) -> float:
         t, g = true[rows], guessed[rows]
         hits, wanted, given = (np.bincount(x, minlength=len(names)) for x in (t[t == g], t, g))
-        return 100 * float((2 * hits[wanted > 0] / (wanted + given)[wanted > 0]).mean())
+        return float((2 * hits[wanted > 0] / (wanted + given)[wanted > 0]).mean())
 
     rng, n = np.random.default_rng(0), len(true)
-    resampled = [f1(rng.integers(n, size=n)) for _ in range(_RESAMPLES)]
-    return Score(f1(np.arange(n)), _Z * float(np.std(resampled)))
+    value = f1(np.arange(n))
+    variance = np.var([f1(rng.integers(n, size=n)) for _ in range(_RESAMPLES)])
+    counts = np.unique(true, return_counts=True)[1]
+    size = len(counts) ** 2 / (1 / counts).sum()
+    if variance:
+        size = min(size, value * (1 - value) / variance)
+    right, wrong = size * value, size * (1 - value)
+    low = beta.ppf(_TAIL, right, wrong + 1) if right else 0.0
+    return _percent(value, low, beta.isf(_TAIL, right + 1, wrong) if wrong else 1.0)
 
 
 def entropy_bits(counts: ArrayLike) -> float:
     shares = np.asarray(counts, float)
     shares = shares[shares > 0] / shares.sum()
     return abs(float(shares @ np.log2(shares)))
+
+
+def _percent(value: float, low: float, high: float) -> Score:
+    return Score(100 * float(value), 100 * float(low), 100 * float(high))

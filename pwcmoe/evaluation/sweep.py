@@ -1,6 +1,6 @@
 """`sweep`: accuracy against a budget, the link or the load of a cell."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -18,10 +18,16 @@ from pwcmoe.evaluation.cell_run import CellRun, accuracy_cells, check_plugins
 from pwcmoe.evaluation.queries import load_queries
 from pwcmoe.evaluation.report import Plot, Report, Row, Table
 from pwcmoe.evaluation.statistics import Score
-from pwcmoe.evaluation.workers import Workers
+from pwcmoe.evaluation.workers import Workers, cache_folder
 from pwcmoe.privacy.policy import Policy
 
 _SHOWN = ("served_percent", "deadline_missed_percent", "tokens", "uplink_bytes")
+_LIMITED = ("distance", "devices")
+
+
+def report_files(axes: Collection[str]) -> list[str]:
+    files = [f"{axis}.{kind}" for axis in axes for kind in ("csv", "png")]
+    return [*files, "limits.csv"] if any(axis in axes for axis in _LIMITED) else files
 
 
 def sweep(
@@ -49,6 +55,7 @@ def sweep(
     link, cell = link or LinkProfile(), cell or CellSettings()
     check_axes(axes, link, cell)
     check_plugins([scheduler], link_model)
+    cache_folder(out)
     bundles = [Bundle(model) for model in models]
     first, *others = (load_queries(data, bundle, form, training=training) for bundle in bundles)
     if any(other.examples != first.examples for other in others):
@@ -87,7 +94,7 @@ def sweep(
             for axis in link_axes:
                 tables[axis] = study.table(axis, sorted(axes[axis] or span(axis, ladders, link)))
                 plots.append(study.plot(axis))
-        limited = [axis for axis in ("distance", "devices") if axis in axes]
+        limited = [axis for axis in _LIMITED if axis in axes]
         if limits := [row for axis in limited for row in _limits(axis, tables[axis])]:
             note = "The first value at which the gain's interval reaches zero; empty if none does."
             tables["limits"] = Table("Where the station stops helping", limits, note)
@@ -183,6 +190,6 @@ def _limits(axis: str, table: Table) -> list[Row]:
             added = row[f"gain_over_{rival}"]
             if isinstance(added, Score):
                 limit.setdefault(f"stops_beating_{rival}", None)
-                if added.value <= added.margin:
+                if added.low <= 0:
                     limit[f"stops_beating_{rival}"] = row[COLUMNS[axis]]
     return list(reversed(limits.values()))

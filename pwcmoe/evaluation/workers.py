@@ -2,21 +2,25 @@
 
 import hashlib
 import json
-import multiprocessing
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
-from contextlib import ExitStack
-from functools import cache
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, as_completed
+from contextlib import ExitStack, closing
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol, Self
 
 from pwcmoe import extras
 from pwcmoe.cores import cores
+from pwcmoe.display import printable
 from pwcmoe.errors import PwcmoeError
-from pwcmoe.progress import track
+from pwcmoe.evaluation.destination import check_folder, read_plain_file, write_whole
+from pwcmoe.evaluation.processes import Processes
+from pwcmoe.progress import log, track
 from pwcmoe.wire.addresses import Address
 
 _CONNECT_S = 10
+_CACHE_VERSION = 1
 
 
 class Task(Protocol):
@@ -33,14 +37,13 @@ class Workers:
     def __init__(self, out: str | Path | None, count: int | None, cluster: str | None) -> None:
         if count is not None and not 1 <= count <= 1024:
             raise PwcmoeError("workers must be from 1 to 1,024")
-        self._cache = None if out is None else Path(out, "cache")
-        self._count, self._cluster = count or cores(), cluster
-        self._stack = ExitStack()
-        self._executor: Executor | None = None
-        if self._cache is not None:
-            self._cache.mkdir(parents=True, exist_ok=True)
+        self._cache, self._stack = cache_folder(out), ExitStack()
+        self._submit: Callable[[Task], Future[Any]] | None = None
         if cluster is not None:
-            self._executor = self._connect(cluster)
+            self._submit = self._connect(cluster)
+        elif (count := count or cores()) > 1:
+            # Even a lone task goes to a worker, since Ctrl-C cannot stop native code here.
+            self._submit = self._stack.enter_context(closing(Processes(count))).submit
 
     def __enter__(self) -> Self:
         return self
@@ -52,24 +55,19 @@ class Workers:
         paths = [self._path(task) for task in tasks]
         results = {i: found for i, p in enumerate(paths) if p and (found := _load(p)) is not None}
         pending = {i: task for i, task in enumerate(tasks) if i not in results}
-        for i, result in track(self._finished(pending), description, len(pending)):
-            text = json.dumps(result)
-            results[i] = json.loads(text)
+        for i, result in track(self._finished(pending), printable(description), len(pending)):
+            results[i] = json.loads(json.dumps(result))
             if path := paths[i]:
-                path.write_text(text)
+                _store(path, results[i])
         return [results[i] for i in range(len(tasks))]
 
     def _finished(self, tasks: dict[int, Task]) -> Iterator[tuple[int, Any]]:
-        if self._executor is None and self._count > 1 and len(tasks) > 1:
-            # A forked worker would inherit ONNX Runtime's and gRPC's threads in a broken state.
-            self._executor = ProcessPoolExecutor(self._count, multiprocessing.get_context("spawn"))
-            self._stack.callback(self._executor.shutdown, cancel_futures=True)
-        if self._executor is None:
+        if self._submit is None:
             return ((i, task()) for i, task in tasks.items())
-        futures = {self._executor.submit(_call, task): i for i, task in tasks.items()}
+        futures = {self._submit(task): i for i, task in tasks.items()}
         return ((futures[future], future.result()) for future in as_completed(futures))
 
-    def _connect(self, address: str) -> Executor:
+    def _connect(self, address: str) -> Callable[[Task], Future[Any]]:
         extras.require("dask", "--cluster")
         from distributed import Client
 
@@ -79,12 +77,19 @@ class Workers:
             client = Client(address, timeout=_CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError):
             raise PwcmoeError(f"no Dask scheduler answers at {address}") from None
-        executor: Executor = self._stack.enter_context(client).get_executor(pure=False)
-        return executor
+        return partial(self._stack.enter_context(client).get_executor(pure=False).submit, _call)
 
     def _path(self, task: Task) -> Path | None:
         key = json.dumps([_code_digest(), type(task).__name__, task.key()], sort_keys=True)
         return self._cache and self._cache / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
+
+
+def cache_folder(out: str | Path | None) -> Path | None:
+    """Where results are kept under `out`. It is an error if they cannot be."""
+    if out is None:
+        return None
+    check_folder(folder := Path(out, "cache"))
+    return folder
 
 
 @cache
@@ -98,9 +103,23 @@ def _call(task: Task) -> Any:
     return task()
 
 
+def _entry(result: Any) -> bytes:
+    digest = hashlib.sha256(json.dumps(result).encode()).hexdigest()
+    return json.dumps({"version": _CACHE_VERSION, "sha256": digest, "result": result}).encode()
+
+
+def _store(path: Path, result: Any) -> None:
+    if not os.path.lexists(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, _entry(result))
+    elif _load(path) is None:
+        log.warning("%s is not as pwcmoe wrote it, so it is neither used nor replaced", path)
+
+
 def _load(path: Path) -> Any:
-    """None if the task has not run, or its run was cut off while writing."""
+    """None if the task has not run, or its file has been changed."""
     try:
-        return json.loads(path.read_bytes())
-    except (OSError, ValueError):
+        result = json.loads(stored := read_plain_file(path))["result"]
+    except (OSError, ValueError, TypeError, KeyError):
         return None
+    return result if stored == _entry(result) else None

@@ -1,4 +1,4 @@
-// Whatever a user typed reaches the page only through textContent.
+// Whatever a user typed reaches the page only through printable and textContent.
 const $ = (id) => document.getElementById(id);
 const POLL_MS = 500;
 const SHOWN_HEX = 96;
@@ -21,9 +21,12 @@ async function call(path, body) {
   return result;
 }
 
+// As in display.py: a direction control would reorder the text around it.
+const printable = (text) => text.replace(/\p{Bidi_Control}/gu, "").replace(/[\p{Cc}\p{Cs}\p{Zl}\p{Zp}]/gu, " ");
+
 function element(tag, text, ...children) {
   const node = document.createElement(tag);
-  node.textContent = text;
+  node.textContent = printable(text);
   node.append(...children);
   return node;
 }
@@ -31,7 +34,7 @@ function element(tag, text, ...children) {
 const bytes = (count) => `${count.toLocaleString("en")} byte${count === 1 ? "" : "s"}`;
 const percent = (share) => `${Math.round(100 * share)}%`;
 const profile = () => profiles[$("profile").selectedIndex];
-const verdict = (a) => `${a.label} (${percent(a.confidence)}${a.unsure ? ", unsure" : ""})`;
+const verdict = (a) => `${printable(a.label)} (${percent(a.confidence)}${a.unsure ? ", unsure" : ""})`;
 
 function link() {
   const { name, min_m, max_m } = profile();
@@ -72,19 +75,19 @@ function show({ words, answer, alone, link: used }) {
   const sent = words.filter((word) => word.fate === "sent").map((word) => word.word).join(" ");
   const why = answer.edge_detail ?? REASONS[answer.edge_reason];
   const lost = sent && answer.edge_reason ? " This left the device, but no answer came back." : "";
-  $("received").textContent = sent || "Nothing.";
+  $("received").textContent = printable(sent) || "Nothing.";
   $("size").textContent = sent
     ? `${bytes(answer.uplink.length / 2)} of payload from a budget of ${used.budget_bytes.toLocaleString("en")}; ` +
       `${bytes(answer.request_bytes)} with the fingerprint, and ${answer.downlink_bytes} back.${lost}`
     : `The budget was ${bytes(used.budget_bytes)}.`;
   $("uplink").textContent = answer.uplink.slice(0, SHOWN_HEX) + (answer.uplink.length > SHOWN_HEX ? "…" : "");
-  $("together").textContent = answer.edge_reason ? `None: ${why}.` : verdict(answer);
+  $("together").textContent = answer.edge_reason ? printable(`None: ${why}.`) : verdict(answer);
   $("alone").textContent = verdict(alone);
   return sent;
 }
 
 function fail(error) {
-  $("error").textContent = `Error: ${error.message}`;
+  $("error").textContent = `Error: ${printable(error.message)}`;
   $("error").hidden = false;
   $("result").hidden = true;
 }
@@ -109,7 +112,7 @@ async function classify() {
 
 function save() {
   // A spreadsheet would run a cell that starts like a formula.
-  const cell = (value) => `"${String(value).replace(/^(?=\s*[=+\-@]|[\t\r])/, "'").replaceAll('"', '""')}"`;
+  const cell = (value) => `"${printable(String(value)).replace(/^(?=\s*[=+\-@])/, "'").replaceAll('"', '""')}"`;
   const rows = [["text", "sent", "uplink_bytes", "label", "confidence", "answered_by"], ...history];
   const csv = new Blob(["\ufeff", ...rows.map((row) => `${row.map(cell).join(",")}\r\n`)], { type: "text/csv" });
   Object.assign(document.createElement("a"), { href: URL.createObjectURL(csv), download: "answers.csv" }).click();

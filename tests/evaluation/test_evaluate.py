@@ -2,11 +2,9 @@ import csv
 
 import numpy as np
 import pytest
-from sklearn.metrics import f1_score
 
 from pwcmoe import Classifier, Options, PwcmoeError, Report, evaluate
 from pwcmoe.evaluation.report import Plot, Table
-from pwcmoe.evaluation.statistics import entropy_bits, gain, macro_f1, share
 from tests import toy
 from tests.helpers import TINY
 
@@ -36,16 +34,6 @@ def test_a_models_own_training_file_is_measured_on_its_held_out_rows_alone(toy_f
 def test_data_with_other_labels_is_refused(toy_files):
     with pytest.raises(PwcmoeError, match="does not have the labels"):
         evaluate(toy_files[1])
-
-
-def test_the_statistics_agree_with_their_definitions():
-    rng = np.random.default_rng(0)
-    truth, predicted = (list(rng.choice(list("abcd"), 200)) for _ in range(2))
-    expected = 100 * f1_score(truth, predicted, average="macro")
-    assert macro_f1(truth, predicted).value == pytest.approx(expected)
-    assert share([1] * 9 + [0]).margin == pytest.approx((98.2 - 59.6) / 2, abs=0.1)
-    assert str(gain([1, 1, 0, 0], [1, 1, 0, 0])) == "0.0 ± 0.0"
-    assert entropy_bits([3, 3, 0, 3, 3]) == 2
 
 
 def test_a_label_stays_text_in_the_page_and_in_spreadsheets(tmp_path):

@@ -20,6 +20,11 @@ from pwcmoe.privacy.mask import Mask
 from pwcmoe.privacy.policy import Policy
 
 
+def report_files(detectors_only: bool) -> list[str]:
+    attacks = () if detectors_only else ("mask_errors", "inversion", "inference")
+    return [f"{table}.csv" for table in ("leakage", "held_back", "swaps", *attacks)]
+
+
 def audit(
     data: str | Path | None = None,
     *,

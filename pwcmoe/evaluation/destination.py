@@ -1,0 +1,108 @@
+"""Write into a user's folder, and replace only the files that pwcmoe left there."""
+
+import hashlib
+import json
+import os
+import secrets
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from pwcmoe.errors import PwcmoeError
+
+RECORD = ".pwcmoe-report.json"
+
+
+class _Record(BaseModel):
+    version: Literal[1]
+    sha256: dict[str, list[str]]
+    """What each file may hold: its last content, or the one before if that write was cut off."""
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a place where no file could be made, and make nothing."""
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise PwcmoeError(f"{nearest} is not a folder; choose another --out")
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise PwcmoeError(f"cannot write in {nearest}: {error.strerror}") from None
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A write that is cut off leaves the file as it was."""
+    scratch = path.with_name(f".pwcmoe-{secrets.token_hex(8)}.part")
+    try:
+        with scratch.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    except OSError as error:
+        raise PwcmoeError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+class Destination:
+    """`unrecorded` names the files that pwcmoe wrote, and is read only if there is no record."""
+
+    def __init__(self, folder: Path, unrecorded: Iterable[str]) -> None:
+        check_folder(folder)
+        self._folder = folder
+        if os.path.lexists(folder / RECORD):
+            self._known = self._read_record()
+        else:
+            self._known = {name: [self._digest(name)] for name in unrecorded}
+
+    def check(self, names: Iterable[str]) -> None:
+        for name in names:
+            known = self._known.get(name)
+            if os.path.lexists(self._folder / name) and not (known and self._digest(name) in known):
+                raise self._refusal(name, "has changed since pwcmoe wrote it" if known else None)
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        self.check(files)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        for name, content in files.items():
+            before = [self._digest(name)] if (self._folder / name).exists() else []
+            self._known[name] = [hashlib.sha256(content).hexdigest(), *before]
+        # The record goes first, so that wherever this stops, the next run knows every file.
+        record = _Record(version=1, sha256=self._known).model_dump()
+        write_whole(self._folder / RECORD, json.dumps(record, indent=1).encode())
+        for name, content in files.items():
+            write_whole(self._folder / name, content)
+
+    def _read_record(self) -> dict[str, list[str]]:
+        if not _is_plain_file(path := self._folder / RECORD):
+            raise self._refusal(RECORD)
+        try:
+            return _Record.model_validate_json(path.read_bytes()).sha256
+        except ValidationError:
+            raise self._refusal(RECORD, "is damaged, or from a newer pwcmoe") from None
+
+    def _digest(self, name: str) -> str:
+        path = self._folder / name
+        if not _is_plain_file(path):
+            raise self._refusal(name)
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def _refusal(self, name: str, why: str | None = None) -> PwcmoeError:
+        return PwcmoeError(
+            f"{self._folder / name} {why or 'was not written by pwcmoe'}, and the report would "
+            "replace it; move it, or choose another --out"
+        )
+
+
+def read_plain_file(path: Path) -> bytes:
+    """Nothing for a link or anything else that pwcmoe would not have made."""
+    return path.read_bytes() if _is_plain_file(path) else b""
+
+
+def _is_plain_file(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
