@@ -4,11 +4,11 @@ import difflib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 _QUERY_COMMANDS = ("classify", "reply", "mask")
 _WITHHELD = "not shown, since it may be a query"
-_KINDS = {"int": "a whole number", "float": "a number", "bool": "true or false"}
+_KINDS = {int: "a whole number", float: "a number", bool: "true or false"}
 _A_FILE = "a file that exists"
 # The flags of those commands whose errors would quote their value.
 _NEEDS = {
@@ -23,7 +23,7 @@ _NEEDS = {
     "--encoding": "the name of the file's encoding",
     **dict.fromkeys(("--token-file", "--tls-cert", "--tls-key", "--tls-ca"), _A_FILE),
 }
-_FILE_NAME = re.compile(r"(?i).*\.(csv|tsv|tab|txt|jsonl?|ndjson|xls[xm]?|ods|ya?ml|parquet)")
+_FILE_NAME = re.compile(r"(?i).*\.(csv|tsv|tab|txt|jsonl?|ndjson|xls[xm]?|ods|ya?ml|parquet|toml)")
 
 
 def parser_message(error: Any, arguments: Sequence[str]) -> str:
@@ -33,7 +33,7 @@ def parser_message(error: Any, arguments: Sequence[str]) -> str:
     if kinds & {"MissingParameter", "BadOptionUsage"}:
         return str(error.format_message())
     if "BadParameter" in kinds:
-        return _bad_value(error.param)
+        return _bad_value(error.param, error.ctx.command)
     command = error.ctx.command
     if "NoSuchOption" in kinds:
         flags = [flag for param in command.get_params(error.ctx) for flag in param.opts]
@@ -71,19 +71,20 @@ def _possible_queries(arguments: Sequence[str]) -> Iterator[tuple[str, str]]:
         flag, equals, attached = argument.partition("=")
         value, after, *_ = [*([attached] if equals else []), *arguments[i + 1 :], "", ""]
         # A plug-in's file is followed by a colon and a name.
-        if flag not in _NEEDS or os.path.exists(re.sub(r"(?<=\.py):\w+$", "", value)):
+        exists = value == "-" or os.path.exists(re.sub(r"(?<=\.py):\w+$", "", value))
+        if flag not in _NEEDS or exists:
             continue
-        if (
-            not re.fullmatch(r"[!-~]*", value)
-            or re.fullmatch(r"[^-\s]\S*", after)
-            or (flag == "--input" and not _FILE_NAME.fullmatch(value))
-        ):
+        one_ascii_word = re.fullmatch(r"[!-~]*", value)
+        in_a_querys_place = flag == "--input" or re.fullmatch(r"[^-\s]\S*", after)
+        if not one_ascii_word or (in_a_querys_place and not _FILE_NAME.fullmatch(value)):
             yield flag, value
 
 
-def _bad_value(param: Any) -> str:
-    kind = next((v for k, v in _KINDS.items() if param.type.name.startswith(k)), "a readable path")
-    least = getattr(param.type, "min", None)
+def _bad_value(param: Any, command: Any) -> str:
+    hint = get_type_hints(command.callback)[param.name]
+    kind = next((_KINDS[t] for t in (hint, *get_args(hint)) if t in _KINDS), "a readable path")
+    # Where typer keeps a lower limit depends on its version.
+    least = getattr(getattr(param, "type", param), "min", None)
     name = f"{param.opts[0]} (or ${param.envvar})" if param.envvar else param.opts[0]
     return f"{name} needs {kind}" + ("" if least is None else f", {least} or more")
 

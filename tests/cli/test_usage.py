@@ -1,8 +1,9 @@
 import re
+import subprocess
 
 import pytest
 
-from tests.helpers import TINY
+from tests.helpers import COMMAND, TINY
 
 QUERIES = ["Okafor's pin is 4821", "Okafor: 4821, to/from//Lisbon", "Okafor\x1b\n4821", "密码4821"]
 FLAGS = (
@@ -77,3 +78,9 @@ def test_a_mistake_that_is_no_query_is_still_explained(
     monkeypatch.chdir(tmp_path)
     (tmp_path / "my models").mkdir()
     assert keeps_the_secret(cli(*arguments), help_given)
+
+
+def test_a_fault_in_standard_input_is_not_blamed_on_the_dash():
+    command = [*COMMAND, "mask", "--detectors-only", "--input", "-", "--text-column", "body"]
+    run = subprocess.run(command, input="a,b\n1,2\n", capture_output=True, text=True)
+    assert "'body'" in run.stderr
