@@ -19,7 +19,11 @@ Data = Annotated[
 ]
 Input = Annotated[
     Path | None,
-    Option("--input", help="Queries in CSV, TSV, JSON Lines, xlsx or plain text; - reads stdin."),
+    Option(
+        "--input",
+        help="Queries in CSV, TSV, xlsx, Parquet, JSON, JSON Lines, Rasa YAML, fastText or plain "
+        "text; - reads stdin.",
+    ),
 ]
 Model = Annotated[
     Path | None,
@@ -55,16 +59,26 @@ Training = Annotated[
     Path | None, Option(help="The model's training file, for the baseline to learn from.")
 ]
 
-TextColumn = Annotated[str | None, Option(help="The column of queries.", rich_help_panel=_FILES)]
-LabelColumn = Annotated[str | None, Option(help="The column of labels.", rich_help_panel=_FILES)]
-ReplyColumn = Annotated[str | None, Option(help="The column of replies.", rich_help_panel=_FILES)]
+TextColumn = Annotated[
+    str | None,
+    Option(help="The column of queries: its name, or its number from 1.", rich_help_panel=_FILES),
+]
+LabelColumn = Annotated[
+    str | None, Option(help="The column of labels: its name or number.", rich_help_panel=_FILES)
+]
+ReplyColumn = Annotated[
+    str | None, Option(help="The column of replies: its name or number.", rich_help_panel=_FILES)
+]
 UserColumn = Annotated[
     str | None,
     Option(
         help="The column of users: a guarantee covers all of one's rows.", rich_help_panel=_FILES
     ),
 ]
-Encoding = Annotated[str | None, Option(help="The file's encoding.", rich_help_panel=_FILES)]
+Encoding = Annotated[
+    str | None,
+    Option(help="The file's encoding, such as cp1250 or mac_roman.", rich_help_panel=_FILES),
+]
 
 Select = Annotated[str, Option(help="importance, random or FILE.py:NAME.", rich_help_panel=_LINK)]
 MaxTokens = Annotated[int | None, Option(help="Send at most this many.", rich_help_panel=_LINK)]

@@ -5,11 +5,12 @@ import json
 import random
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from pwcmoe.data import named
+from pwcmoe.data.columns import Entity, Record
 from pwcmoe.data.records import FileFormat, read_records
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.privacy.tokens import MAX_CHARACTERS, Query
@@ -20,6 +21,7 @@ class Example:
     text: str
     label: str
     user: str | None = None
+    entities: tuple[Entity, ...] = ()
 
 
 def load_examples(
@@ -60,10 +62,20 @@ def _from_file(path: Path, form: FileFormat) -> list[Example]:
         if problem := record.problem or _unusable(*record.fields):
             raise PwcmoeError(f"{path}, row {record.row}: {problem}")
         text, label, *user = map(str.strip, record.fields)
-        examples.append(Example(text, " ".join(label.split()), *user))
+        label = " ".join(label.split())
+        examples.append(Example(text, label, user[0] if user else None, _entities(record, text)))
     if not examples:
         raise PwcmoeError(f"{path} has no labelled rows")
     return examples
+
+
+def _entities(record: Record, stripped: str) -> tuple[Entity, ...]:
+    shift = record.fields[0].index(stripped)
+    moved = (
+        replace(e, start=max(e.start - shift, 0), end=min(e.end - shift, len(stripped)))
+        for e in record.entities
+    )
+    return tuple(entity for entity in moved if entity.start < entity.end)
 
 
 def _unusable(text: str, label: str, user: str | None = None) -> str | None:

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from pwcmoe.data import tables
+from pwcmoe.data.documents import NotJson, json_lines
+from pwcmoe.data.files import open_text
+from pwcmoe.data.records import is_text
 from pwcmoe.errors import PwcmoeError, describe
 from pwcmoe.privacy.mask import Span
 from pwcmoe.privacy.tokens import MAX_CHARACTERS
@@ -18,18 +20,24 @@ class MarkedText:
 
 
 def has_spans(path: Path) -> bool:
-    if not path.is_file() or path.suffix.lower() in (".xlsx", ".xlsm", ".csv", ".tsv"):
+    if not path.is_file() or path.suffix.lower() in (".csv", ".tsv") or not is_text(path):
         return False
-    with tables.open_text(path, None) as file:
-        _, first = next(tables.json_objects(file), (0, None))
-    return first is not None and "spans" in first
+    try:
+        with open_text(path, None, quiet=True) as file:
+            _, first = next(json_lines(file), (0, None))
+    except PwcmoeError:
+        # The reader of labelled rows knows the user's encoding, and says what is wrong.
+        return False
+    return isinstance(first, dict) and "spans" in first
 
 
 def read_marked(path: Path) -> list[MarkedText]:
     adapter, rows = TypeAdapter(MarkedText), []
-    with tables.open_text(path, None) as file:
-        for number, value in tables.json_objects(file):
-            if value is None or "spans" not in value:
+    with open_text(path, None) as file:
+        for number, value in json_lines(file):
+            if isinstance(value, NotJson):
+                raise PwcmoeError(f"{path}, row {number}: {value.problem}")
+            if not isinstance(value, dict) or "spans" not in value:
                 raise PwcmoeError(f"{path}, row {number}: not a JSON object with text and spans")
             try:
                 row = adapter.validate_python(value)

@@ -1,22 +1,15 @@
-"""Turn a CSV, TSV, JSON Lines, xlsx or text file into numbered rows, however it was saved."""
+"""Cut the lines of a CSV or TSV file into numbered rows, however they were quoted."""
 
-import codecs
 import csv
-import io
-import json
-import sys
-import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, BinaryIO, TextIO
 
-from pwcmoe.errors import PwcmoeError
+from pwcmoe.data.files import open_text as open_text
+from pwcmoe.data.limits import LONG_CELL, MAX_CELL_CHARACTERS, MAX_COLUMNS, MAX_LINE_CHARACTERS
 
 SEPARATORS = (",", ";", "\t", "|")
-_SAMPLE_BYTES = 1 << 20
-_MAX_CELL_CHARACTERS = 1 << 24
+NO_SEPARATOR = "\x1f"
+"""For a table of one column, where a comma can only be part of the text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,123 +18,76 @@ class Row:
     """The line or sheet row on which it starts, from 1."""
     cells: list[str]
     problem: str | None = None
+    lines: tuple[str, ...] = ()
+    """As they were typed, in a text file."""
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
 
 
-@contextmanager
-def _open_binary(path: Path) -> Iterator[BinaryIO]:
-    try:
-        source = sys.stdin.fileno() if str(path) == "-" else path
-        file = open(source, "rb", _SAMPLE_BYTES, closefd=source is path)  # noqa: SIM115
-    except OSError as error:
-        raise PwcmoeError(f"cannot read {path}: {error.strerror}") from None
-    with file:
-        yield file
-
-
-@contextmanager
-def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
-    """Open a file, or standard input for `-`, with its line ends as they are."""
-    with _open_binary(path) as file:
-        try:
-            encoding = encoding or _detect_encoding(path, file)
-            if codecs.lookup(encoding).name == "utf-8":
-                encoding = "utf-8-sig"
-            with io.TextIOWrapper(file, encoding, newline="") as text:
-                yield text
-        except UnicodeDecodeError:
-            raise PwcmoeError(f"{path} is not in {encoding}; name its --encoding") from None
-        except LookupError as error:
-            if type(error) is not LookupError:
-                raise
-            raise PwcmoeError(f"unknown encoding '{encoding}'") from None
-
-
-def _detect_encoding(path: Path, file: BinaryIO) -> str:
-    if not file.seekable() or file.tell():
-        return "utf-8"
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    try:
-        while chunk := file.read(_SAMPLE_BYTES):
-            # UTF-16 with no byte order mark is valid UTF-8 that is half NULs.
-            if decoder.decode(chunk).count("\0") > len(chunk) // 4:
-                break
-        else:
-            return "utf-8"
-    except UnicodeDecodeError:
-        pass
-    finally:
-        file.seek(0)
-
-    from charset_normalizer import from_bytes
-
-    # One-byte code pages cannot be told apart by a few accents, so only Western Windows is tried.
-    candidates = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-    best = from_bytes(file.read(_SAMPLE_BYTES), cp_isolation=candidates).best()
-    file.seek(0)
-    if best is None:
-        raise PwcmoeError(f"{path} is not text in a known encoding; name its --encoding")
-    return best.encoding
-
-
-def delimited_rows(lines: Iterator[str], separator: str) -> Iterator[Row]:
-    csv.field_size_limit(_MAX_CELL_CHARACTERS)
+def delimited_rows(
+    lines: Iterator[str], separator: str, *, first: int = 1, width: int = 0
+) -> Iterator[Row]:
+    """`first` is the number of the first line, and `width` the table's, where it is known."""
+    csv.field_size_limit(MAX_CELL_CHARACTERS)
     record: list[str] = []
+    size = 0
 
     def remembered() -> Iterator[str]:
+        nonlocal size
         for line in lines:
+            size = size + len(line) if record else 0
             record.append(line)
+            if size > MAX_LINE_CHARACTERS:
+                raise csv.Error
             yield line
 
     reader = csv.reader(remembered(), delimiter=separator, skipinitialspace=True, strict=True)
     while True:
-        number = reader.line_num + 1
         record.clear()
         try:
-            yield Row(number, next(reader))
+            cells, problem = next(reader), None
         except StopIteration:
             return
-        except csv.Error:
-            if len(record) > 1:
-                yield Row(number, [], f"a quote is still open on row {reader.line_num}")
-            elif separator == "\t":
-                # Tab-separated files are often written with no quoting at all.
-                yield Row(number, record[0].rstrip("\r\n").split("\t"))
-            else:
-                lenient = csv.reader(record, delimiter=separator, skipinitialspace=True)
-                cells = next(lenient)
-                unclosed = record[0].count('"') % 2
-                yield Row(number, cells, "a quote is never closed" if unclosed else None)
+        except csv.Error as error:
+            if "field limit" in str(error) or size > MAX_LINE_CHARACTERS:
+                # Where the next row starts is not known, so the file ends here.
+                cause = ", or a quote is never closed" if len(record) > 1 else ""
+                yield Row(first, [], f"{LONG_CELL}{cause}; the rest of the file was not read")
+                return
+            cells, problem = _badly_quoted(record, separator, first)
+        if len(cells) > MAX_COLUMNS:
+            cells, problem = [], f"over {MAX_COLUMNS:,} columns"
+        if separator == "\t" and each_line_is_a_row(record, separator, width):
+            for number, line in enumerate(record, first):
+                yield Row(number, _unquoted(line, separator), lines=(line,))
+        else:
+            yield Row(first, cells, problem, tuple(record))
+        first += len(record)
 
 
-def sheet_rows(path: Path) -> list[list[Row]]:
-    """The rows of each visible sheet."""
-    import openpyxl
-
-    with _open_binary(path) as file:
-        try:
-            book = openpyxl.load_workbook(file, data_only=True)
-        except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError):
-            raise PwcmoeError(f"{path} is not an xlsx workbook; save it as xlsx or CSV") from None
-    sheets = []
-    for sheet in book.worksheets:
-        if sheet.sheet_state == "visible":
-            rows = [[cell_text(value) for value in row] for row in sheet.values]
-            for merged in sheet.merged_cells.ranges:
-                for row in rows[merged.min_row : merged.max_row]:
-                    row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
-            sheets.append([Row(number, cells) for number, cells in enumerate(rows, 1)])
-    return sheets
+def each_line_is_a_row(lines: list[str] | tuple[str, ...], separator: str, width: int) -> bool:
+    """Whether the lines that a quote joined would each fill the table by themselves."""
+    filled = [line for line in lines if line.strip()] if len(lines) > 1 and width > 1 else []
+    return bool(filled) and all(line.count(separator) == width - 1 for line in filled)
 
 
-def json_objects(lines: Iterator[str]) -> Iterator[tuple[int, dict[str, Any] | None]]:
-    """Each line that is not blank with its number; None stands for one that is not an object."""
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            try:
-                value = json.loads(line)
-            except (ValueError, RecursionError):
-                value = None
-            yield number, value if isinstance(value, dict) else None
+def _badly_quoted(lines: list[str], separator: str, first: int) -> tuple[list[str], str | None]:
+    if len(lines) > 1:
+        return [], f"a quote is still open on row {first + len(lines) - 1}"
+    if separator in ("\t", NO_SEPARATOR):
+        # Such files are often written with no quoting at all.
+        return _unquoted(lines[0], separator), None
+    try:
+        cells = next(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return [], LONG_CELL
+    return cells, "a quote is never closed" if lines[0].count('"') % 2 else None
+
+
+def _unquoted(line: str, separator: str) -> list[str]:
+    return line.rstrip("\r\n").split(separator)
 
 
 def cell_text(value: object) -> str:

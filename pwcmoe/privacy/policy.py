@@ -6,10 +6,15 @@ from typing import Annotated, Self
 import regex
 from pydantic import Field, field_validator, model_validator
 
+from pwcmoe.errors import PwcmoeError
 from pwcmoe.privacy.ner import NER_TYPES
 from pwcmoe.privacy.rules import BUILT_IN_RULES
 from pwcmoe.privacy.tokens import Query
 from pwcmoe.settings import Settings, read_toml
+
+# Inside a character class, an escape means the same to TOML as to a pattern.
+_CLASS_OR_ESCAPE = regex.compile(r"\\[\[\]\\]|\[\^?\]?(?:\\.|[^\]\\])*+\]", regex.DOTALL)
+_CONTROL = regex.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 
 class Policy(Settings):
@@ -24,7 +29,14 @@ class Policy(Settings):
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        return cls.parse(read_toml(path), str(path))
+        policy = cls.parse(read_toml(path), str(path))
+        for name, pattern in policy.patterns.items():
+            if _CONTROL.search(_CLASS_OR_ESCAPE.sub("", pattern)):
+                raise PwcmoeError(
+                    f"{path}: patterns: {name} holds a control character, which is what an escape "
+                    "such as \\b becomes in double quotes; write the pattern in single quotes"
+                )
+        return policy
 
     @property
     def allowed_words(self) -> frozenset[str]:
@@ -52,6 +64,8 @@ class Policy(Settings):
                 raise ValueError(f"{name} is empty")
             try:
                 regex.compile(pattern)
+            except RecursionError:
+                raise ValueError(f"{name} nests its groups too deeply") from None
             except regex.error as error:
                 raise ValueError(f"{name} is not a regular expression: {error}") from None
         return patterns

@@ -1,0 +1,122 @@
+"""Open a user's file, as bytes or as text."""
+
+import codecs
+import io
+import logging
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+from pwcmoe.data.limits import MAX_LINE_CHARACTERS
+from pwcmoe.errors import PwcmoeError
+
+log = logging.getLogger("pwcmoe")
+_BLOCK_BYTES = 1 << 20
+# One-byte code pages cannot be told apart by a few accents, so only Western Windows is tried.
+_ENCODINGS = "utf_8 utf_16 utf_16_le utf_16_be utf_32 utf_32_le utf_32_be cp1252".split()
+
+
+def require(module: str, package: str, path: Path) -> None:
+    """A device's install may lack the package that reads a format."""
+    try:
+        import_module(module)
+    except ImportError:
+        raise PwcmoeError(f"reading {path} needs {package}: run pip install {package}") from None
+
+
+@contextmanager
+def open_binary(path: Path) -> Iterator[BinaryIO]:
+    try:
+        source = sys.stdin.fileno() if str(path) == "-" else path
+        file = open(source, "rb", _BLOCK_BYTES, closefd=source is path)  # noqa: SIM115
+    except OSError as error:
+        raise PwcmoeError(f"cannot read {path}: {error.strerror}") from None
+    with file:
+        yield file
+
+
+class _Text(io.TextIOWrapper):
+    """Refuses a line that is too long before all of it is in memory."""
+
+    def __init__(self, file: BinaryIO, encoding: str, path: Path, max_line: int) -> None:
+        super().__init__(file, encoding, newline="")
+        self._path, self._max_line, self._number = path, max_line, 0
+
+    def __next__(self) -> str:  # type: ignore[override]
+        line = self.readline(self._max_line + 2)
+        self._number += 1
+        if not line:
+            raise StopIteration
+        if len(line) > self._max_line and line[self._max_line] not in "\r\n":
+            raise PwcmoeError(
+                f"{self._path}, row {self._number}: a line is over {self._max_line:,} characters"
+            )
+        if self._number == 1:
+            if _full_of_nuls(line):
+                raise UnicodeError
+            return line.removeprefix("\ufeff") or "\n"
+        return line
+
+
+@contextmanager
+def open_text(
+    path: Path, encoding: str | None, *, max_line: int = MAX_LINE_CHARACTERS, quiet: bool = False
+) -> Iterator[TextIO]:
+    """Open a file, or standard input for `-`, to iterate over its lines with their ends."""
+    with open_binary(path) as file:
+        named = encoding is not None
+        # A pipe cannot be read twice, and each of its lines is wanted as it arrives.
+        encoding = encoding or (_encoding(path, file) if file.seekable() else "utf-8")
+        try:
+            encoding = codecs.lookup(encoding).name
+            text = _Text(file, "utf-8-sig" if encoding == "utf-8" else encoding, path, max_line)
+        except LookupError:
+            raise PwcmoeError(f"unknown encoding '{encoding}'") from None
+        if encoding != "utf-8" and not (named or quiet):
+            log.warning(
+                "%s is not UTF-8 and was read as %s; if that is wrong, name its --encoding",
+                *(path, encoding),
+            )
+        try:
+            with text:
+                yield text
+        except UnicodeError:
+            raise PwcmoeError(f"{path} is not in {encoding}; name its --encoding") from None
+
+
+def _encoding(path: Path, file: BinaryIO) -> str:
+    from charset_normalizer import from_bytes
+
+    # With no threshold, a file of symbols or emoji is not turned down for looking odd.
+    readings = from_bytes(
+        _sample(file), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    if not readings:
+        raise PwcmoeError(f"{path} is not text in a known encoding; name its --encoding")
+    # They come likeliest first, but a byte order mark or sound UTF-8 is no matter of likelihood.
+    return max(
+        readings, key=lambda r: (r.bom, r.encoding == "utf_8" and not _full_of_nuls(str(r)))
+    ).encoding
+
+
+def _sample(file: BinaryIO) -> bytearray:
+    """The first block that is not all ASCII, so that a large file is never held whole."""
+    start = file.tell()
+    block = first = file.read(_BLOCK_BYTES)
+    while block and block.isascii():
+        block = file.read(_BLOCK_BYTES)
+    sample = bytearray(block or first)
+    # Four bytes that end in white space or a NUL end a character, in each of the encodings.
+    while sample[-1:] > b" " and len(sample) < 2 * _BLOCK_BYTES and (more := file.read(4)):
+        sample += more
+    file.seek(start)
+    return sample
+
+
+def _full_of_nuls(text: str) -> bool:
+    """UTF-16 or UTF-32 that was read a byte at a time."""
+    return text.count("\0") > len(text) // 4
