@@ -3,6 +3,7 @@
 import hashlib
 import json
 import random
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from typing import Literal
 
 from pwcmoe.data import named
 from pwcmoe.data.columns import Entity, Record
+from pwcmoe.data.files import log
 from pwcmoe.data.records import FileFormat, read_records
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.privacy.tokens import MAX_CHARACTERS, Query
@@ -58,15 +60,34 @@ def _clinc150(split: str) -> list[list[str]]:
 
 def _from_file(path: Path, form: FileFormat) -> list[Example]:
     examples = []
+    first_rows: dict[str, int] = {}
     for record in read_records(path, form, labelled=True):
         if problem := record.problem or _unusable(*record.fields):
             raise PwcmoeError(f"{path}, row {record.row}: {problem}")
         text, label, *user = map(str.strip, record.fields)
         label = " ".join(label.split())
+        first_rows.setdefault(label, record.row)
         examples.append(Example(text, label, user[0] if user else None, _entities(record, text)))
     if not examples:
         raise PwcmoeError(f"{path} has no labelled rows")
+    _warn_of_near_labels(path, first_rows)
+    if len(first_rows) > len({example.text for example in examples}):
+        log.warning("%s has more labels than texts; are the two columns swapped?", path)
     return examples
+
+
+def _warn_of_near_labels(path: Path, first_rows: dict[str, int]) -> None:
+    """They stay apart, since a label is given back as it was typed."""
+    seen: dict[str, int] = {}
+    for label, row in first_rows.items():
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if (earlier := seen.setdefault(plain, row)) != row:
+            log.warning(
+                "%s, rows %d and %d: the labels differ only in case, a final point or the form "
+                "of a letter, and are read as two",
+                *(path, earlier, row),
+            )
+            return
 
 
 def _entities(record: Record, stripped: str) -> tuple[Entity, ...]:

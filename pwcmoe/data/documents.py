@@ -89,6 +89,9 @@ def parse_yaml(path: Path, lines: Iterable[str]) -> Any:
     try:
         documents = _build(path, yaml.parse(_whole(path, lines), loader))
     except yaml.MarkedYAMLError as error:
+        # The parser looks ahead, and may meet a limit of its own first.
+        if "nesting depth" in str(error.problem):
+            raise PwcmoeError(f"{path} is {TOO_DEEP}") from None
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise PwcmoeError(f"{path}{line}: not valid YAML ({error.problem})") from None
     except (yaml.YAMLError, ValueError):

@@ -54,8 +54,8 @@ def no_header(path: Path, rows: Iterable[Row], columns: Sequence[Column]) -> Pwc
         return PwcmoeError(f"{path}{cause}")
     message = f"{path}, rows 1 to {HEADER_ROWS}: {(absent or needed[::-1])[0].missing}"
     if len(absent) == len(needed) and all(c.flag and c.given is None for c in needed):
-        flags = " ".join(f"--{column.role}-column {n}" for n, column in enumerate(needed, 1))
-        message += f". If the table has no header, give its columns by number, as in {flags}"
+        flags = " ".join(f"--{column.role}-column N" for column in needed)
+        message += f". If the table has no header, give its columns by number, from 1: {flags}"
     return PwcmoeError(message)
 
 

@@ -141,7 +141,7 @@ def _spread(member: Any, columns: Sequence[Column]) -> list[Any]:
     shared = {name: value for name, value in member.items() if name != listed[0]}
     if "name" in shared and not _label(columns).matches(list(shared)):
         shared["label"] = shared["name"]
-    return [_with(shared, example, columns) for example in member[listed[0]]]
+    return [_with(shared, example, columns) for example in member[listed[0]] if example != ""]
 
 
 def _with(shared: dict[str, Any], example: Any, columns: Sequence[Column]) -> dict[str, Any]:

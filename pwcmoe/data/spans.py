@@ -37,6 +37,8 @@ def read_marked(path: Path) -> list[MarkedText]:
         for number, value in json_lines(file):
             if isinstance(value, NotJson):
                 raise PwcmoeError(f"{path}, row {number}: {value.problem}")
+            if isinstance(value, list):
+                raise PwcmoeError(f"{path} is a JSON array; write one object a line (JSON Lines)")
             if not isinstance(value, dict) or "spans" not in value:
                 raise PwcmoeError(f"{path}, row {number}: not a JSON object with text and spans")
             try:
