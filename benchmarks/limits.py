@@ -47,6 +47,7 @@ def parquet(megabytes, rows, path):
 CELL = b'<row><c t="inlineStr"><is><t>', b"</t></is></c></row>"
 ALIASES = "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 CASES = [
+    ("an empty file, for the start-up alone", "a.csv", partial(text, "", "", 0, "")),
     ("a 200 MB line", "a.txt", partial(text, "", "a", 200 * MB, "")),
     ("a 200 MB line", "a.csv", partial(text, "text,label\n", "a,", 100 * MB, "")),
     ("a 200 MB line", "a.json", partial(text, '["😀', "a", 200 * MB, '"]')),

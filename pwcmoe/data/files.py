@@ -15,7 +15,7 @@ from pwcmoe.data.limits import MAX_LINE_CHARACTERS
 from pwcmoe.errors import PwcmoeError
 
 log = logging.getLogger("pwcmoe")
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES = _PIECE_CHARACTERS = 1 << 20
 # One-byte code pages cannot be told apart by a few accents, so only Western Windows is tried.
 _ENCODINGS = "utf_8 utf_16 utf_16_le utf_16_be utf_32 utf_32_le utf_32_be cp1252".split()
 
@@ -47,14 +47,18 @@ class _Text(io.TextIOWrapper):
         self._path, self._max_line, self._number = path, max_line, 0
 
     def __next__(self) -> str:  # type: ignore[override]
-        line = self.readline(self._max_line + 2)
         self._number += 1
-        if not line:
+        # In pieces, since one emoji makes a string take four bytes for every character.
+        pieces, size = [], 0
+        while piece := self.readline(_PIECE_CHARACTERS):
+            pieces.append(piece)
+            if (size := size + len(piece.rstrip("\r\n"))) > self._max_line:
+                problem = f"a line is over {self._max_line:,} characters"
+                raise PwcmoeError(f"{self._path}, row {self._number}: {problem}")
+            if piece[-1] in "\r\n":
+                break
+        if not (line := "".join(pieces)):
             raise StopIteration
-        if len(line) > self._max_line and line[self._max_line] not in "\r\n":
-            raise PwcmoeError(
-                f"{self._path}, row {self._number}: a line is over {self._max_line:,} characters"
-            )
         if self._number == 1:
             if _full_of_nuls(line):
                 raise UnicodeError

@@ -106,7 +106,12 @@ def from_lines(
     first, lines = peek(lines)
     if suffix in YAML_SUFFIXES or (not is_table and _RASA_START.match(first)):
         return layouts.read(path, documents.parse_yaml(path, lines), columns)
-    if suffix in _JSON_SUFFIXES or (not is_table and _JSON_START.match(first)):
+    is_json = suffix not in (*_TABLE_SUFFIXES, *_JSON_SUFFIXES) and bool(_JSON_START.match(first))
+    if is_json and isinstance(documents.json_line(first), list):
+        # Unless more arrays follow, or nothing does, it is a query in brackets.
+        second, lines = peek(lines, 1)
+        is_json = not second or second.lstrip().startswith("[")
+    if suffix in _JSON_SUFFIXES or is_json:
         return _from_json(path, first, lines, columns)
     if fasttext.is_fasttext(first) and columns[0].given is None:
         return fasttext.read(lines, columns)

@@ -94,7 +94,8 @@ def test_json_is_known_by_its_content(saved, pairs, queries, name):
 def test_a_bad_first_line_does_not_stop_json_lines(saved, queries):
     path = saved("a.jsonl", '{"text": "cut\n{"text": "fine"}\n')
     assert queries(path) == ["not a JSON object", "fine"]
-    assert queries(saved("a.txt", "[urgent] my card\n")) == ["[urgent] my card"]
+    for first in ("[urgent] my card", '["urgent"]'):
+        assert queries(saved("a.txt", f"{first}\nhello")) == [first, "hello"]
 
 
 @pytest.mark.parametrize(
