@@ -47,7 +47,7 @@ def parquet(megabytes, rows, path):
 CELL = b'<row><c t="inlineStr"><is><t>', b"</t></is></c></row>"
 ALIASES = "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 CASES = [
-    ("an empty file, for the start-up alone", "a.csv", partial(text, "", "", 0, "")),
+    ("an empty file", "a.csv", partial(text, "", "", 0, "")),
     ("a 200 MB line", "a.txt", partial(text, "", "a", 200 * MB, "")),
     ("a 200 MB line", "a.csv", partial(text, "text,label\n", "a,", 100 * MB, "")),
     ("a 200 MB line", "a.json", partial(text, '["😀', "a", 200 * MB, '"]')),
@@ -74,8 +74,11 @@ def refuse(path):
         _, status, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status) != 2 or len(lines) != 1:
         raise SystemExit(f"{path.name} was not refused in one line: {lines[-3:]}")
-    # Linux gives the peak in kibibytes.
-    return {"seconds": time.perf_counter() - started, "peak MB": usage.ru_maxrss * 1024 / MB}
+    return {
+        "seconds": time.perf_counter() - started,
+        "CPU seconds": usage.ru_utime + usage.ru_stime,
+        "peak MB": usage.ru_maxrss * 1024 / MB,  # Linux gives it in kibibytes
+    }
 
 
 def main():

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import TextIO
 
@@ -21,6 +21,7 @@ _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 # An object's first key, brackets alone on their line, or an array of strings.
 _JSON_START = re.compile(r'[\[\s]*+\{\s*+"|[\[{\s]++$|\s*+\[[\[\s]*+".*["\]\d][\],]\s*+$')
 _RASA_START = re.compile(r"""(nlu:|version: *["']?\d\.\d["']?)\s*$""")
+_EARLY_ROWS = 30
 _WORKBOOK, _PARQUET = b"PK\x03\x04", b"PAR1\x15"
 _UNREAD = {
     b"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password; save it as xlsx or CSV",
@@ -56,6 +57,18 @@ def read_records(path: Path, form: FileFormat, *, labelled: bool) -> Iterator[Re
             columns.append(Column("user", form.user_column, ()))
     plain_text = not labelled and form.text_column is None
     return read_columns(path, columns, form.encoding, plain_text=plain_text)
+
+
+def read_queries(path: Path, form: FileFormat) -> Iterator[Record]:
+    """The rows of `--input`. A file's first are read at once, to refuse it before a model loads."""
+    records = read_records(path, form, labelled=False)
+    if str(path) == "-" or (path.exists() and not path.is_file()):
+        return records
+    first = list(islice(records, _EARLY_ROWS))
+    for record in first:
+        if (record.problem or "").startswith(limits.LONG_CELL):
+            raise PwcmoeError(f"{path}, row {record.row}: {record.problem}")
+    return chain(first, records)
 
 
 def read_columns(

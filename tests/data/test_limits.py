@@ -7,8 +7,9 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from pwcmoe import PwcmoeError
+from pwcmoe import FileFormat, PwcmoeError
 from pwcmoe.data import limits
+from pwcmoe.data.records import read_queries
 from pwcmoe.data.tables import open_text
 from pwcmoe.settings import read_toml
 
@@ -21,6 +22,14 @@ def test_a_line_may_reach_its_limit_and_no_further(saved):
         assert next(lines) == f"{longest}\r\n"
         with pytest.raises(PwcmoeError, match="row 2: a line is over 5,000,000 characters"):
             next(lines)
+
+
+def test_queries_past_a_limit_are_refused_before_one_is_asked_for(saved):
+    with pytest.raises(PwcmoeError, match="row 3: a cell is over"):
+        read_queries(saved("a.csv", f"text\nhi\n{CELL}"), FileFormat())
+    texts = [f"query {n}" for n in range(50)]
+    records = read_queries(saved("a.txt", "\n".join(texts)), FileFormat())
+    assert [record.fields[0] for record in records] == texts
 
 
 def test_a_json_document_may_be_longer_than_a_line(saved, pairs, monkeypatch):
