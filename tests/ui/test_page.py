@@ -113,3 +113,14 @@ def test_other_origins_and_bad_requests_are_refused(url, headers, body, status):
     response = connection.getresponse()
     assert response.status == status
     assert "Access-Control-Allow-Origin" not in response.headers
+
+
+def test_a_direction_override_reaches_neither_the_page_nor_its_csv(page):
+    page.fill("#text", "my ca\u202erd \u2067is\x1b lost")
+    page.click("#ask")
+    expect(page.locator("#reasons")).to_contain_text("lost")
+    with page.expect_download() as download:
+        page.click("#export")
+    for shown in (page.text_content("#result"), download.value.path().read_text("utf-8-sig")):
+        assert "card" in shown
+        assert not set(shown) & set("\u202e\u2067\x1b")
