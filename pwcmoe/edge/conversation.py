@@ -117,6 +117,10 @@ class _Hearing:
         self.bytes = 0
 
     def listen(self, station: ReplyTransport, options: Options) -> Iterator[str]:
+        yield from self._pieces(station, options)
+        yield self._filler.flush()
+
+    def _pieces(self, station: ReplyTransport, options: Options) -> Iterator[str]:
         characters = 0
         try:
             pieces = station.reply(self._request, options.timeout_s)

@@ -1,17 +1,29 @@
 """What each blank of a public view stands for. It holds the secrets, so it stays on the device."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
 from pwcmoe.privacy.gaps import ATTACHED, BETWEEN
 from pwcmoe.privacy.mask import UNLISTED, Masked
+from pwcmoe.privacy.signs import with_marks
 from pwcmoe.privacy.tokens import Query, Token
 
 NAME, NUMBER, WHOLE = "name", "number", ""
 # The NER often takes a name that it has not met for a place or a street, or for nothing.
 _MAY_BE_NAMES = ("PERSON", "PLACE", "ADDRESS", UNLISTED)
 _WITH_STRAY_DIGITS = ("EMAIL", "URL", "ADDRESS", "USERNAME", "PASSWORD")
+_TITLES = frozenset(
+    "mr mrs ms mx miss mister master madam madame mme mlle monsieur herr frau señor señora sr sra"
+    " dr doctor prof professor sir dame lord lady hon rev revd reverend fr father sister pastor"
+    " rabbi imam sheikh judge capt captain col colonel lt lieutenant sgt sergeant officer".split()
+)
+_PARTICLES = frozenset(
+    "van von vom der den ter zu af de del della dei di da das dos du des la las le los bin bint"
+    " binti ibn ben abu al el".split()
+)
+_SUFFIXES = frozenset("jr jnr sr snr ii iii iv".split())
+_Types = list[str | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +60,12 @@ def blanks_of(masked: Masked) -> list[Blank]:
     for private, group in groupby(pairs, lambda pair: pair[0]):
         if private:
             tokens = [token for _, token in group]
-            whole = Part(tokens[0].start, tokens[-1].end, WHOLE)
-            inside = tuple(part for part in parts if whole.start <= part.start < whole.end)
-            blanks.append(Blank(masked.query.text, whole, inside))
+            start, end = tokens[0].start, tokens[-1].end
+            inside = tuple(part for part in parts if part.start < end and start < part.end)
+            # A number's sign or brackets may be public tokens beside the run.
+            start = min([start, *(part.start for part in inside)])
+            end = max([end, *(part.end for part in inside)])
+            blanks.append(Blank(masked.query.text, Part(start, end, WHOLE), inside))
     return blanks
 
 
@@ -62,9 +77,9 @@ def parts_of(masked: Masked) -> Iterator[Part]:
             continue
         has_digit = any(character.isdigit() for token in words for character in token.word)
         if kind in ("NUMBER", "SPELLED") or (has_digit and kind not in _WITH_STRAY_DIGITS):
-            yield Part(words[0].start, words[-1].end, NUMBER)
+            yield Part(*with_marks(masked.query.text, words[0].start, words[-1].end), NUMBER)
         elif kind in _MAY_BE_NAMES and not has_digit:
-            words = [token for token in words if token.cased[0].isupper()] or words
+            words = _without_plain_ends(words)
             sure = kind == "PERSON" or not proper.isdisjoint(words)
             yield Part(words[0].start, stem_end(words[-1]), NAME, sure)
         else:
@@ -82,13 +97,87 @@ def stem_end(token: Token) -> int:
     return token.end - 2 * token.word.endswith("'s")
 
 
+def titles(masked: Masked) -> list[int]:
+    """The tokens of each title that stands before a name: "Dr.", or "Mr. and Mrs."."""
+    tokens, found = masked.query.tokens, list[int]()
+    words = [token.word for token in tokens]
+    start = 0
+    while start < len(words):
+        end = start
+        while end < len(words) and (
+            words[end] in _TITLES
+            or (end > start and words[end] == "." and words[end - 1] in _TITLES)
+            or (
+                end > start and words[end] in ("and", "&") and _TITLES & {*words[end + 1 : end + 2]}
+            )
+        ):
+            end += 1
+        # Straight after a name it is a surname, as in "Zelda Lord", or ends a street.
+        ends_a_name = start and _is_name(tokens, masked.types, start - 1)
+        ends_a_name = ends_a_name and masked.types[start - 1] != UNLISTED
+        if not ends_a_name:
+            if _is_name(tokens, masked.types, end):
+                found += range(start, end)
+            elif end - start > 1 and words[end - 1] in _TITLES:
+                found += range(start, end - 1)
+        start = max(end, start + 1)
+    return found
+
+
+def _is_name(tokens: Sequence[Token], types: Sequence[str | None], i: int) -> bool:
+    return i < len(tokens) and tokens[i].word[0].isalpha() and types[i] in _MAY_BE_NAMES
+
+
+def _has_capital(token: Token) -> bool:
+    return token.cased != token.cased.lower()
+
+
+def _without_plain_ends(words: list[Token]) -> list[Token]:
+    """From the first word with a capital, or the particles before it, to the last."""
+    capitals = [i for i, token in enumerate(words) if _has_capital(token)]
+    if not capitals:
+        return words
+    first = capitals[0]
+    while first and words[first - 1].word in _PARTICLES:
+        first -= 1
+    return words[first : capitals[-1] + 1]
+
+
+def _join_names(masked: Masked, types: _Types) -> None:
+    """Give the words of one name one type, where the detectors gave them several."""
+    tokens, before_names = masked.query.tokens, set(titles(masked))
+    for i in reversed(range(len(tokens) - 1)):
+        if tokens[i].word in _PARTICLES and types[i] and _is_name(tokens, types, i + 1):
+            types[i] = types[i + 1]
+    titled = False
+    for i, token in enumerate(tokens):
+        if i in before_names:
+            types[i], titled = ATTACHED, True
+        elif not _is_name(tokens, types, i):
+            inner = token.word == "-" or (token.word == "." and len(tokens[i - 1].word) == 1)
+            if titled := titled and inner and token.glued and _is_name(tokens, types, i + 1):
+                types[i] = "PERSON"
+        elif titled and (_has_capital(token) or token.word in _PARTICLES or i - 1 in before_names):
+            types[i] = "PERSON"
+        else:
+            titled = False
+            last = tokens[i - 1]
+            joins = token.word in _PARTICLES | _SUFFIXES or last.word in _PARTICLES
+            if i and joins and _is_name(tokens, types, i - 1):
+                types[i] = types[i - 1]
+
+
 def _values(masked: Masked) -> list[tuple[str, list[Token]]]:
     """Runs of one type. A mark inside a value, as in 1,200.50 or Jean-Luc, does not end it."""
     tokens, types = masked.query.tokens, list(masked.types)
     for i in range(1, len(tokens) - 1):
+        # A cue such as "account" can claim the area code of a phone number.
+        if types[i] and types[i - 1] == types[i + 1] == "PHONE" and tokens[i].word.isdigit():
+            types[i] = "PHONE"
         joins = tokens[i].glued and tokens[i + 1].glued and not tokens[i].is_word
         alike = tokens[i - 1].word[-1].isdigit() == tokens[i + 1].word[0].isdigit()
         if joins and alike and all(types[i - 1 : i + 2]):
             types[i] = types[i + 1] = types[i - 1]
+    _join_names(masked, types)
     runs = groupby(zip(types, tokens, strict=True), lambda pair: pair[0])
     return [(kind, [token for _, token in run]) for kind, run in runs if kind is not None]

@@ -14,7 +14,8 @@ from pwcmoe import BundleError, Options, PwcmoeError, Replier, Server, ServerOpt
 from pwcmoe.bundle.config import LANGUAGE_MODEL
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.dialogues import Pair, load_dialogues
-from pwcmoe.language.model import Continuation, LanguageModel
+from pwcmoe.language.model import MAX_REPLY_TOKENS, Continuation, LanguageModel
+from pwcmoe.language.prompt import EXAMPLES
 from pwcmoe.privacy.mask import Mask
 from pwcmoe.training.loop import Loop
 from pwcmoe.training.reply.blanking import blank_dialogues
@@ -104,6 +105,20 @@ def test_private_values_are_blanked_on_both_sides():
     ]
 
 
+def test_a_training_reply_keeps_titles_and_only_the_marks_that_no_fill_brings():
+    dialogue = (
+        Pair("Why is it -75.25 today?", "It is -75.25, so you owe $75.25."),
+        Pair("Call me on +33 1 99 00 12 34", "I will call +33 1 99 00 12 34."),
+        Pair("Send 40 to Dr. Farraday", "Dr. Farraday has it. That is -$40, and leaves -$9."),
+    )
+    (turns,) = blank_dialogues([dialogue], Mask(Bundle().codebook))
+    assert [turn.reply for turn in turns] == [
+        "It is [number 1], so you owe $[number 1].",
+        "I will call [number 2].",
+        "Dr. [name 3] has it. That is -$[number 3], and leaves -$[?].",
+    ]
+
+
 def test_writing_token_by_token_in_a_padded_batch_scores_as_training_does(either):
     model = LanguageModel(either, CPU)
     with torch.no_grad():
@@ -155,12 +170,27 @@ def test_worlds_resume_after_a_crash_and_run_together_as_they_do_apart(
     assert not torch.allclose(*expected, atol=1e-2)
 
 
-def test_any_model_by_name_replies_for_a_classifiers_bundle_and_long_texts_fit(either):
-    chat = Replier(language_model=either).conversation()
-    for text in ["my card was stolen " * 400, "hello"]:
-        reply = chat.say(text)
-        assert reply.edge_reason is None
-        assert reply.downlink_bytes > 0
+def test_any_model_by_name_replies_for_a_classifiers_bundle_and_long_texts_fit(either, tmp_path):
+    model, written = LanguageModel(either, CPU), set()
+    # With weights as small as an untrained model's, every reply is empty or the same.
+    torch.manual_seed(0)
+    for matrix in (p for p in model.network.parameters() if p.ndim == 2):
+        torch.nn.init.normal_(matrix, std=0.4)
+    model.network.save_pretrained(folder := shutil.copytree(either, tmp_path / "model"))
+    replier = Replier(language_model=str(folder))
+    # A request holds 256 tokens. Here they are all alike, whichever are chosen.
+    for text, sent in [("Hi Zainab", "hi [1]"), ("card " * 1600, " ".join(["card"] * 256))]:
+        prompt = model.tokenizer(f"{EXAMPLES}User: {sent}\nAssistant:").input_ids
+        prompt = prompt[MAX_REPLY_TOKENS - model.positions :]
+        tokens = model.network.generate(
+            torch.tensor([prompt]), max_new_tokens=MAX_REPLY_TOKENS, do_sample=False
+        )[0, 1 if model.seq2seq else len(prompt) :]
+        expected, ended = model.text(tokens.tolist())
+        reply = replier.reply(text)
+        assert (reply.reply, reply.complete, reply.edge_reason) == (expected, ended, None)
+        written.add(expected)
+    assert all(written)
+    assert len(written) == 2 or model.seq2seq
 
 
 def test_the_default_model_refers_to_blanks_with_no_training(cli):

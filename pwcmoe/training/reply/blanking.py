@@ -15,9 +15,11 @@ from pwcmoe.privacy.blanks import (
     capitalised,
     parts_of,
     stem_end,
+    titles,
 )
 from pwcmoe.privacy.mask import Mask, Masked
-from pwcmoe.privacy.tokens import Query, Token
+from pwcmoe.privacy.signs import split_marks
+from pwcmoe.privacy.tokens import Token
 from pwcmoe.progress import track
 from pwcmoe.wire.references import UNKNOWN, reference
 
@@ -76,7 +78,7 @@ def _names(read: Sequence[Sequence[tuple[Masked, Masked]]]) -> set[str]:
 
 def _blank_reply(masked: Masked, blanks: Sequence[Blank], names: set[str]) -> str:
     parts = [part for part in parts_of(masked) if part.kind != NAME]
-    parts += _named(masked.query, names)
+    parts += _named(masked, names)
     text, pieces, position = masked.query.text, [], 0
     for part in sorted(parts, key=lambda part: part.start):
         if part.start >= position:
@@ -86,18 +88,24 @@ def _blank_reply(masked: Masked, blanks: Sequence[Blank], names: set[str]) -> st
     return " ".join("".join([*pieces, text[position:]]).split())
 
 
-def _named(query: Query, names: set[str]) -> list[Part]:
-    runs = groupby(query.tokens, lambda token: _stem(token) in names)
+def _named(masked: Masked, names: set[str]) -> list[Part]:
+    spared = {masked.query.tokens[i] for i in titles(masked)}
+    runs = groupby(masked.query.tokens, lambda token: _stem(token) in names and token not in spared)
     groups = [list(tokens) for is_name, tokens in runs if is_name]
     return [Part(tokens[0].start, stem_end(tokens[-1]), NAME) for tokens in groups]
 
 
 def _refer(value: str, kind: str, blanks: Sequence[Blank]) -> str:
+    """A sign or a bracket stays in the reply's text, unless the fill will bring it."""
+    before, bare, after = split_marks(value)
     for number in range(len(blanks), 0, -1):
         for form in (kind, WHOLE):
-            if _key(blanks[number - 1].value(form) or "") == _key(value):
+            given = blanks[number - 1].value(form) or ""
+            if _key(given) == _key(value):
                 return reference(number, form)
-    return UNKNOWN
+            if _key(split_marks(given)[1]) == _key(bare):
+                return before + reference(number, form) + after
+    return before + UNKNOWN + after
 
 
 def _stem(token: Token) -> str:
