@@ -102,12 +102,7 @@ class TransformersNer:
 
         transformers.utils.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
         transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-        model, loading = transformers.AutoModelForTokenClassification.from_pretrained(
-            name, output_loading_info=True
-        )
-        if loading["missing_keys"]:
-            raise DetectorError(f"'{name}' is not a trained token classifier")
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        model, tokenizer = _load_from_disk(name)
         window = min(tokenizer.model_max_length, model.config.max_position_embeddings - 2)
         tokenizer.model_max_length = window
         self._pipeline = transformers.pipeline(
@@ -130,6 +125,37 @@ class TransformersNer:
             for entity in entities
             if (kind := entity["entity_group"]) not in _IMPERSONAL
         ]
+
+
+def _load_from_disk(name: str) -> tuple[Any, Any]:
+    """A token classifier and its tokenizer. Given a name and not a folder, transformers asks the
+    hub about it, even with `local_files_only`."""
+    from huggingface_hub import try_to_load_from_cache
+    from transformers import AutoModelForTokenClassification, AutoTokenizer
+
+    folder = Path(name)
+    try:
+        if not folder.is_dir():
+            if not isinstance(config := try_to_load_from_cache(name, "config.json"), str):
+                raise FileNotFoundError(name)
+            folder = Path(config).parent
+        model, loading = AutoModelForTokenClassification.from_pretrained(
+            folder, output_loading_info=True, local_files_only=True
+        )
+        if loading["missing_keys"]:
+            raise DetectorError(f"'{name}' is not a trained token classifier")
+        tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True)
+        # Without its files a tokenizer still loads, and reads every word as unknown.
+        if len(tokenizer) <= len(tokenizer.added_tokens_decoder):
+            raise FileNotFoundError("its tokenizer has no vocabulary")
+    except OSError:
+        if Path(name).is_dir():
+            raise
+        raise DetectorError(
+            f"cannot load the NER 'transformers:{name}': it is neither a folder nor in the "
+            f"Hugging Face cache; download it once with `hf download {name}`"
+        ) from None
+    return model, tokenizer
 
 
 class _NoNer:

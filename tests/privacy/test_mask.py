@@ -1,3 +1,11 @@
+import http.server
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -224,5 +232,60 @@ def test_any_spacy_pipeline_can_take_the_ners_place(tmp_path):
 
 
 def test_a_token_classifier_can_too_and_reads_past_its_window():
-    mask = Mask(None, Policy(ner=f"transformers:{hub_model('dslim/bert-base-NER')}"))
+    from huggingface_hub import snapshot_download
+
+    name = hub_model("dslim/bert-base-NER")
+    snapshot_download(name, allow_patterns=["*.json", "vocab.txt", "model.safetensors"])
+    mask = Mask(None, Policy(ner=f"transformers:{name}"))
     assert hidden(mask("the card is late and " * 110 + "I am Angela Peters"))[-1] == "Angela Peters"
+
+
+MASKING = """
+import json, sys
+from pwcmoe import DetectorError, Policy
+from pwcmoe.privacy.mask import Mask
+for name in sys.argv[1:]:
+    try:
+        print(json.dumps(Mask(None, Policy(ner=f"transformers:{name}"))("my card").redacted))
+    except DetectorError as error:
+        print(json.dumps(str(error)))
+"""
+
+
+def test_a_token_classifier_is_loaded_with_no_call_to_the_hub(backbone, tmp_path):
+    from transformers import AutoModelForTokenClassification
+
+    folder = shutil.copytree(backbone, tmp_path / "names")
+    model = AutoModelForTokenClassification.from_pretrained(folder, id2label={0: "O", 1: "I-PER"})
+    model.classifier.bias.data[1] = 100
+    model.save_pretrained(folder)
+    lacking = {"whole": (), "no-weights": ("*.safetensors",), "no-words": ("tok*", "vocab*")}
+    for name, patterns in lacking.items():
+        cached, ignore = tmp_path / f"models--toy--{name}", shutil.ignore_patterns(*patterns)
+        shutil.copytree(folder, cached / "snapshots" / ("0" * 40), ignore=ignore)
+        (cached / "refs").mkdir()
+        (cached / "refs/main").write_text("0" * 40)
+    calls, absent = [], ["toy/no-weights", "toy/no-words", "toy/absent"]
+
+    class Hub(http.server.BaseHTTPRequestHandler):
+        """It answers 501 to everything."""
+
+        def log_request(self, *_):
+            calls.append(self.requestline)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, args=[0.05], daemon=True).start()
+        environment = os.environ | {
+            "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_address[1]}",
+            "HF_HUB_CACHE": str(tmp_path),
+            "HF_HUB_OFFLINE": "0",
+            "no_proxy": "127.0.0.1",
+        }
+        command = [sys.executable, "-c", MASKING, folder, "toy/whole", *absent]
+        printed = subprocess.check_output(command, env=environment, text=True, timeout=240)
+        hub.shutdown()
+    results = list(map(json.loads, printed.splitlines()))
+    assert (results[:2], calls) == (["[PERSON]"] * 2, [])
+    for name, error in zip(absent, results[2:], strict=True):
+        assert error.endswith(f"download it once with `hf download {name}`")
+        assert "\n" not in error
