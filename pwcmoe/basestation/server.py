@@ -2,9 +2,11 @@
 
 import asyncio
 import concurrent.futures
+import gc
 import socket
 import threading
-from contextlib import AsyncExitStack
+import traceback
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -14,6 +16,7 @@ from grpc_reflection.v1alpha import reflection
 from prometheus_client import start_http_server
 
 from pwcmoe.basestation.batcher import Batcher
+from pwcmoe.basestation.forks import no_forks
 from pwcmoe.basestation.limits import RateLimit
 from pwcmoe.basestation.metrics import Metrics
 from pwcmoe.basestation.scribe import Scribe
@@ -31,6 +34,8 @@ _OPTIONS = (
     # Window probes would cost a narrow link 34 bytes each way.
     ("grpc.http2.bdp_probe", 0),
 )
+_LINGER_S = 0.2
+"""Time for the last responses to leave, before connections that carry no work are cut."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,11 +51,14 @@ class ServerOptions:
     max_replies: int = 8
     metrics: str | None = None
     grace_s: float = 5.0
+    max_connection_age_s: float = 30.0
 
     def __post_init__(self) -> None:
         for name in ("rate_limit_per_s", "max_batch", "max_queue", "max_replies", "grace_s"):
             if (value := getattr(self, name)) is not None and not 0 < value < 1e9:
                 raise PwcmoeError(f"{name} must be above 0")
+        if not 0.1 <= self.max_connection_age_s <= 1e6:
+            raise PwcmoeError("max_connection_age_s must be from 0.1 to 1,000,000")
         if self.security.tls_ca and not self.security.tls_cert:
             raise PwcmoeError("mutual TLS needs the station's own --tls-cert and --tls-key")
         exposed = not Address.parse(self.listen).is_loopback
@@ -62,7 +70,10 @@ class ServerOptions:
 
 
 class Server:
-    """Serves a station on a thread of its own, from construction until `stop`."""
+    """Serves a station on a thread of its own, from construction until `stop`.
+
+    While it does, a fork of the process raises an error.
+    """
 
     def __init__(self, station: Station, options: ServerOptions | None = None) -> None:
         self._station, self._options = station, options or ServerOptions()
@@ -70,9 +81,11 @@ class Server:
         self.metrics_address: str | None = None
         started: concurrent.futures.Future[str] = concurrent.futures.Future()
         self._thread = threading.Thread(
-            target=lambda: asyncio.run(self._run(started)), name="pwcmoe-server", daemon=True
+            target=self._serve, args=[started], name="pwcmoe-server", daemon=True
         )
         self._thread.start()
+        if started.exception() is not None:
+            self._thread.join()
         self.address = started.result()
         """Where it listens, with the real port if port 0 was asked for."""
 
@@ -87,6 +100,14 @@ class Server:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+    def _serve(self, started: concurrent.futures.Future[str]) -> None:
+        with no_forks():
+            asyncio.run(self._run(started))
+            # gRPC's thread runs on until the last of the server's objects is freed.
+            if (error := started.exception()) is not None:
+                traceback.clear_frames(error.__traceback__)
+            gc.collect()
 
     async def _run(self, started: concurrent.futures.Future[str]) -> None:
         async with AsyncExitStack() as stack:
@@ -110,7 +131,10 @@ class Server:
             metrics.pac_answers_left.labels(account.fingerprint).set_function(lambda: account.left)
         token = options.security.authorization
         service = Service(self._station, batcher, scribe, metrics, token, limit)
-        server = grpc.aio.server(handlers=[service.handler()], options=_OPTIONS)
+        # An edge looks its station's name up again only when a connection ends. Calls in hand
+        # keep an aged connection for as long as they need it.
+        age = ("grpc.max_connection_age_ms", round(options.max_connection_age_s * 1000))
+        server = grpc.aio.server(handlers=[service.handler()], options=[*_OPTIONS, age])
         checks = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
         names = [SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME]
@@ -119,9 +143,20 @@ class Server:
         port = self._bind(server, address)
         await checks.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
         await server.start()
-        stack.push_async_callback(server.stop, options.grace_s)
+        stack.push_async_callback(self._drain, server, service)
         stack.push_async_callback(checks.enter_graceful_shutdown)
         return str(Address(address.host, port))
+
+    async def _drain(self, server: grpc.aio.Server, service: Service) -> None:
+        """gRPC alone would also wait for streams that carry no work, such as a health watch."""
+        graceful = asyncio.create_task(server.stop(self._options.grace_s))
+        with suppress(TimeoutError):
+            await asyncio.wait_for(service.finish(), self._options.grace_s)
+        await server.stop(_LINGER_S)
+        await graceful
+        # gRPC prints a traceback for each call that is still unwinding when the loop closes.
+        if unwinding := asyncio.all_tasks() - {asyncio.current_task()}:
+            await asyncio.wait(unwinding, timeout=1)
 
     def _bind(self, server: grpc.aio.Server, address: Address) -> int:
         authority, key, certificate = self._options.security.pems()

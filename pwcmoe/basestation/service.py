@@ -39,6 +39,17 @@ class Service:
         self._scribe = scribe
         self._authorization = None if authorization is None else authorization.encode()
         self._counts = {n: metrics.requests.labels(_CODES[n].name) for n in (0, *Status)}
+        self._calls: set[asyncio.Task[Any]] = set()
+        self._readers: set[asyncio.Task[Any]] = set()
+        self._finishing = False
+
+    async def finish(self) -> None:
+        """Read no more requests from streams, and return once every call in hand is answered."""
+        self._finishing = True
+        for reader in self._readers:
+            reader.cancel()
+        while self._calls:
+            await asyncio.wait(self._calls)
 
     def handler(self) -> grpc.GenericRpcHandler:
         # Requests arrive as bytes, so that ones that do not parse get a status of our choosing.
@@ -53,7 +64,7 @@ class Service:
         return grpc.method_handlers_generic_handler(SERVICE, methods)
 
     async def _classify(self, request: bytes, context: _Context) -> ClassifyResponse:
-        await self._authenticate(context)
+        await self._begin(context)
         remaining_s, detail = context.time_remaining(), "the request could not be served"
         try:
             timeout_s = _MAX_WAIT_S if remaining_s is None else remaining_s
@@ -71,30 +82,37 @@ class Service:
     async def _stream(
         self, requests: AsyncIterator[bytes], context: _Context
     ) -> AsyncIterator[ClassifyResponse]:
-        await self._authenticate(context)
+        await self._begin(context)
         # Reading runs ahead of writing, so that the requests of one stream can share a batch.
         pending: asyncio.Queue[asyncio.Future[ClassifyResponse] | ClassifyResponse | None]
-        pending = asyncio.Queue(_STREAM_WINDOW)
+        pending, window = asyncio.Queue(), asyncio.Semaphore(_STREAM_WINDOW)
 
         async def read() -> None:
             async for request in requests:
                 try:
-                    await pending.put(self._submit(request, context, _MAX_WAIT_S))
+                    pending.put_nowait(self._submit(request, context, _MAX_WAIT_S))
                 except RequestError as error:
-                    await pending.put(failure(error.status))
-            await pending.put(None)
+                    pending.put_nowait(failure(error.status))
+                await window.acquire()
 
         reader = asyncio.create_task(read())
+        reader.add_done_callback(lambda _: pending.put_nowait(None))
+        _keep_until_done(reader, self._readers)
+        if self._finishing:
+            reader.cancel()
         try:
             while (item := await pending.get()) is not None:
                 response = item if isinstance(item, ClassifyResponse) else await item
                 self._counts[response.error].inc()
                 yield response
+                window.release()
         finally:
             reader.cancel()
+        if reader.cancelled():
+            await context.abort(grpc.StatusCode.UNAVAILABLE, "the station is stopping")
 
     async def _reply(self, data: bytes, context: _Context) -> None:
-        await self._authenticate(context)
+        await self._begin(context)
         try:
             pieces = self._station.reply(self._admit(ReplyRequest, data, context))
             await self._scribe.stream(pieces, context.write)
@@ -105,6 +123,11 @@ class Service:
             self._counts[Status.DEADLINE_EXCEEDED].inc()
             raise
         self._counts[0].inc()
+
+    async def _begin(self, context: _Context) -> None:
+        if call := asyncio.current_task():
+            _keep_until_done(call, self._calls)
+        await self._authenticate(context)
 
     async def _authenticate(self, context: _Context) -> None:
         if self._authorization is None:
@@ -130,6 +153,11 @@ class Service:
             return kind.FromString(data)
         except DecodeError:
             raise RequestError(Status.INVALID_ARGUMENT, f"not a {kind.__name__}") from None
+
+
+def _keep_until_done(task: asyncio.Task[Any], tasks: set[asyncio.Task[Any]]) -> None:
+    tasks.add(task)
+    task.add_done_callback(tasks.discard)
 
 
 def _client(context: _Context) -> str:

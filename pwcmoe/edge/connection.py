@@ -5,6 +5,7 @@ import socket
 import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future
 
 import grpc
 
@@ -13,8 +14,11 @@ from pwcmoe.errors import PwcmoeError
 from pwcmoe.wire.addresses import Address
 from pwcmoe.wire.security import Security
 from pwcmoe.wire.station import SERVICE
+from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse
 from pwcmoe.wire.v1.station_pb2_grpc import BaseStationStub
 
+# A stream stays with one replica. Only its sender can end it with no request on the way.
+_STREAM_AGE_S = 10.0
 _SERVICE_CONFIG = {
     "loadBalancingConfig": [{"round_robin": {}}],
     "healthCheckConfig": {"serviceName": SERVICE},
@@ -63,11 +67,14 @@ class Connection:
         self._stream: Stream | None = None
         self._lock = threading.Lock()
 
-    def stream(self) -> Stream:
+    def send_on_stream(self, request: ClassifyRequest) -> Future[ClassifyResponse]:
         with self._lock:
+            if self._stream and time.monotonic() - self._stream.opened_s > _STREAM_AGE_S:
+                self._stream.finish()
+                self._stream = None
             if self._stream is None or self._stream.ended:
                 self._stream = Stream(self.stub.ClassifyStream, self.metadata)
-            return self._stream
+            return self._stream.send(request)
 
     def close(self) -> None:
         if self._stream is not None:

@@ -8,6 +8,7 @@ from pwcmoe.wire.station import Status
 _FAILURES: dict[int, tuple[EdgeReason, str]] = {
     Status.DEADLINE_EXCEEDED: ("deadline", "the station did not answer in time"),
     Status.RESOURCE_EXHAUSTED: ("unavailable", "the station is overloaded"),
+    Status.OUT_OF_RANGE: ("unavailable", "a message to or from the station is too large"),
     Status.UNAVAILABLE: ("unavailable", "the station cannot be reached"),
 }
 

@@ -25,6 +25,7 @@ _MIN_CONNECTION_AGE_S = 2.0
 _PROBE_EVERY_S = 5.0
 _MAX_REPLY_S = 600
 _CLOSED = re.compile(r"closed|reset|broken pipe|end of TCP", re.I)
+_TOO_LARGE = re.compile(r"larger than max|metadata size exceeds", re.I)
 _FAILURES = (grpc.RpcError, TimeoutError, StreamEndedError)
 _TLS_FAILURE = re.compile(r"CERTIFICATE|WRONG_VERSION_NUMBER|UNKNOWN_CA|verification", re.I)
 
@@ -61,7 +62,7 @@ class RemoteStation:
         with self._connected() as connection:
             try:
                 if self._stream:
-                    return connection.stream().send(request).result(timeout_s)
+                    return connection.send_on_stream(request).result(timeout_s)
                 response: ClassifyResponse = connection.stub.Classify(
                     request, timeout_s, connection.metadata
                 )
@@ -75,7 +76,7 @@ class RemoteStation:
         with self._connected() as connection:
             try:
                 if self._stream:
-                    pending = asyncio.wrap_future(connection.stream().send(request))
+                    pending = asyncio.wrap_future(connection.send_on_stream(request))
                     return await asyncio.wait_for(pending, timeout_s)
                 unary = connection.stub.Classify.future(request, timeout_s, connection.metadata)
                 return await _finished(unary)
@@ -152,6 +153,9 @@ class RemoteStation:
             status = Status.DEADLINE_EXCEEDED
         elif isinstance(error, grpc.RpcError):
             status = error.code().value[0]
+            # gRPC gives a message over either end's limit the status of an overloaded station.
+            if status == Status.RESOURCE_EXHAUSTED and _TOO_LARGE.search(error.details() or ""):
+                status = Status.OUT_OF_RANGE
         # A path that stalls without closing looks just like this. Keepalive pings would find it
         # too, but they would cost a paid link bytes all day.
         settled = time.monotonic() - connection.opened_s > max(_MIN_CONNECTION_AGE_S, timeout_s)

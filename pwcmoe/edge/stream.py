@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -24,6 +25,7 @@ class Stream:
         method: "grpc.StreamStreamMultiCallable[Any, Any]",
         metadata: Sequence[tuple[str, str]],
     ) -> None:
+        self.opened_s = time.monotonic()
         self._outbox: queue.SimpleQueue[ClassifyRequest | None] = queue.SimpleQueue()
         self._waiting: deque[Future[ClassifyResponse]] = deque()
         self._lock = threading.Lock()
@@ -45,6 +47,10 @@ class Stream:
                 self._waiting.append(future)
                 self._outbox.put(request)
         return future
+
+    def finish(self) -> None:
+        """Send no more. What was sent is still answered."""
+        self._outbox.put(None)
 
     def close(self) -> None:
         self._call.cancel()

@@ -30,6 +30,8 @@ class Status(IntEnum):
     PERMISSION_DENIED = 7
     RESOURCE_EXHAUSTED = 8
     FAILED_PRECONDITION = 9
+    OUT_OF_RANGE = 11
+    """The edge's own status for a request or a response that is over a size limit."""
     UNIMPLEMENTED = 12
     INTERNAL = 13
     UNAVAILABLE = 14

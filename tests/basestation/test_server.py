@@ -1,8 +1,12 @@
 import asyncio
 import os
+import queue
+import subprocess
+import sys
 import threading
 import time
 import urllib.request
+from contextlib import closing
 
 import grpc
 import numpy as np
@@ -10,7 +14,15 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from prometheus_client.parser import text_string_to_metric_families
 
-from pwcmoe import Classifier, PwcmoeError, Server, ServerOptions, Station, StationRefusedError
+from pwcmoe import (
+    Classifier,
+    PwcmoeError,
+    RemoteStation,
+    Server,
+    ServerOptions,
+    Station,
+    StationRefusedError,
+)
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.wire.station import SERVICE, Status
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest
@@ -177,6 +189,110 @@ def test_stopping_reports_not_serving_and_finishes_the_call_in_hand():
     held.gate.set()
     assert call.result().scores
     stopping.join()
+
+
+def test_idle_streams_do_not_hold_up_sigterm_or_cause_a_traceback():
+    with serving("--model", TINY["default"], "--grace-s", 600) as (process, address):
+        channel = grpc.insecure_channel(address, NO_PROXY)
+        states = health_pb2_grpc.HealthStub(channel).Watch(health_pb2.HealthCheckRequest())
+        next(states)
+        with closing(RemoteStation(address, stream=True)) as remote:
+            assert remote.call(request(TINY["default"]), 20).scores
+            process.terminate()
+            _, logged = process.communicate(timeout=30)
+    assert (process.returncode, [line.split()[0] for line in logged.splitlines()]) == (
+        0,
+        ["Hosting"],
+    )
+
+
+def test_stopping_answers_the_requests_in_hand_on_a_stream_and_then_ends_it():
+    held, outbox = Held(TINY["default"]), queue.SimpleQueue()
+    server, message = start(held.station, grace_s=600), request(TINY["default"])
+    responses = stub(server).ClassifyStream(iter(outbox.get, None), 30)
+    outbox.put(message)
+    assert held.entered.wait(10)
+    outbox.put(message)
+    eventually(lambda: metric(server, "pwcmoe_queue_length") == 1, 10)
+    (stopping := threading.Thread(target=server.stop, daemon=True)).start()
+    stopping.join(1)
+    held.gate.set()
+    assert [bool(next(responses).scores) for _ in range(2)] == [True, True]
+    assert (responses.code().name, responses.details()) == (
+        "UNAVAILABLE",
+        "the station is stopping",
+    )
+    stopping.join(30)
+    assert not stopping.is_alive()
+    outbox.put(None)
+
+
+def test_a_call_that_outlasts_the_grace_period_is_cut_with_no_traceback(capfd, caplog):
+    held = Held(TINY["default"])
+    server = start(held.station, grace_s=0.2)
+    call = stub(server).Classify.future(request(TINY["default"]), 15)
+    assert held.entered.wait(10)
+    call.add_done_callback(lambda _: held.gate.set())
+    server.stop()
+    assert call.code().name in ("UNAVAILABLE", "CANCELLED")
+    assert "Traceback" not in capfd.readouterr().err + caplog.text
+
+
+def test_a_stream_longer_than_its_window_is_answered_in_full():
+    with start(Station(TINY["default"])) as server:
+        responses = stub(server).ClassifyStream(iter([request(TINY["default"])] * 300), 30)
+        assert [response.error for response in responses] == [0] * 300
+
+
+FORKING = """
+import multiprocessing, os, sys, time
+from pwcmoe import Classifier, Policy, PwcmoeError, RemoteStation, Server, ServerOptions, Station
+
+def ask(address, stream=False):
+    remote = RemoteStation(address, stream=stream)
+    edge = Classifier(sys.argv[1], station=remote, policy=Policy(ner="none"))
+    print(edge.classify("i lost my card").answered_by, flush=True)
+    return remote
+
+def serve_and_ask():
+    with Server(Station(sys.argv[1]), ServerOptions(listen="127.0.0.1:0")) as server:
+        ask(server.address).close()
+
+def with_os():
+    if not (child := os.fork()):
+        serve_and_ask()
+        sys.exit()
+    assert os.waitpid(child, 0)[1] == 0
+
+def with_multiprocessing():
+    child = multiprocessing.get_context("fork").Process(target=serve_and_ask)
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+
+with_os()
+with Server(Station(sys.argv[1]), ServerOptions(listen="127.0.0.1:0")) as server:
+    for fork in (with_os, with_multiprocessing):
+        try:
+            fork()
+        except PwcmoeError as error:
+            print(str(error).partition(";")[0], flush=True)
+    try:
+        Server(Station(sys.argv[1]), ServerOptions(listen=server.address))
+    except PwcmoeError as error:
+        kept = error
+    idle = ask(server.address, stream=True)
+idle.close()
+with_os()
+with_multiprocessing()
+"""
+
+
+def test_a_fork_is_refused_while_a_server_runs_and_works_before_and_after():
+    command = [sys.executable, "-c", FORKING, TINY["default"]]
+    lines = subprocess.check_output(command, text=True, timeout=120).splitlines()
+    refusal = "a process cannot fork while it runs a Server"
+    assert lines == ["station", refusal, refusal, "station", "station", "station"]
 
 
 def test_options_come_from_the_environment_and_sigterm_stops_the_process_cleanly():

@@ -13,8 +13,9 @@ from contextlib import closing
 import grpc
 import pytest
 
-from pwcmoe import Classifier, Options, RemoteStation, StationRefusedError
-from pwcmoe.wire.v1.station_pb2 import ClassifyRequest
+from pwcmoe import Classifier, Options, RemoteStation, Replier, StationRefusedError
+from pwcmoe.wire.station import RequestError, Status
+from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ReplyPiece, ReplyRequest
 from tests.helpers import TINY, eventually, fake_station, serving
 from tests.relay import Relay
 
@@ -91,6 +92,33 @@ def test_a_station_that_sends_nonsense_is_ignored_and_named(reply, stream):
             answer = Classifier(MODEL, station=remote).classify(TEXT)
         assert (answer.label, answer.edge_reason) == ("lost_card", "unavailable")
         assert answer.edge_detail
+
+
+@both_calls
+def test_an_oversized_response_is_not_called_overload(stream):
+    with (
+        fake_station(
+            lambda *_: b"x" * 10**5, lambda *_: iter([ReplyPiece(text="x" * 10**5)])
+        ) as at,
+        closing(RemoteStation(at, stream=stream)) as remote,
+    ):
+        edge = Classifier(MODEL, station=remote)
+        results = [edge.classify(TEXT), asyncio.run(edge.aclassify(TEXT))]
+        results.append(Replier(station=remote).reply(TEXT))
+    assert {result.edge_detail for result in results} == {
+        "a message to or from the station is too large"
+    }
+
+
+def test_nor_is_an_oversized_request():
+    huge = b"x" * (5 << 20)
+    with serving("--model", MODEL) as (_, address):
+        for stream in (False, True):
+            with closing(RemoteStation(address, stream=stream)) as remote:
+                assert remote.call(ClassifyRequest(indices=huge), 30).error == Status.OUT_OF_RANGE
+        with closing(remote), pytest.raises(RequestError) as raised:
+            next(remote.reply(ReplyRequest(history=huge), 30))
+    assert raised.value.status == Status.OUT_OF_RANGE
 
 
 @both_calls
