@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +12,7 @@ from pwcmoe.cli import flags, output
 from pwcmoe.display import printable
 
 if TYPE_CHECKING:
-    from pwcmoe.data.records import FileFormat
+    from pwcmoe.data.records import FileFormat, Record
     from pwcmoe.edge.remote import RemoteStation
 
 
@@ -50,7 +50,7 @@ def classify(
     from pwcmoe import Classifier, LinkProfile, LiveLink, Options, PwcmoeError
     from pwcmoe.edge.selection import load_selector
 
-    _check_source(text, file)
+    rows = _rows(text, file, flags.file_format(text_column, None, encoding))
     if live and snr_db is not None:
         raise PwcmoeError("a --live link measures its own SNR; leave out --snr-db")
     profile = None if link is None else LinkProfile.load(link)
@@ -77,7 +77,7 @@ def classify(
             print(f"{output.summary(result)}\n  {output.marked(query, result)}", flush=True)
 
     try:
-        _each(text, file, flags.file_format(text_column, None, encoding), as_json, answer)
+        _each(rows, file, as_json, answer)
     finally:
         if remote is not None:
             remote.close()
@@ -120,7 +120,7 @@ def reply(
     from pwcmoe import LinkProfile, Options, Replier
     from pwcmoe.edge.selection import load_selector
 
-    _check_source(text, file)
+    rows = _rows(text, file, flags.file_format(text_column, None, encoding))
     options = Options(
         max_tokens=max_tokens,
         max_bytes=max_bytes,
@@ -145,7 +145,7 @@ def reply(
         print(f"{output.remarks(result)}\n  {output.marked(query, result)}", flush=True)
 
     try:
-        _each(text, file, flags.file_format(text_column, None, encoding), as_json, answer)
+        _each(rows, file, as_json, answer)
     finally:
         if remote is not None:
             remote.close()
@@ -165,7 +165,7 @@ def mask(
     from pwcmoe.bundle.store import Bundle
     from pwcmoe.privacy.mask import Mask
 
-    _check_source(text, file)
+    rows = _rows(text, file, flags.file_format(text_column, None, encoding))
     masker = Mask(None if detectors_only else Bundle(model).codebook, flags.policy(policy))
 
     def show(query: str) -> None:
@@ -182,7 +182,7 @@ def mask(
             print(printable(f"  {query[span.start : span.end]}: {span.reason}"))
         sys.stdout.flush()
 
-    _each(text, file, flags.file_format(text_column, None, encoding), as_json, show)
+    _each(rows, file, as_json, show)
 
 
 def _remote(
@@ -199,26 +199,26 @@ def _remote(
     return RemoteStation(station, security=flags.security(*credentials), tls=tls, stream=stream)
 
 
-def _check_source(text: str | None, file: Path | None) -> None:
+def _rows(text: str | None, file: Path | None, form: "FileFormat") -> Iterable["Record"]:
+    from pwcmoe.data.records import Record, read_queries
     from pwcmoe.errors import PwcmoeError
 
     if (text is None) == (file is None):
         raise PwcmoeError("give one query, or --input FILE")
+    return read_queries(file, form) if file else [Record(0, (text or "",))]
 
 
 def _each(
-    text: str | None,
+    rows: Iterable["Record"],
     file: Path | None,
-    form: "FileFormat",
     as_json: bool,
     handle: Callable[[str], None],
 ) -> None:
     """A bad row is reported in its place, and the rest go on."""
-    from pwcmoe.data.records import Record, read_records
     from pwcmoe.errors import QueryError
 
     failed = False
-    for record in read_records(file, form, labelled=False) if file else [Record(0, (text or "",))]:
+    for record in rows:
         try:
             if record.problem:
                 raise QueryError(record.problem)
