@@ -1,17 +1,28 @@
-# One image serves both nodes. It has no torch unless EXTRAS is "[gpu]".
-FROM python:3.11-slim AS build
-ARG EXTRAS=""
+# Two images: `--target edge` has only what a device needs, and the default has all of pwcmoe.
+# Neither has torch unless EXTRAS is "[gpu]".
+FROM python:3.11-slim AS source
 WORKDIR /src
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY pwcmoe pwcmoe
-# Neither node imports what only the studies need, which is half of the install.
-RUN python -m venv /opt/pwcmoe \
- && /opt/pwcmoe/bin/pip install --no-cache-dir ".${EXTRAS}" \
- && /opt/pwcmoe/bin/pip uninstall --yes faker fonttools matplotlib pillow scikit-learn scipy
+COPY packages packages
 
-FROM python:3.11-slim
+FROM source AS edge-install
+RUN python -m venv /opt/pwcmoe \
+ && /opt/pwcmoe/bin/pip install --no-cache-dir ./packages/pwcmoe-edge
+
+FROM source AS station-install
+ARG EXTRAS=""
+RUN python -m venv /opt/pwcmoe \
+ && /opt/pwcmoe/bin/pip install --no-cache-dir --constraint constraints.txt ".${EXTRAS}"
+
+FROM python:3.11-slim AS node
 RUN useradd --uid 10001 pwcmoe && install -d -o pwcmoe -m 700 /run/pwcmoe
-COPY --from=build /opt/pwcmoe /opt/pwcmoe
 ENV PATH=/opt/pwcmoe/bin:$PATH
 USER pwcmoe
 ENTRYPOINT ["pwcmoe"]
+
+FROM node AS edge
+COPY --from=edge-install /opt/pwcmoe /opt/pwcmoe
+
+FROM node AS station
+COPY --from=station-install /opt/pwcmoe /opt/pwcmoe

@@ -2,10 +2,8 @@
 # PWCMOE_BUNDLE=./models/mine serves a bundle of your own.
 
 x-node: &node
-  build: .
   restart: unless-stopped
   read_only: true
-  tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
@@ -25,7 +23,10 @@ x-probe: &probe
 services:
   basestation:
     <<: *node
+    build: { context: ., target: station }
     command: [serve]
+    # Each node's empty folder covers the other's part of the bundle.
+    tmpfs: [/tmp, /model/edge]
     environment:
       PWCMOE_MODEL: /model
       PWCMOE_LISTEN: 0.0.0.0:50051
@@ -51,7 +52,9 @@ services:
 
   edge:
     <<: *node
+    build: { context: ., target: edge }
     command: [ui]
+    tmpfs: [/tmp, /model/station]
     environment:
       PWCMOE_MODEL: /model
       PWCMOE_UI_LISTEN: 0.0.0.0:8080

@@ -1,5 +1,6 @@
 """Queries, timing and tables for every benchmark."""
 
+import csv
 import os
 import random
 import time
@@ -14,6 +15,13 @@ MODELS = Path("models")
 
 def data_path(name):
     return Path(os.environ["PWCMOE_DATA"], name)
+
+
+def write_examples(name, examples):
+    MODELS.mkdir(exist_ok=True)
+    with (MODELS / name).open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("text", "label"), *((e.text, e.label) for e in examples)])
+    return MODELS / name
 
 
 def queries(count):

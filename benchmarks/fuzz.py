@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import atheris
 
@@ -14,9 +15,10 @@ with atheris.instrument_imports(include=["pwcmoe"]):
     from pwcmoe.wire.station import RequestError
     from pwcmoe.wire.uplink import WireError
     from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse
-    from tests.helpers import TINY
 
-STATION = Station(BUILT_IN, TINY["paper"])
+# The smallest bundle whose uplink is embeddings.
+PAPER = Path(__file__).parents[1] / "tests/fixtures/format-1/paper"
+STATION = Station(BUILT_IN, PAPER)
 
 
 def one_input(data):
@@ -24,7 +26,7 @@ def one_input(data):
     # A fuzzer would never guess a fingerprint, so the same bytes are also tried as each payload.
     for model in STATION.models:
         with suppress(RequestError):
-            model.decode(ClassifyRequest(**{model.bundle.config.uplink: data}))
+            model.decode(ClassifyRequest(**{model.bundle.contract.uplink: data}))
     responses = [ClassifyResponse(scores=data)]
     with suppress(DecodeError):
         responses.append(ClassifyResponse.FromString(data))

@@ -16,9 +16,9 @@ from pwcmoe.basestation.votes import WorldHeads
 from pwcmoe.basestation.writer import Writer, votes
 from pwcmoe.bundle.layout import StationLayout
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.cores import cores
 from pwcmoe.data.datasets import load_examples
 from pwcmoe.data.dialogues import load_dialogues
+from pwcmoe.hardware import cores
 from pwcmoe.language.prompt import EXAMPLES, spell
 from pwcmoe.pac import mechanism
 from pwcmoe.privacy.mask import Mask

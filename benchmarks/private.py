@@ -16,19 +16,20 @@ from functools import cache
 from statistics import fmean, median, stdev
 
 from benchmarks.common import MODELS, check, print_table
+from harness.processes import COMMAND
 from pwcmoe import Options, PrivateTraining
 from pwcmoe.bundle.config import load_config
 from pwcmoe.data.datasets import load_examples
-from pwcmoe.dp.accounting import make_plan
-from pwcmoe.dp.holding import Ask, Holding
 from pwcmoe.dp.journal import Journal
-from pwcmoe.dp.learner import HEADS, Learner
 from pwcmoe.dp.population import populate
+from pwcmoe.dp.task import SumRequest
 from pwcmoe.dp.trainer import Trainer
 from pwcmoe.evaluation.trial import Trial, correct
-from pwcmoe.training.job import Job
+from pwcmoe.training.job import Setup
+from pwcmoe.training.private.learner import HEADS, Learner
+from pwcmoe.training.private.rows import PrivateRows
+from pwcmoe.training.private.task import Classification
 from pwcmoe.training.public.model import build_public
-from tests.helpers import COMMAND
 
 TARGETS = {1: 83, 4: 89.5, 8: 90.5}
 SEEDS = range(3)
@@ -72,32 +73,34 @@ def frozen():
     """The public model, and the test set's features."""
     examples = load_examples("banking77", "test")
     labels = sorted({example.label for example in examples})
-    job = Job(out=MODELS, data="banking77", config=load_config(public=True))
-    learner = Learner(build_public(job, labels), PrivateTraining(epsilon=1).edge_alone)
-    return learner, Holding(learner, examples, PrivateTraining(epsilon=1)).features
+    public = build_public(Setup(config=load_config(public=True)), labels)
+    learner = Learner(public, PrivateTraining(epsilon=1).edge_alone)
+    return learner, PrivateRows(learner, examples, PrivateTraining(epsilon=1)).features
 
 
-def fit(holding, settings):
-    """The accuracy of each seed, and the last one's weights. The noise is what differs."""
-    (learner, test), plan, accuracies = frozen(), make_plan(settings), []
-    holding.settings = settings
+def fit(private, settings):
+    """The accuracy of each seed, and the last one's trainer. The noise is what differs."""
+    (learner, test), accuracies = frozen(), []
+    private.settings, task = settings, Classification(learner, settings)
     # These accuracies do not use the merge, so it gets no steps.
-    short = replace(plan, merge=plan.merge.model_copy(update={"steps": 0}))
+    task.held_out = {}
     for _ in SEEDS:
-        trainer = Trainer(populate(holding), learner, settings, short)
-        trainer.run(Journal())
+        trainer = Trainer(task, populate(private, settings), settings, Journal())
+        trainer.run()
         logits = sum(learner.logits(trainer.weights, test))
         accuracies.append(100 * float((logits.argmax(1) == test.labels).float().mean()))
-    return spread(accuracies), trainer.weights
+    return spread(accuracies), trainer
 
 
 def methods():
-    holding = Holding(frozen()[0], load_examples("banking77", "train"), PrivateTraining(epsilon=1))
+    private = PrivateRows(
+        frozen()[0], load_examples("banking77", "train"), PrivateTraining(epsilon=1)
+    )
     print_table(
         [
             {"method": method}
             | {
-                f"ε = {e}": fit(holding, PrivateTraining(epsilon=e, method=method))[0]
+                f"ε = {e}": fit(private, PrivateTraining(epsilon=e, method=method))[0]
                 for e in TARGETS
             }
             for method in ("heads", "adam", "role-aware")
@@ -118,19 +121,19 @@ def with_users(examples, rng):
     return found
 
 
-def norm_ratio(holding, weights):
+def norm_ratio(private, weights):
     """The median over users of the station part's norm over the edge part's, before clipping."""
-    ask = Ask("gradient", weights, {HEADS: 1e9})
-    updates = (holding.update(ask, user) for user in range(holding.size))
+    request = SumRequest("gradient", weights, {HEADS: 1e9})
+    updates = (private.update(request, user) for user in range(private.size))
     return median(float(u["station"].norm() / u["edge"].norm()) for u in updates if u["edge"].any())
 
 
 def clipping():
     examples = with_users(load_examples("banking77", "train"), random.Random(0))
-    holding, rows = Holding(frozen()[0], examples, PrivateTraining(epsilon=8)), []
-    sizes = holding.units.bincount()
+    private, table = PrivateRows(frozen()[0], examples, PrivateTraining(epsilon=8)), []
+    sizes = private.units.bincount()
     print(
-        f"\n{holding.size} users, with a median of {sizes.median()} rows and at most {sizes.max()}"
+        f"\n{private.size} users, with a median of {sizes.median()} rows and at most {sizes.max()}"
     )
     for name, keys in {
         "one trainer": {},
@@ -141,17 +144,17 @@ def clipping():
         "two-pool, α = 0.05": {"federated": True, "clipping": "two-pool", "alpha": 0.05},
     }.items():
         settings = PrivateTraining(epsilon=8, **keys)
-        accuracy, weights = fit(holding, settings)
-        spent = make_plan(settings).epsilon(settings.delta)
-        rows.append(
+        accuracy, trainer = fit(private, settings)
+        spent = trainer.schedule.epsilon(settings.delta)
+        table.append(
             {
                 "clipping": name,
                 "accuracy": accuracy,
-                "norm ratio": norm_ratio(holding, weights),
+                "norm ratio": norm_ratio(private, trainer.weights),
                 "final ε": f"{spent:.3f}",
             }
         )
-    print_table(rows)
+    print_table(table)
     return []
 
 

@@ -8,14 +8,13 @@ import subprocess
 import sys
 import time
 
-from benchmarks.common import MODELS, print_table
+from benchmarks.common import MODELS, print_table, write_examples
+from harness.processes import COMMAND
 from pwcmoe import Options
 from pwcmoe.data.datasets import load_examples, load_out_of_scope
 from pwcmoe.evaluation.baseline import tfidf_labels
 from pwcmoe.evaluation.statistics import share
 from pwcmoe.evaluation.trial import UNLIMITED, Trial, correct
-from tests.helpers import COMMAND
-from tests.toy import write_csv
 
 SAMPLE = MODELS / "banking77-3000.csv"
 RECIPES = {
@@ -72,7 +71,6 @@ def measure(name):
 
 
 if __name__ == "__main__":
-    MODELS.mkdir(exist_ok=True)
     rows = random.Random(0).sample(load_examples("banking77", "train"), 3000)
-    write_csv(SAMPLE, [(example.text, example.label) for example in rows])
+    write_examples(SAMPLE.name, rows)
     print_table([measure(name) for name in sys.argv[1:] or RECIPES])

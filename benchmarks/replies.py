@@ -47,7 +47,7 @@ def unmasked(config):
 if __name__ == "__main__":
     if not BUNDLE.exists():
         pwcmoe.train(TRAINING, BUNDLE, task="reply")
-    baseline = {"system": "unmasked text"} | unmasked(Bundle(BUNDLE).config)
+    baseline = {"system": "unmasked text"} | unmasked(Bundle(BUNDLE).manifest.config)
     rows = pwcmoe.evaluate(TEST, model=BUNDLE, training=TRAINING).tables["replies"].rows
     print_table([*rows, baseline])
     (whole,) = (row for row in rows if row.get("tokens") == "all")

@@ -9,9 +9,9 @@ import numpy as np
 
 from benchmarks import load, rivals
 from benchmarks.common import check, memory_mb, print_table, queries, times_ms
+from harness.processes import running, serving
+from harness.relay import Relay
 from pwcmoe import Classifier, Options, RemoteStation
-from tests.helpers import running, serving
-from tests.relay import Relay
 
 RUNS = 5
 FIVE = Options(max_tokens=5)

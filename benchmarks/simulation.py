@@ -5,7 +5,7 @@ import tempfile
 import time
 
 from benchmarks.common import check
-from tests.helpers import COMMAND
+from harness.processes import COMMAND
 
 
 def seconds(*arguments):

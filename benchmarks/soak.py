@@ -4,8 +4,8 @@ import random
 
 from benchmarks import load
 from benchmarks.common import check, memory_mb, print_table, queries
+from harness.processes import serving
 from pwcmoe import Classifier, Options
-from tests.helpers import serving
 
 ROUNDS, REQUESTS, SECRETS = 10, 20_000, 2000
 

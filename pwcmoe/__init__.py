@@ -8,20 +8,22 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 # ONNX Runtime reports on its use to its maker unless this is set before it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
-    from pwcmoe.api import Classifier as Classifier
-    from pwcmoe.api import Prepared as Prepared
-    from pwcmoe.api import Replier as Replier
-    from pwcmoe.api import audit_membership as audit_membership
-    from pwcmoe.api import train as train
+    from pwcmoe.api.bundles import audit_membership as audit_membership
+    from pwcmoe.api.bundles import export as export
+    from pwcmoe.api.bundles import train as train
+    from pwcmoe.api.edges import Classifier as Classifier
+    from pwcmoe.api.edges import Prepared as Prepared
+    from pwcmoe.api.edges import Replier as Replier
     from pwcmoe.basestation.server import Server as Server
     from pwcmoe.basestation.server import ServerOptions as ServerOptions
     from pwcmoe.basestation.station import Station as Station
+    from pwcmoe.bundle.manifest import Manifest as Manifest
     from pwcmoe.channel.cell import CellSettings as CellSettings
     from pwcmoe.channel.live import LiveLink as LiveLink
     from pwcmoe.channel.profile import LinkProfile as LinkProfile
@@ -46,14 +48,17 @@ if TYPE_CHECKING:
     from pwcmoe.evaluation.sweep import sweep as sweep
     from pwcmoe.pac.ledger import Ledger as Ledger
     from pwcmoe.privacy.detector import Finding as Finding
+    from pwcmoe.privacy.mask import Masked as Masked
     from pwcmoe.privacy.policy import Policy as Policy
     from pwcmoe.privacy.view import PublicView as PublicView
     from pwcmoe.wire.security import Security as Security
 
 _MODULES = {
-    "api": "Classifier Prepared Replier audit_membership train",
+    "api.bundles": "audit_membership export train",
+    "api.edges": "Classifier Prepared Replier",
     "basestation.server": "Server ServerOptions",
     "basestation.station": "Station",
+    "bundle.manifest": "Manifest",
     "channel.cell": "CellSettings",
     "channel.live": "LiveLink",
     "channel.profile": "LinkProfile",
@@ -72,6 +77,7 @@ _MODULES = {
     "evaluation.sweep": "sweep",
     "pac.ledger": "Ledger",
     "privacy.detector": "Finding",
+    "privacy.mask": "Masked",
     "privacy.policy": "Policy",
     "privacy.view": "PublicView",
     "wire.security": "Security",
@@ -84,7 +90,11 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'pwcmoe' has no attribute '{name}'")
-        return getattr(import_module(f"pwcmoe.{_HOMES[name]}"), name)
+        try:
+            return getattr(import_module(f"pwcmoe.{_HOMES[name]}"), name)
+        except ModuleNotFoundError:
+            import_module("pwcmoe.extras").require_whole(f"pwcmoe.{name}")
+            raise
 
     def __dir__() -> list[str]:
         return __all__

@@ -1,4 +1,4 @@
-"""Name the extra that a missing package belongs to."""
+"""Name the extra that a missing package belongs to, or the distribution."""
 
 from importlib.util import find_spec
 
@@ -18,7 +18,14 @@ def installed(extra: str) -> bool:
     return all(find_spec(module) for module in _MODULES[extra])
 
 
+def require_whole(purpose: str) -> None:
+    """The pwcmoe-edge distribution has only what a device needs."""
+    if find_spec("pwcmoe.basestation") is None:
+        raise PwcmoeError(f"{purpose} needs all of pwcmoe, and only pwcmoe-edge is installed")
+
+
 def require(extra: str, purpose: str) -> None:
+    require_whole(purpose)
     if not installed(extra):
         raise PwcmoeError(
             f"{purpose} needs the '{extra}' extra: in a clone, run pip install \".[{extra}]\""

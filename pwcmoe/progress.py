@@ -6,9 +6,20 @@ import time
 from collections.abc import Collection, Iterable, Iterator
 from typing import TypeVar
 
+from pwcmoe.display import printable
+
 T = TypeVar("T")
 log = logging.getLogger("pwcmoe")
 _QUIET_S = 5
+
+
+def _as_text(record: logging.LogRecord) -> bool:
+    """A line can hold a label or a file's name, whichever handler shows it."""
+    record.msg, record.args = printable(record.getMessage()), ()
+    return True
+
+
+log.addFilter(_as_text)
 
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
@@ -18,8 +29,9 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
     elif sys.stderr.isatty():
         from rich import progress
         from rich.console import Console
+        from rich.markup import escape
 
-        yield from progress.track(items, description, total, console=Console(stderr=True))
+        yield from progress.track(items, escape(description), total, console=Console(stderr=True))
     else:
         started = logged = time.monotonic()
         for done, item in enumerate(items, 1):

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from hypothesis import HealthCheck, settings
 
-from pwcmoe import Classifier
+from pwcmoe import Classifier, Policy, train
 from pwcmoe.cli.main import main
 from tests import toy
 from tests.helpers import TINY
@@ -79,6 +79,15 @@ def toy_files(tmp_path_factory):
 @pytest.fixture(scope="session")
 def backbone(tmp_path_factory):
     return toy.write_backbone(tmp_path_factory.mktemp("backbone"))
+
+
+@pytest.fixture(scope="session")
+def guarded(tmp_path_factory, toy_files, backbone):
+    """A bundle of today's format. Its policy hides two phrases whose words are in the codebook."""
+    policy = Policy(private=("my money card", "xylocarp"), patterns={"QUUXCODE": "this balance"})
+    out = tmp_path_factory.mktemp("guarded") / "model"
+    train(toy_files[0], out, config=toy.config("default", backbone), policy=policy)
+    return out
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,7 @@
-"""Real processes, real servers, and what a test may need from outside."""
+"""Real servers, stored files, and what a test may need from outside."""
 
 import os
 import shutil
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -20,7 +18,6 @@ ROOT = Path(__file__).parent.parent
 TINY = {name: ROOT / "tests/fixtures/format-1" / name for name in ("default", "paper")}
 STORED = ROOT / "tests/fixtures/format-1"
 RELEASE = ROOT / "tests/fixtures/release-0.1"
-COMMAND = [sys.executable, "-m", "pwcmoe"]
 EVERYTHING = bool(os.environ.get("PWCMOE_TEST_EVERYTHING"))
 NO_PROXY = [("grpc.enable_http_proxy", 0)]
 
@@ -48,23 +45,6 @@ def hub_model(name):
     except Exception:
         missing(f"needs {name} from the Hugging Face hub")
     return name
-
-
-@contextmanager
-def running(command, **options):
-    """Start a server, and give its process and the last word of its first line: its address."""
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(list(map(str, command)), **pipes, **options) as process:
-        try:
-            line = process.stdout.readline()
-            assert line, process.stderr.read()
-            yield process, line.split()[-1]
-        finally:
-            process.kill()
-
-
-def serving(*flags, listen="127.0.0.1:0", **options):
-    return running([*COMMAND, "serve", "--listen", listen, *flags], **options)
 
 
 @contextmanager

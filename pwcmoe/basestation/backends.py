@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pwcmoe import extras
 from pwcmoe.bundle.graph import Graph
-from pwcmoe.bundle.layout import STATION_GRAPH
+from pwcmoe.bundle.layout import STATION_GRAPH, STATION_WEIGHTS
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.errors import PwcmoeError
 
@@ -24,12 +24,16 @@ def check_device(device: str) -> None:
 
 
 def load_backend(bundle: Bundle, device: str, threads: int) -> Backend:
-    if device == "cpu" or (device == "auto" and not _has_cuda()):
+    on_gpu = device == "cuda" or (device == "auto" and _has_cuda())
+    if STATION_WEIGHTS in bundle.station.checksums:
+        extras.require("gpu", "a station too large for ONNX Runtime")
+    elif on_gpu or device == "torch-cpu":
+        extras.require("gpu", f"--device {device}")
+    else:
         return Graph(bundle, STATION_GRAPH, threads)
-    extras.require("gpu", f"--device {device}")
     from pwcmoe.basestation.torch_backend import TorchBackend
 
-    return TorchBackend(bundle, "cpu" if device == "torch-cpu" else "cuda", threads)
+    return TorchBackend(bundle, "cuda" if on_gpu else "cpu", threads)
 
 
 def _has_cuda() -> bool:

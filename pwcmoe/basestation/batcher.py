@@ -1,7 +1,6 @@
 """One compute thread behind a bounded queue. A batch is whatever came in during the last one."""
 
 import asyncio
-import logging
 import queue
 import threading
 import time
@@ -12,10 +11,9 @@ import numpy as np
 
 from pwcmoe.basestation.hosted import HostedModel, Inputs
 from pwcmoe.basestation.metrics import Metrics
+from pwcmoe.progress import log
 from pwcmoe.wire.station import RequestError, Status, failure
 from pwcmoe.wire.v1.station_pb2 import ClassifyResponse
-
-log = logging.getLogger("pwcmoe")
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +85,7 @@ class Batcher:
             return [(batch[0], failure(Status.INTERNAL))]
         self._metrics.batch_size.observe(len(batch))
         for expert, count in enumerate(np.bincount(np.concatenate([r.choices for r in results]))):
-            self._metrics.expert_tokens.labels(model.bundle.manifest.fingerprint, expert).inc(count)
+            self._metrics.expert_tokens.labels(model.bundle.contract.fingerprint, expert).inc(count)
         return [(job, result.response) for job, result in zip(batch, results, strict=True)]
 
 

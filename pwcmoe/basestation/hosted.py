@@ -8,15 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pwcmoe.basestation.backends import load_backend
+from pwcmoe.basestation.new_labels import new_shares, old_scores
 from pwcmoe.basestation.votes import WorldHeads
-from pwcmoe.bundle.graph import Floats
 from pwcmoe.bundle.layout import StationLayout
+from pwcmoe.bundle.parts import Experts
 from pwcmoe.bundle.store import Bundle
+from pwcmoe.errors import BundleError
 from pwcmoe.pac.ledger import Account
 from pwcmoe.privacy.view import BLANK
-from pwcmoe.wire.downlink import Partial, encode_pooled, encode_scores
+from pwcmoe.wire.downlink import Partial, encode_new_labels, encode_pooled, encode_scores
 from pwcmoe.wire.station import RequestError, Status, failure
-from pwcmoe.wire.uplink import IndexCodec, WireError, decode_embeddings
+from pwcmoe.wire.uplink import Floats, IndexCodec, WireError, decode_embeddings
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse
 
 Inputs = NDArray[Any]
@@ -40,16 +42,18 @@ class HostedModel:
         self, bundle: Bundle, device: str = "cpu", threads: int = 1, account: Account | None = None
     ) -> None:
         bundle.check_classifies()
-        if bundle.config.worlds and account is None:
-            raise bundle.needs_ledger()
+        if account is None:
+            bundle.check_needs_no_ledger()
+        if not isinstance(part := bundle.station, Experts):
+            raise BundleError(f"the station part of {bundle.path} gives no labels")
         self._pac = None if account is None else (WorldHeads(bundle), account)
-        self.bundle = bundle
+        self.bundle, self._part = bundle, part
         self._run = load_backend(bundle, device, threads)
         self._layout = StationLayout.load(bundle)
         self._codec = IndexCodec(bundle.codebook.code_bits)
 
     def decode(self, request: ClassifyRequest) -> Inputs:
-        form = self.bundle.config.uplink
+        form = self.bundle.contract.uplink
         try:
             if request.WhichOneof("uplink") != form:
                 raise WireError(f"this model takes an uplink of {form}")
@@ -74,23 +78,33 @@ class HostedModel:
             present = np.arange(len(longest)) < lengths[:, None]
             values, log_mass, weights, choices = self._run(inputs=inputs, present=present)
             for row, (i, length) in enumerate(zip(group, lengths, strict=True)):
-                response = self._encode(Partial(values[row], float(log_mass[row])))
+                response = self._encode(Partial(values[row], float(log_mass[row])), length)
                 results[i] = Result(response, weights[row, :length], choices[row, :length])
         return [results[i] for i in range(len(batch))]
 
-    def _encode(self, partial: Partial) -> ClassifyResponse:
+    def _encode(self, partial: Partial, length: int) -> ClassifyResponse:
         # Finite embeddings can still overflow, and that must fail only their own request.
         if not np.isfinite(partial.values).all():
             return failure(Status.INVALID_ARGUMENT)
         if self._pac is not None:
             heads, account = self._pac
             return heads.respond(partial.values, account)
-        if self.bundle.config.downlink == "scores":
-            return encode_scores(partial.values)
+        if self.bundle.contract.downlink == "scores":
+            return self._scores(partial.values, length)
         try:
             return encode_pooled(partial)
         except WireError:
             return failure(Status.INVALID_ARGUMENT)
+
+    def _scores(self, log_p: Floats, length: int) -> ClassifyResponse:
+        if (weights := self._part.weights) is None:
+            return encode_scores(log_p)
+        known = len(self.bundle.labels)
+        response = encode_scores(old_scores(log_p[:known], weights.old_scale))
+        shares = new_shares(log_p, known, length, weights)[1:]
+        chances = dict(zip(self._part.labels[known:], shares.tolist(), strict=True))
+        response.new_labels.extend(encode_new_labels(chances))
+        return response
 
 
 def _passes(lengths: Sequence[int]) -> list[list[int]]:

@@ -1,14 +1,33 @@
 """Prometheus metrics. They count requests and never hold a word of one."""
 
+from collections.abc import Callable, Iterator, Sequence
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from pwcmoe.bundle.store import Bundle
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5)
 
 
+class _Revisions(Collector):
+    def __init__(self, bundles: Callable[[], Sequence[Bundle]]) -> None:
+        self._bundles = bundles
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        help_text = "1 for the station revision that serves each contract."
+        hosted = GaugeMetricFamily("pwcmoe_model_info", help_text, labels=["model", "revision"])
+        for bundle in self._bundles():
+            hosted.add_metric([bundle.contract.fingerprint, bundle.station.revision], 1)
+        yield hosted
+
+
 class Metrics:
-    def __init__(self) -> None:
+    def __init__(self, bundles: Callable[[], Sequence[Bundle]]) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
+        registry.register(_Revisions(bundles))
         self.requests = Counter(
             "pwcmoe_requests", "Requests by gRPC status.", ["status"], registry=registry
         )

@@ -3,7 +3,6 @@
 import asyncio
 import concurrent.futures
 import gc
-import socket
 import threading
 import traceback
 from contextlib import AsyncExitStack, suppress
@@ -19,7 +18,7 @@ from pwcmoe.basestation.batcher import Batcher
 from pwcmoe.basestation.forks import no_forks
 from pwcmoe.basestation.limits import RateLimit
 from pwcmoe.basestation.metrics import Metrics
-from pwcmoe.basestation.scribe import Scribe
+from pwcmoe.basestation.reply_queue import ReplyQueue
 from pwcmoe.basestation.service import Service
 from pwcmoe.basestation.station import Station
 from pwcmoe.errors import PwcmoeError
@@ -61,12 +60,8 @@ class ServerOptions:
             raise PwcmoeError("max_connection_age_s must be from 0.1 to 1,000,000")
         if self.security.tls_ca and not self.security.tls_cert:
             raise PwcmoeError("mutual TLS needs the station's own --tls-cert and --tls-key")
-        exposed = not Address.parse(self.listen).is_loopback
-        if exposed and not (self.security.tls_cert or self.allow_plaintext):
-            raise PwcmoeError(
-                f"{self.listen} is not loopback: give --tls-cert and --tls-key, "
-                "or --allow-plaintext"
-            )
+        protected = bool(self.security.tls_cert) or self.allow_plaintext
+        Address.parse(self.listen).check_protected(protected, "--tls-cert and --tls-key")
 
 
 class Server:
@@ -119,18 +114,20 @@ class Server:
             await asyncio.wrap_future(self._stopping)
 
     async def _start(self, stack: AsyncExitStack) -> str:
-        options, metrics = self._options, Metrics()
+        options, metrics = self._options, Metrics(lambda: self._station.bundles)
         if options.metrics is not None:
             self._serve_metrics(Address.parse(options.metrics), metrics, stack)
         batcher = Batcher(options.max_batch, options.max_queue, metrics)
         stack.callback(batcher.stop)
         limit = None if options.rate_limit_per_s is None else RateLimit(options.rate_limit_per_s)
-        scribe = Scribe(options.max_replies)
-        stack.callback(scribe.stop)
+        replies = ReplyQueue(options.max_replies)
+        stack.callback(replies.stop)
         if (account := self._station.account) is not None:
-            metrics.pac_answers_left.labels(account.fingerprint).set_function(lambda: account.left)
+            (model,) = (b for b in self._station.bundles if b.station.revision == account.revision)
+            left = metrics.pac_answers_left.labels(model.contract.fingerprint)
+            left.set_function(lambda: account.left)
         token = options.security.authorization
-        service = Service(self._station, batcher, scribe, metrics, token, limit)
+        service = Service(self._station, batcher, replies, metrics, token, limit)
         # An edge looks its station's name up again only when a connection ends. Calls in hand
         # keep an aged connection for as long as they need it.
         age = ("grpc.max_connection_age_ms", round(options.max_connection_age_s * 1000))
@@ -160,19 +157,16 @@ class Server:
 
     def _bind(self, server: grpc.aio.Server, address: Address) -> int:
         authority, key, certificate = self._options.security.pems()
+        address.check_free()
         try:
-            # gRPC does not say why it cannot bind, so try the address first.
-            family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
-            socket.create_server((address.host, address.port), family=family).close()
             if key is None or certificate is None:
                 return server.add_insecure_port(str(address))
             credentials = grpc.ssl_server_credentials(
                 [(key, certificate)], authority, require_client_auth=authority is not None
             )
             return server.add_secure_port(str(address), credentials)
-        except (OSError, RuntimeError) as error:
-            cause = getattr(error, "strerror", None) or str(error)
-            raise PwcmoeError(f"cannot listen on {address}: {cause.split(' (while')[0]}") from None
+        except RuntimeError as error:
+            raise PwcmoeError(f"cannot listen on {address}: {error}") from None
 
     def _serve_metrics(self, address: Address, metrics: Metrics, stack: AsyncExitStack) -> None:
         try:

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from pwcmoe.basestation.batcher import Batcher
 from pwcmoe.basestation.limits import RateLimit
 from pwcmoe.basestation.metrics import Metrics
-from pwcmoe.basestation.scribe import Scribe
+from pwcmoe.basestation.reply_queue import ReplyQueue
 from pwcmoe.basestation.station import Station
 from pwcmoe.wire.station import SERVICE, RequestError, Status, failure
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse, ReplyPiece, ReplyRequest
@@ -30,13 +30,13 @@ class Service:
         self,
         station: Station,
         batcher: Batcher,
-        scribe: Scribe,
+        replies: ReplyQueue,
         metrics: Metrics,
         authorization: str | None,
         rate_limit: RateLimit | None,
     ) -> None:
         self._station, self._batcher, self._rate_limit = station, batcher, rate_limit
-        self._scribe = scribe
+        self._replies = replies
         self._authorization = None if authorization is None else authorization.encode()
         self._counts = {n: metrics.requests.labels(_CODES[n].name) for n in (0, *Status)}
         self._calls: set[asyncio.Task[Any]] = set()
@@ -115,7 +115,7 @@ class Service:
         await self._begin(context)
         try:
             pieces = self._station.reply(self._admit(ReplyRequest, data, context))
-            await self._scribe.stream(pieces, context.write)
+            await self._replies.stream(pieces, context.write)
         except RequestError as error:
             self._counts[error.status].inc()
             await context.abort(_CODES[error.status], str(error))

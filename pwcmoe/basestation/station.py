@@ -1,8 +1,10 @@
 """A station with no network: it hosts bundles and answers requests."""
 
 import asyncio
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from google.protobuf.message import DecodeError
 
@@ -10,11 +12,22 @@ from pwcmoe import extras
 from pwcmoe.basestation.backends import check_device
 from pwcmoe.basestation.hosted import HostedModel
 from pwcmoe.basestation.replies import HostedReplies
+from pwcmoe.bundle.parts import Worlds
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.errors import PwcmoeError
+from pwcmoe.errors import BundleError, PwcmoeError
 from pwcmoe.pac.ledger import Account, Ledger
+from pwcmoe.progress import log
 from pwcmoe.wire.station import RequestError, Status, failure
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse, ReplyPiece, ReplyRequest
+
+if TYPE_CHECKING:
+    from pwcmoe.basestation.writer import Writer
+
+
+class _Hosted(NamedTuple):
+    bundle: Bundle
+    labels: HostedModel | None
+    replies: HostedReplies | None
 
 
 class Station:
@@ -35,17 +48,14 @@ class Station:
         if not 1 <= threads <= 1024:
             raise PwcmoeError("threads must be from 1 to 1,024")
         check_device(device)
-        found = {b.fingerprint: b for b in [Bundle(model) for model in models] or [Bundle()]}
-        self.bundles = list(found.values())
-        self._models: dict[int, HostedModel] = {}
-        self._replies: dict[int, HostedReplies] = {}
-        self.account = _open_account(self.bundles, ledger)
+        self._device, self._threads, self._reloading = device, threads, threading.Lock()
+        bundles = _one_for_each_contract([Bundle(model) for model in models] or [Bundle()])
+        if language_model is not None and not any(bundle.classifies for bundle in bundles):
+            raise PwcmoeError("a bundle that was trained to reply has its own language model")
+        self.account = _open_account(bundles, ledger)
         try:
-            for bundle in self.bundles:
-                if bundle.config.task == "classify":
-                    account = self.account if bundle.config.worlds else None
-                    self._models[bundle.fingerprint] = HostedModel(bundle, device, threads, account)
-            self._load_writers(language_model, device, threads)
+            self._shared = None if language_model is None else self._writer(language_model)
+            self._hosted = {bundle.fingerprint: self._host(bundle) for bundle in bundles}
         except BaseException:
             self.close()
             raise
@@ -69,7 +79,18 @@ class Station:
         return await asyncio.to_thread(self.call, request)
 
     def reply(self, request: ReplyRequest, wait_s: float | None = None) -> Iterator[ReplyPiece]:
-        return self.replies_for(request).reply(request)
+        if (replies := self._find(request.fingerprint).replies) is None:
+            raise RequestError(Status.UNIMPLEMENTED, "this station has no language model")
+        return replies.reply(request)
+
+    def reload(self) -> None:
+        """Read each bundle's folder again, and take its station if that is a new revision.
+
+        Requests are answered throughout. If any folder cannot be taken, this raises a
+        `PwcmoeError`, and every bundle stays as it was.
+        """
+        with self._reloading:
+            self._hosted = {key: self._revised(old) for key, old in self._hosted.items()}
 
     def close(self) -> None:
         """Let go of the ledger."""
@@ -77,50 +98,77 @@ class Station:
             self.account.close()
 
     @property
+    def bundles(self) -> list[Bundle]:
+        return [hosted.bundle for hosted in self._hosted.values()]
+
+    @property
     def models(self) -> Sequence[HostedModel]:
-        return list(self._models.values())
+        return [hosted.labels for hosted in self._hosted.values() if hosted.labels]
 
     def model_for(self, request: ClassifyRequest) -> HostedModel:
-        if request.fingerprint not in self._models:
-            raise _not_hosted(request.fingerprint)
-        return self._models[request.fingerprint]
+        if (model := self._find(request.fingerprint).labels) is None:
+            raise RequestError(Status.FAILED_PRECONDITION, "this bundle has no labels")
+        return model
 
-    def replies_for(self, request: ReplyRequest) -> HostedReplies:
-        if request.fingerprint in self._replies:
-            return self._replies[request.fingerprint]
-        if request.fingerprint in self._models:
-            raise RequestError(Status.UNIMPLEMENTED, "this station has no language model")
-        raise _not_hosted(request.fingerprint)
+    def _find(self, fingerprint: int) -> _Hosted:
+        if (hosted := self._hosted.get(fingerprint)) is None:
+            message = f"no bundle with fingerprint {fingerprint:08x} is hosted here"
+            raise RequestError(Status.FAILED_PRECONDITION, message)
+        return hosted
 
-    def _load_writers(self, language_model: str | None, device: str, threads: int) -> None:
-        if language_model is None and len(self._models) == len(self.bundles):
-            return
-        if language_model is not None and not self._models:
-            raise PwcmoeError("a bundle that was trained to reply has its own language model")
+    def _host(self, bundle: Bundle) -> _Hosted:
+        account = self.account if isinstance(bundle.station, Worlds) else None
+        if not bundle.classifies:
+            return _Hosted(bundle, None, HostedReplies(bundle, self._writer(bundle, account)))
+        model = HostedModel(bundle, self._device, self._threads, account)
+        replies = None if self._shared is None else HostedReplies(bundle, self._shared)
+        return _Hosted(bundle, model, replies)
+
+    def _writer(self, source: str | Bundle, account: Account | None = None) -> "Writer":
         extras.require("reply", "writing replies")
         from pwcmoe.basestation.writer import Writer
 
-        shared = None if language_model is None else Writer(language_model, device, threads)
-        for bundle in self.bundles:
-            writer = shared
-            if bundle.config.task == "reply":
-                account = self.account if bundle.config.worlds else None
-                writer = Writer(bundle, device, threads, account)
-            if writer is not None:
-                self._replies[bundle.fingerprint] = HostedReplies(bundle, writer)
+        return Writer(source, self._device, self._threads, account)
+
+    def _revised(self, old: _Hosted) -> _Hosted:
+        bundle, before = Bundle(old.bundle.path), old.bundle
+        if bundle.fingerprint != before.fingerprint:
+            raise PwcmoeError(
+                f"{bundle.path} now has the contract {bundle.contract.fingerprint}, which devices "
+                f"of {before.contract.fingerprint} cannot use; train with --for-devices, or "
+                "restart with a --model for each"
+            )
+        if bundle.station.revision == before.station.revision:
+            # A restart would find this damage, so it is reported now.
+            for name in bundle.station.checksums:
+                bundle.read(name)
+            return old
+        if isinstance(bundle.station, Worlds) or isinstance(before.station, Worlds):
+            raise PwcmoeError(f"a new revision of {bundle.path} needs a new ledger, and a restart")
+        try:
+            return self._host(bundle)
+        except PwcmoeError:
+            raise
+        except Exception as error:
+            cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+            raise BundleError(f"{bundle.path} cannot be loaded: {cause}") from error
+
+
+def _one_for_each_contract(bundles: Sequence[Bundle]) -> list[Bundle]:
+    """A request names only its contract, so of two stations for one the later answers."""
+    found = {bundle.fingerprint: bundle for bundle in bundles}
+    for bundle in bundles:
+        if (chosen := found[bundle.fingerprint]).station.revision != bundle.station.revision:
+            log.warning("%s has the contract of %s, and answers for both", chosen.path, bundle.path)
+    return list(found.values())
 
 
 def _open_account(bundles: Sequence[Bundle], ledger: Ledger | None) -> Account | None:
-    private = [bundle for bundle in bundles if bundle.config.worlds]
     if ledger is None:
-        if private:
-            raise private[0].needs_ledger()
+        for bundle in bundles:
+            bundle.check_needs_no_ledger()
         return None
+    private = [bundle.station for bundle in bundles if isinstance(bundle.station, Worlds)]
     if len(private) != 1:
         raise PwcmoeError(f"a ledger is for one bundle trained with --worlds; found {len(private)}")
-    return Account(ledger, private[0].manifest.fingerprint, private[0].config.worlds)
-
-
-def _not_hosted(fingerprint: int) -> RequestError:
-    message = f"no bundle with fingerprint {fingerprint:08x} is hosted here"
-    return RequestError(Status.FAILED_PRECONDITION, message)
+    return Account(ledger, private[0].revision, private[0].worlds)

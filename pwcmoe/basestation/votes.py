@@ -4,10 +4,10 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from pwcmoe.bundle.graph import Floats
 from pwcmoe.bundle.layout import WORLD_HEADS
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.pac.ledger import Account
+from pwcmoe.wire.uplink import Floats
 from pwcmoe.wire.v1.station_pb2 import ClassifyResponse
 
 

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from pwcmoe.bundle.layout import ADAPTED_MODEL, ADAPTERS
+from pwcmoe.bundle.parts import Adapters, Worlds
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.errors import BundleError
+from pwcmoe.hardware import torch_device
 from pwcmoe.language.model import BASE, Continuation, LanguageModel
 from pwcmoe.language.prompt import Exchange
-from pwcmoe.model.devices import torch_device
 from pwcmoe.pac.ledger import Account
 from pwcmoe.wire.v1.station_pb2 import COMPLETE, CUT_SHORT, ReplyPiece
 
@@ -33,7 +34,7 @@ class Writer:
         self, source: str | Bundle, device: str, threads: int, account: Account | None = None
     ) -> None:
         torch.set_num_threads(threads)
-        name = source if isinstance(source, str) else source.config.language_model
+        name = source if isinstance(source, str) else source.station.language_model
         self.model = LanguageModel(name, torch_device(device.removeprefix("torch-")))
         self.worlds: list[str] = []
         self._tuned, self._account, self._lock = False, account, threading.Lock()
@@ -71,13 +72,12 @@ class Writer:
             raise BundleError(
                 f"'{self.model.name}' is no longer the model that {bundle.path} was trained on"
             )
-        stored, config = safetensors.torch.load(bundle.read(ADAPTERS)), bundle.config
-        names = [f"world{world}" for world in range(max(config.worlds, 1))]
+        stored, part = safetensors.torch.load(bundle.read(ADAPTERS)), bundle.station
+        assert isinstance(part, Adapters)
+        names = [f"world{n}" for n in range(part.worlds if isinstance(part, Worlds) else 1)]
         for world, name in enumerate(names):
-            self.model.load_adapter(
-                name, config.lora_rank, {k: v[world] for k, v in stored.items()}
-            )
-        if config.worlds:
+            self.model.load_adapter(name, part.lora_rank, {k: v[world] for k, v in stored.items()})
+        if isinstance(part, Worlds):
             self.worlds = names
         else:
             self.model.merge_adapter()

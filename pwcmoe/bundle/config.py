@@ -19,6 +19,7 @@ from pwcmoe.settings import Settings, read_toml
 
 PRESETS = ("default", "paper")
 LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+Pooling = Literal["mean", "cls", "last"]
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -27,6 +28,9 @@ class Config(Settings):
 
     task: Literal["classify", "reply"] = "classify"
     backbone: str = "sentence-transformers/all-MiniLM-L6-v2"
+    station_encoder: str | None = None
+    station_pooling: Pooling | None = None
+    station_prefix: str | None = None
     privacy_experts: Annotated[int, Field(ge=1, le=64)] = 2
     station_experts: Annotated[int, Field(ge=1, le=64)] = 6
     expert_width: Annotated[int, Field(ge=1, le=4096)] = 128
@@ -69,6 +73,8 @@ class Config(Settings):
             raise ValueError("encoder = true needs uplink = 'indices'")
         if self.encoder and self.downlink != "scores":
             raise ValueError("encoder = true needs downlink = 'scores'")
+        if self.station_encoder is not None and not (self.encoder and self.task == "classify"):
+            raise ValueError("a station encoder needs encoder = true and task = 'classify'")
         if self.local_expert != (self.downlink == "scores"):
             raise ValueError(
                 "use local_expert = true with downlink = 'scores', or false with 'vector'"
@@ -82,13 +88,15 @@ def load_config(
     *,
     quick: bool = False,
     public: bool = False,
+    base: Mapping[str, Any] | None = None,
     **arguments: Any,
 ) -> Config:
-    """The preset's values, the quick schedule, the user's own, then arguments that are not None."""
+    """The preset, `base`, the quick schedule, the user's own, then arguments that are not None."""
     if preset not in PRESETS:
         raise PwcmoeError(f"unknown preset '{preset}'; choose from {', '.join(PRESETS)}")
     presets = read_toml(str(files(__package__) / "presets.toml"))
     values = presets[preset] | (presets["public"] if public else {})
+    values |= base or {}
     values |= presets["quick"] if quick else {}
     values |= read_toml(overrides) if isinstance(overrides, str | Path) else overrides or {}
     values |= {key: value for key, value in arguments.items() if value is not None}

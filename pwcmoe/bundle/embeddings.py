@@ -8,11 +8,9 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from pwcmoe.bundle.graph import Floats
+from pwcmoe.bundle.layout import TABLE, TOKENIZER
 from pwcmoe.bundle.store import Bundle
-
-TOKENIZER = "edge/tokenizer.json"
-TABLE = "edge/embeddings.safetensors"
+from pwcmoe.wire.uplink import Floats
 
 
 class StaticEmbeddings:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pwcmoe.bundle.graph import Floats
+from pwcmoe.wire.uplink import Floats
 
 EVIDENCE = 6
 NO_MASS = -1e9

@@ -2,22 +2,19 @@
 
 from typing import Any
 
-import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from pwcmoe.bundle.store import Bundle
-
-Floats = NDArray[np.float32]
-
-# For a program that imported ONNX Runtime before pwcmoe could set its environment.
-onnxruntime.disable_telemetry_events()
 
 
 class Graph:
     """Safe to call from several threads."""
 
     def __init__(self, bundle: Bundle, name: str, threads: int = 1) -> None:
+        import onnxruntime
+
+        # For a program that imported ONNX Runtime before pwcmoe could set its environment.
+        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 4

@@ -1,4 +1,4 @@
-"""What a station needs to know about its graph."""
+"""The files of the two ends, and what a station needs to know about its network."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,15 +6,37 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
+from pwcmoe.bundle.config import Pooling
 from pwcmoe.bundle.store import Bundle
 
-STATION_GRAPH = "station/experts.onnx"
+TOKENIZER = "edge/tokenizer.json"
+TABLE = "edge/embeddings.safetensors"
+PREDICTOR = "edge/predictor.onnx"
+EDGE_EXPERTS = "edge/experts.onnx"
+MERGE = "edge/merge.onnx"
+NER_FILES = (
+    *("config.cfg", "meta.json", "tokenizer", "ner/cfg", "ner/model", "ner/moves"),
+    *(f"vocab/{name}" for name in "key2row lookups.bin strings.json vectors vectors.cfg".split()),
+)
+"""What `train-ner` writes."""
+OWN_NER = "edge/ner"
+"""The folder of a policy's own detector from `train-ner`."""
+
 STATION_LAYOUT = "station/layout.json"
+STATION_GRAPH = "station/experts.onnx"
+STATION_WEIGHTS = "station/weights.safetensors"
+"""In place of the graph, for an encoder too large for one. Only torch runs these."""
 WORLD_HEADS = "station/worlds.safetensors"
 """For PAC serving: `weight` and `bias` of each world's head, and last the public model's."""
 ADAPTERS = "station/adapters.safetensors"
 """The language model's LoRA weights, each with a first axis over the worlds."""
 ADAPTED_MODEL = "station/adapted-model.sha256"
+
+FILES = (
+    *(TOKENIZER, TABLE, PREDICTOR, EDGE_EXPERTS, MERGE),
+    *(f"{OWN_NER}/{name}" for name in NER_FILES),
+    *(STATION_LAYOUT, STATION_GRAPH, STATION_WEIGHTS, WORLD_HEADS, ADAPTERS, ADAPTED_MODEL),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +46,7 @@ class Pieces:
     of_word: list[list[int]]
     before: list[int]
     after: list[int]
-    """The special pieces that open and close a sentence."""
+    """The special pieces that open and close a sentence, and the encoder's prefix."""
     limit: int
     """The encoder's longest input. Pieces past it are dropped."""
 
@@ -43,6 +65,7 @@ class StationLayout(BaseModel):
     """For each torch parameter, the graph's initializer and whether it is transposed there."""
     expert_layer: int | None = None
     """The encoder's layer that the experts read, from 1, if it is not simply the last."""
+    pooling: Pooling = "mean"
 
     @classmethod
     def load(cls, bundle: Bundle) -> Self:

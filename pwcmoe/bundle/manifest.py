@@ -1,7 +1,5 @@
-"""The manifest: what a bundle holds, how it was made and what was measured."""
+"""How a bundle was made and what was measured. People and studies read this; serving does not."""
 
-import hashlib
-import json
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -9,8 +7,8 @@ from pydantic import BaseModel, ConfigDict
 from pwcmoe.bundle.config import Config
 from pwcmoe.bundle.guarantee import Guarantee
 
-FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
+# With fewer rows, even a perfect score leaves a true accuracy of 88% possible.
+MIN_VERDICT_ROWS = 30
 
 
 class Verdict(BaseModel):
@@ -28,6 +26,11 @@ class Verdict(BaseModel):
     downlink_bytes: float
 
     def __str__(self) -> str:
+        if self.rows < MIN_VERDICT_ROWS:
+            return (
+                f"{self.rows} held-out rows are too few for a verdict on what the station adds; "
+                f"that takes {MIN_VERDICT_ROWS}. Add rows, or run `pwcmoe evaluate` on a test file."
+            )
         return (
             f"On {self.rows:,} held-out rows the station adds {self.gain:.1f} ± "
             f"{self.gain_margin:.1f} points for {self.uplink_bytes:,.1f} bytes up and "
@@ -39,7 +42,7 @@ class Verdict(BaseModel):
 class Source(BaseModel):
     """The training data: a data set's name, or `file`, and a digest of its rows.
 
-    Under a privacy guarantee there is no digest, which would tell two data sets apart.
+    A digest would tell two data sets apart, so only a station with no guarantee has one.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -51,25 +54,43 @@ class Source(BaseModel):
     """The public text that gave the codebook and the predictor, if the training data did not."""
 
 
-class Manifest(BaseModel):
+class Record(BaseModel):
+    """How one part was trained."""
+
     model_config = ConfigDict(frozen=True)
 
-    format_version: int = FORMAT_VERSION
-    fingerprint: str
     preset: str
-    config: Config
-    labels: tuple[str, ...]
+    config: dict[str, Any]
     data: Source
     seed: int
     verdict: Verdict | None = None
     guarantee: Guarantee | None = None
+    held_out: tuple[int, ...] | None = None
+    """The numbers of the held-out rows, where they do not follow from the seed."""
+
+    @property
+    def known_config(self) -> Config:
+        """Without the keys of a later version."""
+        return Config(**{k: v for k, v in self.config.items() if k in Config.model_fields})
+
+
+class Manifest(BaseModel):
+    """A bundle at a glance. Its training is the station's, or the edge's if it has no station."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format_version: int
+    fingerprint: str
+    revision: str | None
+    """The station's, or None if the folder has none."""
+    preset: str
+    config: Config
+    labels: tuple[str, ...]
+    """Those that the edge knows."""
+    new_labels: tuple[str, ...]
+    """Those that only the station knows."""
+    data: Source
+    seed: int
+    verdict: Verdict | None
+    guarantee: Guarantee | None
     checksums: dict[str, str]
-
-
-def fingerprint(stored: dict[str, Any]) -> str:
-    """Eight hex digits over all that decides an answer.
-
-    It reads the manifest as stored, so a config key added later leaves old fingerprints alone.
-    """
-    decisive = [stored[key] for key in ("config", "labels", "checksums")]
-    return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()[:8]

@@ -1,74 +1,199 @@
-"""Open a bundle and read its files, each checked against the manifest."""
+"""Open a bundle and read its files, each checked against its part."""
 
-import hashlib
 import json
-from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
-from pwcmoe.bundle.manifest import FORMAT_VERSION, MANIFEST, Manifest, fingerprint
+from pydantic import TypeAdapter
+
+from pwcmoe.bundle import format1
+from pwcmoe.bundle.manifest import Manifest, Record
+from pwcmoe.bundle.parts import (
+    CODEBOOK,
+    EDGE,
+    FORMAT_VERSION,
+    MANIFEST,
+    PART,
+    STATION,
+    Contract,
+    EdgePart,
+    Experts,
+    Part,
+    StationPart,
+    Worlds,
+    own_digest,
+    sha256,
+)
 from pwcmoe.errors import BundleError, PwcmoeError
 from pwcmoe.privacy.codebook import Codebook
 
 BUILT_IN = Path(__file__).parent / "banking77"
-CODEBOOK = "codebook.json"
+_P = TypeVar("_P", bound=Part)
+_T = TypeVar("_T")
 
 
 class Bundle:
-    """A model's folder. Either of its parts, `edge/` and `station/`, may be absent."""
+    """A model's folder. `edge/` or `station/` may be absent, and is opened only if it is used."""
 
     def __init__(self, path: str | Path | None = None) -> None:
         self.path = BUILT_IN if path is None else Path(path)
-        self.manifest = _read_manifest(self.path)
-        self.config = self.manifest.config
-        self.labels = self.manifest.labels
-        self.fingerprint = int(self.manifest.fingerprint, 16)
-        self.codebook = Codebook.from_json(self.read(CODEBOOK))
+        self._edge_1: EdgePart | None = None
+        self._station_1: StationPart | None = None
+        try:
+            data = (self.path / MANIFEST).read_bytes()
+        except OSError as error:
+            raise BundleError(
+                f"{self.path} is not a bundle: {MANIFEST}: {error.strerror}"
+            ) from None
+        with self._understanding(MANIFEST):
+            self.contract = self._open(json.loads(data))
+        self.labels = self.contract.labels
+        self.fingerprint = int(self.contract.fingerprint, 16)
+
+    @cached_property
+    def codebook(self) -> Codebook:
+        return Codebook.from_json(self.read(CODEBOOK))
+
+    @cached_property
+    def edge(self) -> EdgePart:
+        return self._edge_1 or self._part(EDGE, TypeAdapter(EdgePart))
+
+    @cached_property
+    def station(self) -> StationPart:
+        # A station that was trained later stands beside the old manifest, which devices keep.
+        if self._station_1 is not None and not (self.path / STATION / PART).exists():
+            return self._station_1
+        return self._part(STATION, TypeAdapter[StationPart](StationPart))
+
+    @property
+    def parts(self) -> dict[str, Part]:
+        """Those that are in the folder."""
+        return {name: getattr(self, name) for name in (EDGE, STATION) if self._has(name)}
+
+    @cached_property
+    def record(self) -> Record:
+        """How the station was trained, or the edge if there is no station."""
+        return (self.station if self._has(STATION) else self.edge).record
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        record, parts = self.record, self.parts
+        station, checksums = parts.get(STATION), {CODEBOOK: self.contract.codebook_sha256}
+        for part in parts.values():
+            checksums |= part.checksums
+        with self._understanding(PART):
+            return Manifest(
+                format_version=self.contract.format_version,
+                fingerprint=self.contract.fingerprint,
+                revision=station.revision if station else None,
+                preset=record.preset,
+                config=record.known_config,
+                labels=self.labels,
+                new_labels=station.labels[len(self.labels) :]
+                if isinstance(station, Experts)
+                else (),
+                data=record.data,
+                seed=record.seed,
+                verdict=record.verdict,
+                guarantee=record.guarantee,
+                checksums=checksums,
+            )
+
+    @property
+    def classifies(self) -> bool:
+        return self.contract.downlink != "text"
 
     def check_classifies(self) -> None:
-        if self.config.task != "classify":
+        if not self.classifies:
             raise PwcmoeError(f"{self.path} was trained to reply, and has no labels")
 
-    def needs_ledger(self) -> PwcmoeError:
-        return PwcmoeError(
-            f"{self.path} is a PAC bundle, whose station part answers only against a ledger: "
-            "run `pwcmoe serve --ledger FILE`, and reach it with --station"
-        )
+    def check_needs_no_ledger(self) -> None:
+        if isinstance(self.station, Worlds):
+            raise PwcmoeError(
+                f"{self.path} is a PAC bundle, whose station part answers only against a ledger: "
+                "run `pwcmoe serve --ledger FILE`, and reach it with --station"
+            )
 
     def read(self, name: str) -> bytes:
-        path = self.path / name
-        try:
-            data = path.read_bytes()
-        except OSError as error:
-            if not path.parent.exists():
-                raise BundleError(f"{self.path} has no {path.parent.name} part") from None
-            raise BundleError(f"{self.path} is damaged: {name}: {error.strerror}") from None
-        if hashlib.sha256(data).hexdigest() != self.manifest.checksums.get(name):
-            raise BundleError(f"{self.path} is damaged: {name} fails its checksum")
+        part, data = name.partition("/")[0], self._bytes(name)
+        expected = self.contract.codebook_sha256
+        if name != CODEBOOK:
+            expected = getattr(self, part).checksums.get(name)
+        if sha256(data) != expected:
+            raise self._damaged(f"{name} fails its checksum")
         return data
 
     def verify(self) -> dict[str, int]:
         """Check every file of the parts that are present, and give each part's size in bytes."""
-        sizes: Counter[str] = Counter()
-        for name in self.manifest.checksums:
-            if (part := name.rpartition("/")[0]) and (self.path / part).exists():
-                sizes[part] += len(self.read(name))
-        return dict(sizes)
+        self.read(CODEBOOK)
+        return {k: sum(len(self.read(n)) for n in part.checksums) for k, part in self.parts.items()}
 
+    def device_files(self) -> dict[str, bytes]:
+        """The contract and the edge, byte for byte."""
+        described = [MANIFEST] if self._edge_1 else [MANIFEST, f"{EDGE}/{PART}"]
+        checked = {name: self.read(name) for name in (CODEBOOK, *self.edge.checksums)}
+        return checked | {name: self._bytes(name) for name in described}
 
-def _read_manifest(folder: Path) -> Manifest:
-    try:
-        data = (folder / MANIFEST).read_bytes()
-    except OSError as error:
-        raise BundleError(f"{folder} is not a bundle: {MANIFEST}: {error.strerror}") from None
-    try:
-        stored = json.loads(data)
-        if stored["format_version"] != FORMAT_VERSION:
+    def _open(self, stored: dict[str, Any]) -> Contract:
+        if (version := stored["format_version"]) not in (1, FORMAT_VERSION):
             raise BundleError(
-                f"{folder} has bundle format {stored['format_version']}, and this pwcmoe reads "
-                f"format {FORMAT_VERSION}; upgrade pwcmoe"
+                f"{self.path} has bundle format {version}, and this pwcmoe reads up to format "
+                f"{FORMAT_VERSION}; upgrade pwcmoe"
             )
-        if fingerprint(stored) != stored["fingerprint"]:
-            raise BundleError(f"{folder} is damaged: {MANIFEST} does not match its fingerprint")
-        return Manifest.model_validate(stored)
-    except (ValueError, KeyError, TypeError):
-        raise BundleError(f"{folder} is damaged: {MANIFEST} cannot be understood") from None
+        true = format1.fingerprint(stored) if version == 1 else own_digest(stored, "fingerprint")
+        if stored["fingerprint"] != true:
+            raise self._damaged(f"{MANIFEST} does not match its fingerprint")
+        if version == 1:
+            contract, self._edge_1, self._station_1 = format1.read_parts(stored)
+            return contract
+        return self._intact(MANIFEST, TypeAdapter(Contract), stored)
+
+    def _part(self, part: str, kinds: TypeAdapter[_P]) -> _P:
+        name = f"{part}/{PART}"
+        with self._understanding(name):
+            stored = json.loads(self._bytes(name))
+            if stored["revision"] != own_digest(stored, "revision"):
+                raise self._damaged(f"{name} does not match its revision")
+        found = self._intact(name, kinds, stored)
+        if not all(file.startswith(f"{part}/") and ".." not in file for file in found.checksums):
+            raise self._damaged(f"{name} lists a file outside its folder")
+        if found.contract != self.contract.fingerprint:
+            raise BundleError(
+                f"the {part} part of {self.path} was made for the contract {found.contract}, "
+                f"not {self.contract.fingerprint}"
+            )
+        return found
+
+    def _intact(self, name: str, kinds: TypeAdapter[_T], stored: dict[str, Any]) -> _T:
+        """It matches its digest, so what cannot be understood is new and not damaged."""
+        try:
+            return kinds.validate_python(stored)
+        except ValueError:
+            raise BundleError(
+                f"{self.path / name} is of a kind that this version lacks; upgrade pwcmoe"
+            ) from None
+
+    def _has(self, part: str) -> bool:
+        return any((self.path / part).glob("[!.]*"))
+
+    def _bytes(self, name: str) -> bytes:
+        part, slash, _ = name.partition("/")
+        try:
+            return (self.path / name).read_bytes()
+        except OSError as error:
+            if slash and not self._has(part):
+                raise BundleError(f"{self.path} has no {part} part") from None
+            raise self._damaged(f"{name}: {error.strerror}") from None
+
+    @contextmanager
+    def _understanding(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            raise self._damaged(f"{name} cannot be understood") from None
+
+    def _damaged(self, how: str) -> BundleError:
+        return BundleError(f"{self.path} is damaged: {how}")

@@ -25,6 +25,9 @@ _REPORTS = 200
 
 def demo(model: flags.Model = None, seed: flags.Seed = 0) -> None:
     """Send queries with personal data to a station over a link that fades."""
+    from pwcmoe import extras
+
+    extras.require_whole("the demo's station")
     with _station_process(model) as process:
         from pwcmoe import Classifier, LinkProfile, Options, PwcmoeError
         from pwcmoe.channel.radio import snr_reports

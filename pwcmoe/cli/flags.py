@@ -41,6 +41,12 @@ PolicyFile = Annotated[
     Path | None,
     Option("--policy", help="A TOML file of what else to mask.", envvar="PWCMOE_POLICY"),
 ]
+ReplacePolicy = Annotated[
+    bool,
+    Option(
+        "--replace-policy", help="Drop the policy that the bundle stores, for --policy or none."
+    ),
+]
 LanguageModel = Annotated[
     str | None, Option(help="A Hugging Face model, by name or folder, that writes replies.")
 ]
@@ -152,10 +158,11 @@ def file_format(
     )
 
 
-def policy(path: Path | None) -> "Policy | None":
+def policy(path: Path | None, replace: bool = False) -> "Policy | None":
     from pwcmoe.privacy.policy import Policy
 
-    return None if path is None else Policy.load(path)
+    given = None if path is None else Policy.load(path)
+    return (given or Policy()).replacing() if replace else given
 
 
 def security(

@@ -1,14 +1,16 @@
-"""`inspect`: look inside a bundle."""
+"""`inspect` and `export`: look inside a bundle, and take the device's share out of it."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from pwcmoe.cli import flags, output
+from pwcmoe.display import printable
 
 if TYPE_CHECKING:
     from pwcmoe.bundle.manifest import Manifest
+    from pwcmoe.bundle.store import Bundle
 
 
 def inspect(
@@ -23,33 +25,72 @@ def inspect(
 
     bundle = Bundle(folder or model)
     manifest, words, sizes = bundle.manifest, bundle.codebook.words[1:], bundle.verify()
+    policy = bundle.edge.policy if "edge" in sizes else None
     if as_json:
-        output.print_json(manifest.model_dump(mode="json") | {"bytes": sizes, "codebook": words})
+        more = {"bytes": sizes, "policy": policy, "privacy": _guarantees(bundle), "codebook": words}
+        output.print_json(manifest.model_dump(mode="json") | more)
         return
-    rows = "" if manifest.data.rows is None else f" ({manifest.data.rows:,} rows)"
+    about = "about " if manifest.guarantee and not manifest.guarantee.count_is_exact else ""
+    rows = "" if manifest.data.rows is None else f" ({about}{manifest.data.rows:,} rows)"
+    task = "classify" if bundle.classifies else "reply"
     # Such a codebook has no private word to look for, and would push the rest off the screen.
-    public = manifest.data.public and "from public text; --json lists them"
+    public = (bundle.edge if "edge" in sizes else bundle.station).record.data.public
     facts = {
         "Bundle": f"{bundle.path}, format {manifest.format_version}",
         "Fingerprint": manifest.fingerprint,
+        "Station revision": manifest.revision or "there is no station part",
         "Parts": ", ".join(f"{part} {size / 1e6:.1f} MB" for part, size in sizes.items()),
-        "Trained": f"to {bundle.config.task}, on {manifest.data.name}{rows}, seed {manifest.seed}",
+        "Trained": f"to {task}, on {manifest.data.name}{rows}, seed {manifest.seed}",
         "Verdict": str(manifest.verdict or "none"),
-        "Privacy guarantee": guarantee(manifest),
-        f"Config ({manifest.preset})": ", ".join(f"{k}={v}" for k, v in manifest.config),
+        "Privacy guarantee": _guarantees(bundle),
+        "Policy": ", ".join(f"{k}={v}" for k, v in (policy or {}).items() if v) or "none is stored",
+        f"Config ({manifest.preset})": ", ".join(
+            f"{key}={value}" for key, value in manifest.config if value is not None
+        ),
         f"Labels ({len(manifest.labels):,})": ", ".join(manifest.labels),
-        f"Codebook ({len(words):,} words)": public or " ".join(words),
+        "Labels that only the station knows": ", ".join(manifest.new_labels) or "none",
+        f"Codebook ({len(words):,} words)": (
+            "from public text; --json lists them" if public else " ".join(words)
+        ),
     }
     for name, value in facts.items():
-        line = output.printable(f"{name}: {value}")
+        line = printable(f"{name}: {value}")
         print(textwrap.fill(line, 100, subsequent_indent="  ", break_on_hyphens=False))
 
 
+def export(
+    target: Annotated[str, Option(help="python: the bundle without its station.")],
+    out: Annotated[Path, Option(help="The folder to copy to devices.")],
+    model: flags.Model = None,
+) -> None:
+    """Write what a device needs, and nothing that belongs to the station."""
+    import pwcmoe
+
+    manifest = pwcmoe.export(out, target=target, model=model)
+    print(printable(f"Wrote {out} ({manifest.fingerprint})."))
+
+
 def guarantee(manifest: "Manifest") -> str:
-    if manifest.config.worlds:
-        return (
-            f"PAC over {manifest.config.worlds} worlds, for what a station with a ledger answers. "
+    text = str(manifest.guarantee or "none for the training data")
+    if worlds := manifest.config.worlds:
+        text = (
+            f"PAC over {worlds} worlds, for what a station with a ledger answers. "
             f"The station part has none, and must stay there. The rest comes from public text "
             f"({manifest.data.public}), the labels and the number of rows."
         )
-    return str(manifest.guarantee or "none for the training data")
+    if manifest.format_version == 1 and worlds:
+        text += (
+            " In format 1 the manifest holds a digest of the worlds, with which a device's owner "
+            "can test guesses at the rows."
+        )
+    if manifest.format_version == 1 and manifest.data.public:
+        text += " In format 1 a policy's private words show as gaps in the codebook."
+    return text
+
+
+def _guarantees(bundle: "Bundle") -> str:
+    """A station that was trained later does not share its edge's."""
+    text, edge = guarantee(bundle.manifest), bundle.parts.get("edge")
+    if edge and (own := edge.record.guarantee) not in (None, bundle.manifest.guarantee):
+        return f"for the station, {text}; for the edge, {own}"
+    return text

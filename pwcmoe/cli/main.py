@@ -27,7 +27,7 @@ app = typer.Typer(
 for command in (
     *(demo.demo, query.classify, query.reply, query.mask, serve.ui, serve.serve, train.train),
     *(studies.evaluate, studies.audit, studies.sweep, studies.simulate),
-    *(inspect.inspect, train.join, train.train_ner),
+    *(inspect.inspect, inspect.export, train.join, train.train_ner),
 ):
     app.command()(command)
 
@@ -46,7 +46,7 @@ def _root(
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-        return level + printable(record.getMessage())
+        return level + record.getMessage()
 
 
 def main() -> None:
@@ -99,9 +99,15 @@ def _stopped_by_signals() -> Iterator[None]:
 
 
 def _users_mistake(error: Exception) -> str | None:
+    from pwcmoe import extras
     from pwcmoe.errors import PwcmoeError, StationRefusedError
 
     arguments = sys.argv[1:]
+    if isinstance(error, ModuleNotFoundError):
+        try:
+            extras.require_whole("this command")
+        except PwcmoeError as lacking:
+            return str(lacking)
     if isinstance(error, StationRefusedError):
         return str(error)
     if isinstance(error, OSError) and error.filename:

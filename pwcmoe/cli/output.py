@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pwcmoe.display import printable as printable
+from pwcmoe.display import printable
 
 if TYPE_CHECKING:
     from pwcmoe.edge.answer import Answer

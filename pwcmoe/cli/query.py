@@ -21,6 +21,7 @@ def classify(
     file: flags.Input = None,
     model: flags.Model = None,
     policy: flags.PolicyFile = None,
+    replace_policy: flags.ReplacePolicy = False,
     as_json: flags.Json = False,
     unsure_below: Annotated[float | None, Option(help="Replace the bundle's threshold.")] = None,
     station: flags.Station = None,
@@ -67,7 +68,13 @@ def classify(
     credentials = token, token_file, tls_cert, tls_key, tls_ca
     remote = _remote(station, offline, credentials, tls, stream)
     radio = LiveLink(profile or LinkProfile(), seed=seed) if live else None
-    classifier = Classifier(model, station=remote, offline=offline, policy=policy, live=radio)
+    classifier = Classifier(
+        model,
+        station=remote,
+        offline=offline,
+        policy=flags.policy(policy, replace_policy),
+        live=radio,
+    )
 
     def answer(query: str) -> None:
         result = classifier.classify(query, options)
@@ -88,6 +95,7 @@ def reply(
     file: flags.Input = None,
     model: flags.Model = None,
     policy: flags.PolicyFile = None,
+    replace_policy: flags.ReplacePolicy = False,
     as_json: flags.Json = False,
     conversation: Annotated[
         bool, Option("--conversation", help="The rows of --input are one user's turns, in order.")
@@ -132,7 +140,11 @@ def reply(
     )
     remote = _remote(station, offline, (token, token_file, tls_cert, tls_key, tls_ca), tls, False)
     replier = Replier(
-        model, station=remote, offline=offline, policy=policy, language_model=language_model
+        model,
+        station=remote,
+        offline=offline,
+        policy=flags.policy(policy, replace_policy),
+        language_model=language_model,
     )
     chat = replier.conversation()
 
@@ -156,6 +168,7 @@ def mask(
     file: flags.Input = None,
     model: flags.Model = None,
     policy: flags.PolicyFile = None,
+    replace_policy: flags.ReplacePolicy = False,
     as_json: flags.Json = False,
     detectors_only: flags.DetectorsOnly = False,
     text_column: flags.TextColumn = None,
@@ -163,10 +176,12 @@ def mask(
 ) -> None:
     """Show which words stay on the device, and why."""
     from pwcmoe.bundle.store import Bundle
-    from pwcmoe.privacy.mask import Mask
+    from pwcmoe.edge.masking import device_mask
 
     rows = _rows(text, file, flags.file_format(text_column, None, encoding))
-    masker = Mask(None if detectors_only else Bundle(model).codebook, flags.policy(policy))
+    masker = device_mask(
+        Bundle(model), flags.policy(policy, replace_policy), detectors_only=detectors_only
+    )
 
     def show(query: str) -> None:
         masked = masker.explain(query)

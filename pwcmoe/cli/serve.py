@@ -2,13 +2,17 @@
 
 import signal
 import threading
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from pwcmoe.cli import flags
+
+if TYPE_CHECKING:
+    from pwcmoe import Station
 
 
 def _option(name: str, text: str) -> Any:
@@ -38,6 +42,9 @@ def serve(
     ] = None,
     metrics: Annotated[str | None, _option("metrics", "HOST:PORT for Prometheus.")] = None,
     grace_s: Annotated[float, _option("grace-s", "Time to finish calls on SIGTERM.")] = 5,
+    max_connection_age_s: Annotated[
+        float, _option("max-connection-age-s", "Edges reconnect this often, to find new replicas.")
+    ] = 30,
     allow_plaintext: Annotated[
         bool, _option("allow-plaintext", "Listen beyond loopback without TLS.")
     ] = False,
@@ -50,7 +57,11 @@ def serve(
     tls_key: flags.TlsKey = None,
     tls_ca: flags.TlsCa = None,
 ) -> None:
-    """Run a base station. It prints its address once it is ready."""
+    """Run a base station. It prints its address once it is ready, and reloads on SIGHUP."""
+    hung_up = threading.Event()
+    if hasattr(signal, "SIGHUP"):
+        # Set first, since a signal during the start would end the process.
+        signal.signal(signal.SIGHUP, lambda *_: hung_up.set())
     from pwcmoe import Ledger, PwcmoeError, Server, ServerOptions, Station
     from pwcmoe.progress import log
     from pwcmoe.wire.security import create_token_file
@@ -69,6 +80,7 @@ def serve(
         max_replies=max_replies,
         metrics=metrics,
         grace_s=grace_s,
+        max_connection_age_s=max_connection_age_s,
     )
     if ledger is None and (nats_per_answer is not None or answers is not None):
         raise PwcmoeError("--nats-per-answer and --answers need --ledger")
@@ -77,18 +89,25 @@ def serve(
         *models or (), device=device, threads=threads, language_model=language_model, ledger=budget
     )
     with closing(station), Server(station, options) as server:
-        for bundle in station.bundles:
-            log.info("Hosting %s as %s", bundle.path, bundle.manifest.fingerprint)
+        _say_hosted(station)
         if station.account is not None:
             log.info("Ledger: %s", station.account)
         if server.metrics_address:
             log.info("Metrics at http://%s/metrics", server.metrics_address)
-        _announce_and_wait(f"Listening on {server.address}")
+        for _ in _until_stopped(f"Listening on {server.address}"):
+            if hung_up.is_set():
+                hung_up.clear()
+                try:
+                    station.reload()
+                except PwcmoeError as error:
+                    log.error("nothing was reloaded: %s", error)
+                _say_hosted(station)
 
 
 def ui(
     model: flags.Model = None,
     policy: flags.PolicyFile = None,
+    replace_policy: flags.ReplacePolicy = False,
     listen: Annotated[
         str, Option(help="HOST:PORT of the page.", envvar="PWCMOE_UI_LISTEN")
     ] = "127.0.0.1:8080",
@@ -101,12 +120,14 @@ def ui(
     tls_ca: flags.TlsCa = None,
 ) -> None:
     """Serve a page that shows what leaves the device. With no --station, it starts one."""
-    from pwcmoe import RemoteStation, Server, ServerOptions, Station
+    from pwcmoe import RemoteStation
     from pwcmoe.ui.server import PageServer
     from pwcmoe.ui.session import Session
 
     with ExitStack() as stack:
         if station is None:
+            from pwcmoe import Server, ServerOptions, Station
+
             own = Station(*[model] if model else [])
             remote = RemoteStation(
                 stack.enter_context(Server(own, ServerOptions(listen="127.0.0.1:0"))).address
@@ -114,9 +135,12 @@ def ui(
         else:
             security = flags.security(token, token_file, tls_cert, tls_key, tls_ca)
             remote = RemoteStation(station, security=security, tls=tls)
-        session = Session(model, flags.policy(policy), stack.enter_context(closing(remote)))
+        session = Session(
+            model, flags.policy(policy, replace_policy), stack.enter_context(closing(remote))
+        )
         page = stack.enter_context(closing(PageServer(session, listen)))
-        _announce_and_wait(f"Open http://{page.address}")
+        for _ in _until_stopped(f"Open http://{page.address}"):
+            pass
 
 
 def _nats(text: str | None) -> float | None:
@@ -130,11 +154,20 @@ def _nats(text: str | None) -> float | None:
         raise PwcmoeError("--nats-per-answer must be a number, such as 2^-32 or 1e-6") from None
 
 
-def _announce_and_wait(line: str) -> None:
+def _say_hosted(station: "Station") -> None:
+    from pwcmoe.progress import log
+
+    for bundle in station.bundles:
+        fingerprint, revision = bundle.contract.fingerprint, bundle.station.revision
+        log.info("Hosting %s as %s, revision %s", bundle.path, fingerprint, revision)
+
+
+def _until_stopped(line: str) -> Iterator[None]:
+    """Print that the node is ready, and then yield five times a second."""
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     print(line, flush=True)
     # A signal that lands on one of gRPC's threads does not wake this one.
     while not stop.wait(0.2):
-        pass
+        yield

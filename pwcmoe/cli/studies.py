@@ -21,6 +21,7 @@ def evaluate(
     data: flags.Data = None,
     model: flags.Model = None,
     policy: flags.PolicyFile = None,
+    replace_policy: flags.ReplacePolicy = False,
     training: flags.Training = None,
     other: Annotated[str | None, Option(help="Another data set to test the predictor on.")] = None,
     held_out: Annotated[
@@ -43,7 +44,7 @@ def evaluate(
     report = pwcmoe.evaluate(
         data,
         model=model,
-        policy=flags.policy(policy),
+        policy=flags.policy(policy, replace_policy),
         form=flags.file_format(text_column, label_column, encoding, reply=reply_column),
         training=training,
         other=other,
@@ -58,6 +59,7 @@ def audit(
     data: flags.Data = None,
     model: flags.Model = None,
     policy: flags.PolicyFile = None,
+    replace_policy: flags.ReplacePolicy = False,
     detectors_only: flags.DetectorsOnly = False,
     membership: Annotated[
         bool, Option("--membership", help="Attack the training rows, which DATA then names.")
@@ -79,7 +81,7 @@ def audit(
     from pwcmoe.evaluation.audit.run import report_files
 
     _check_out(out, ["membership.csv"] if membership else report_files(detectors_only))
-    rules = flags.policy(policy)
+    rules = flags.policy(policy, replace_policy)
     form = flags.file_format(text_column, label_column, encoding, user=user_column)
     if membership:
         report = pwcmoe.audit_membership(
@@ -121,6 +123,7 @@ def sweep(
     skip_above: flags.SkipAbove = None,
     rows: _Distinct = 1500,
     policy: flags.PolicyFile = None,
+    replace_policy: flags.ReplacePolicy = False,
     training: flags.Training = None,
     seed: flags.Seed = 0,
     workers: _Workers = None,
@@ -154,7 +157,7 @@ def sweep(
         ),
         skip_above=skip_above,
         rows=rows,
-        policy=flags.policy(policy),
+        policy=flags.policy(policy, replace_policy),
         form=flags.file_format(text_column, label_column, encoding),
         training=training,
         seed=seed,
@@ -186,6 +189,7 @@ def simulate(
     station_workers: Annotated[int, Option(help="How many it serves at once.")] = 1,
     rows: _Distinct = 1500,
     policy: flags.PolicyFile = None,
+    replace_policy: flags.ReplacePolicy = False,
     training: flags.Training = None,
     seed: flags.Seed = 0,
     workers: _Workers = None,
@@ -225,7 +229,7 @@ def simulate(
         select=select,
         skip_above=skip_above,
         rows=rows,
-        policy=flags.policy(policy),
+        policy=flags.policy(policy, replace_policy),
         form=flags.file_format(text_column, label_column, encoding),
         training=training,
         seed=seed,

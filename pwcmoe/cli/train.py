@@ -1,5 +1,6 @@
 """`train`, `join` and `train-ner`: make a model."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,6 +8,7 @@ from typer import Argument, Option
 
 from pwcmoe.cli import flags
 from pwcmoe.cli.inspect import guarantee
+from pwcmoe.display import printable
 
 
 def _private(text: str, *names: str) -> Any:
@@ -21,7 +23,7 @@ def train(
     data: Annotated[
         str,
         Argument(
-            help="banking77, clinc150, or a CSV, TSV, JSONL or xlsx file. "
+            help="banking77, clinc150, or a file of labelled queries. "
             "With --listen, a text file with a label on each line."
         ),
     ],
@@ -32,6 +34,12 @@ def train(
     config: Annotated[Path | None, Option(help="A TOML file of values to change.")] = None,
     quick: Annotated[bool, Option("--quick", help="A short schedule, for a first look.")] = False,
     policy: flags.PolicyFile = None,
+    for_devices: Annotated[
+        Path | None, Option(help="Keep this bundle's contract and edge, and train only a station.")
+    ] = None,
+    station_encoder: Annotated[
+        str | None, Option(help="A Hugging Face encoder for the station; the backbone by default.")
+    ] = None,
     task: Annotated[str | None, Option(help="classify, the default, or reply.")] = None,
     language_model: flags.LanguageModel = None,
     seed: Annotated[int, Option(min=0, help="Seeds all but a guarantee's noise.")] = 0,
@@ -76,6 +84,8 @@ def train(
     if listen is not None and devices is not None:
         security = pwcmoe.Security(tls_cert=tls_cert, tls_key=tls_key)
         remote = pwcmoe.RemoteDevices(listen, devices, security, allow_plaintext)
+    if for_devices is not None and out is None:
+        raise pwcmoe.PwcmoeError("--for-devices needs --out, which may be the same folder")
     out = out or Path("models", preset)
     manifest = pwcmoe.train(
         data,
@@ -95,9 +105,12 @@ def train(
         private=pwcmoe.PrivateTraining.parse(values, str(private or "train")) if values else None,
         devices=remote,
         public=public,
+        for_devices=for_devices,
+        station_encoder=station_encoder,
     )
     summary = manifest.verdict or f"Privacy guarantee: {guarantee(manifest)}"
-    print(f"Wrote {out} ({manifest.fingerprint}).\n{summary}")
+    print(printable(f"Wrote {out} ({manifest.fingerprint}), revision {manifest.revision}."))
+    print(printable(str(summary)))
 
 
 def join(
@@ -119,10 +132,10 @@ def join(
     extras.require("flower", "joining")
     examples = load_examples(data, "train", flags.file_format(text_column, label_column, encoding))
     from pwcmoe.dp.flower import take_part
+    from pwcmoe.training.private.devices import own_rows
 
-    answered = take_part(
-        examples, trainer, flags.policy(policy), Security(tls_ca=tls_ca), allow_plaintext
-    )
+    set_up = partial(own_rows, examples, flags.policy(policy))
+    answered = take_part(set_up, trainer, Security(tls_ca=tls_ca), allow_plaintext)
     print(f"Training is over. This device was asked {answered} times.")
 
 
@@ -144,4 +157,4 @@ def train_ner(
     marked = [row for path in spans for row in read_marked(path)]
     ordinary = [[e.text for e in load_examples(data, "train")] for data in plain or named.NAMES]
     fit(marked, ordinary, out, sentences=sentences, seed=seed)
-    print(f"Wrote {out}.")
+    print(printable(f"Wrote {out}."))

@@ -12,10 +12,10 @@ from typing import Literal
 
 from pwcmoe.data import named
 from pwcmoe.data.columns import Entity, Record
-from pwcmoe.data.files import log
 from pwcmoe.data.records import FileFormat, read_records
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.privacy.tokens import MAX_CHARACTERS, Query
+from pwcmoe.progress import log
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,9 +9,15 @@ from pathlib import Path
 
 from pwcmoe.data import headers
 from pwcmoe.data.columns import Column, Record
-from pwcmoe.data.files import log
 from pwcmoe.data.limits import MAX_LINE_CHARACTERS
-from pwcmoe.data.tables import NO_SEPARATOR, SEPARATORS, Row, delimited_rows, each_line_is_a_row
+from pwcmoe.data.tables import (
+    NO_SEPARATOR,
+    SEPARATORS,
+    TableRow,
+    delimited_rows,
+    each_line_is_a_row,
+)
+from pwcmoe.progress import log
 
 
 def read(path: Path, lines: Iterator[str], columns: Sequence[Column]) -> Iterator[Record]:
@@ -46,7 +52,7 @@ def _sep_line(head: Sequence[str]) -> int:
     return int(re.fullmatch(r'"?sep=."?\s*', head[0], re.IGNORECASE) is not None)
 
 
-def _shape(samples: dict[str, list[Row]], columns: Sequence[Column]) -> tuple[str, int]:
+def _shape(samples: dict[str, list[TableRow]], columns: Sequence[Column]) -> tuple[str, int]:
     """The separator and the width on which most rows of a table with no header agree."""
     shapes = []
     # Where two fit as well, the one that is rarer in a sentence wins.
@@ -61,8 +67,8 @@ def _shape(samples: dict[str, list[Row]], columns: Sequence[Column]) -> tuple[st
 
 
 def _watched(
-    path: Path, rows: Iterable[Row], header: Row, separator: str, width: int, text: int
-) -> Iterator[Row]:
+    path: Path, rows: Iterable[TableRow], header: TableRow, separator: str, width: int, text: int
+) -> Iterator[TableRow]:
     """Refuse each row that cannot be right, and warn of the first that may not be."""
     loose = f"{separator} " in "".join(header.lines)
     # A separator in a sentence has a space after it, or stands in a number.

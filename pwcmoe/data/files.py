@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import logging
 import math
 import sys
 from collections.abc import Iterator
@@ -13,8 +12,8 @@ from typing import BinaryIO, TextIO
 
 from pwcmoe.data.limits import MAX_LINE_CHARACTERS
 from pwcmoe.errors import PwcmoeError
+from pwcmoe.progress import log
 
-log = logging.getLogger("pwcmoe")
 _BLOCK_BYTES = _PIECE_CHARACTERS = 1 << 20
 # One-byte code pages cannot be told apart by a few accents, so only Western Windows is tried.
 _ENCODINGS = "utf_8 utf_16 utf_16_le utf_16_be utf_32 utf_32_le utf_32_be cp1252".split()

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pwcmoe.data.columns import Column, Record, checked, is_number
-from pwcmoe.data.files import log
-from pwcmoe.data.tables import Row
+from pwcmoe.data.tables import TableRow
 from pwcmoe.errors import PwcmoeError
+from pwcmoe.progress import log
 
 HEADER_ROWS = 30
-NO_HEADER = Row(0, [])
+NO_HEADER = TableRow(0, [])
 # The usual names that someone might also send as a query.
 _EVERYDAY_NAMES = ("message", "question", "phrase", "example", "input")
 
 
-def find_header(rows: Sequence[Row], columns: Sequence[Column]) -> Row | None:
+def find_header(rows: Sequence[TableRow], columns: Sequence[Column]) -> TableRow | None:
     """The header among a table's first rows, if they have one."""
     needed = [column for column in columns if not column.optional]
     fitting = [row for i, row in enumerate(rows) if _names(row, rows[i + 1 :], needed)]
@@ -26,7 +26,7 @@ def by_number(columns: Sequence[Column]) -> bool:
     return all(column.optional or column.position is not None for column in columns)
 
 
-def _names(row: Row, below: Sequence[Row], columns: Sequence[Column]) -> bool:
+def _names(row: TableRow, below: Sequence[TableRow], columns: Sequence[Column]) -> bool:
     unmatched = [column for column in columns if not column.matches(row.cells)]
     if not by_number(columns):
         return all(column.position is not None for column in unmatched)
@@ -39,11 +39,11 @@ def _names(row: Row, below: Sequence[Row], columns: Sequence[Column]) -> bool:
     return all(column.is_usual(_cell(row, column.position)) for column in columns)
 
 
-def _cell(row: Row, position: int | None) -> str:
+def _cell(row: TableRow, position: int | None) -> str:
     return row.cells[position] if position is not None and position < len(row.cells) else ""
 
 
-def no_header(path: Path, rows: Iterable[Row], columns: Sequence[Column]) -> PwcmoeError:
+def no_header(path: Path, rows: Iterable[TableRow], columns: Sequence[Column]) -> PwcmoeError:
     rows = list(rows)
     names = [cell for row in rows for cell in row.cells]
     needed = [column for column in columns if not column.optional]
@@ -59,7 +59,9 @@ def no_header(path: Path, rows: Iterable[Row], columns: Sequence[Column]) -> Pwc
     return PwcmoeError(message)
 
 
-def settle_header(path: Path, header: Row, head: Sequence[Row], columns: Sequence[Column]) -> Row:
+def settle_header(
+    path: Path, header: TableRow, head: Sequence[TableRow], columns: Sequence[Column]
+) -> TableRow:
     """Rows above a header are dropped as its title, which must not happen to queries unseen."""
     above = [
         row.number
@@ -90,7 +92,9 @@ def settle_header(path: Path, header: Row, head: Sequence[Row], columns: Sequenc
     return header
 
 
-def positions(path: Path, header: Row, width: int, columns: Sequence[Column]) -> list[int | None]:
+def positions(
+    path: Path, header: TableRow, width: int, columns: Sequence[Column]
+) -> list[int | None]:
     """Where each column is. An optional one that is absent has None."""
     places: list[int | None] = []
     for column in columns:
@@ -107,7 +111,10 @@ def positions(path: Path, header: Row, width: int, columns: Sequence[Column]) ->
 
 
 def from_rows(
-    header: Row, rows: Iterable[Row], columns: Sequence[Column], places: Sequence[int | None]
+    header: TableRow,
+    rows: Iterable[TableRow],
+    columns: Sequence[Column],
+    places: Sequence[int | None],
 ) -> Iterator[Record]:
     spelled = [
         column.names_in(header.cells, place) if place is not None else None

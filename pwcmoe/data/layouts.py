@@ -7,7 +7,7 @@ from typing import Any
 
 from pwcmoe.data import headers, rasa
 from pwcmoe.data.columns import LABEL_NAMES, TEXT_NAMES, Column, Record, from_object, key
-from pwcmoe.data.tables import Row, cell_text
+from pwcmoe.data.tables import TableRow, cell_text
 from pwcmoe.errors import PwcmoeError
 
 _LISTS = Column("text", None, (*TEXT_NAMES, "pattern", "queries", "sample", "trainingphrase"))
@@ -80,13 +80,13 @@ def from_arrays(
     return headers.from_rows(header, rows, columns, headers.positions(path, header, width, columns))
 
 
-def _row(number: int, array: Any, width: int) -> Row:
+def _row(number: int, array: Any, width: int) -> TableRow:
     if not isinstance(array, list) or len(array) != width:
-        return Row(number, [], f"not an array of {width} values, as the first row is")
+        return TableRow(number, [], f"not an array of {width} values, as the first row is")
     cells = [cell[0] if isinstance(cell, list) and len(cell) == 1 else cell for cell in array]
     if any(isinstance(cell, list | dict) for cell in cells):
-        return Row(number, [], "a value is an object or a list, such as several labels")
-    return Row(number, [cell_text(cell) for cell in cells])
+        return TableRow(number, [], "a value is an object or a list, such as several labels")
+    return TableRow(number, [cell_text(cell) for cell in cells])
 
 
 def _candidates(value: Any, name: str, columns: Sequence[Column]) -> Iterator[_Candidate]:

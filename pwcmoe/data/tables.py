@@ -13,7 +13,7 @@ NO_SEPARATOR = "\x1f"
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class TableRow:
     number: int
     """The line or sheet row on which it starts, from 1."""
     cells: list[str]
@@ -28,7 +28,7 @@ class Row:
 
 def delimited_rows(
     lines: Iterator[str], separator: str, *, first: int = 1, width: int = 0
-) -> Iterator[Row]:
+) -> Iterator[TableRow]:
     """`first` is the number of the first line, and `width` the table's, where it is known."""
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     record: list[str] = []
@@ -54,16 +54,16 @@ def delimited_rows(
             if "field limit" in str(error) or size > MAX_LINE_CHARACTERS:
                 # Where the next row starts is not known, so the file ends here.
                 cause = ", or a quote is never closed" if len(record) > 1 else ""
-                yield Row(first, [], f"{LONG_CELL}{cause}; the rest of the file was not read")
+                yield TableRow(first, [], f"{LONG_CELL}{cause}; the rest of the file was not read")
                 return
             cells, problem = _badly_quoted(record, separator, first)
         if len(cells) > MAX_COLUMNS:
             cells, problem = [], f"over {MAX_COLUMNS:,} columns"
         if separator == "\t" and each_line_is_a_row(record, separator, width):
             for number, line in enumerate(record, first):
-                yield Row(number, _unquoted(line, separator), lines=(line,))
+                yield TableRow(number, _unquoted(line, separator), lines=(line,))
         else:
-            yield Row(first, cells, problem, tuple(record))
+            yield TableRow(first, cells, problem, tuple(record))
         first += len(record)
 
 

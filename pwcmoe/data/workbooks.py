@@ -13,9 +13,9 @@ from typing import Any, BinaryIO
 
 from pwcmoe.data import files, headers, limits
 from pwcmoe.data.columns import Column, Record
-from pwcmoe.data.files import log
-from pwcmoe.data.tables import Row, cell_text
+from pwcmoe.data.tables import TableRow, cell_text
 from pwcmoe.errors import PwcmoeError
+from pwcmoe.progress import log
 
 # The longest that a cell within the limit can be in XML, where a quote is `&quot;`.
 _CHUNK_BYTES = 6 * limits.MAX_CELL_CHARACTERS
@@ -29,14 +29,14 @@ class _Sheet:
     errors: dict[int, int] = field(default_factory=dict)
     """For each column, the first row that holds an error such as #N/A."""
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[TableRow]:
         for number, cells in sorted(self.cells.items()):
             dense = [""] * max(cells, default=0)
             for column, text in cells.items():
                 dense[column - 1] = text
-            yield Row(number, dense)
+            yield TableRow(number, dense)
 
-    def head(self) -> list[Row]:
+    def head(self) -> list[TableRow]:
         return list(takewhile(lambda row: row.number <= headers.HEADER_ROWS, self.rows()))
 
 

@@ -1,1 +1,1 @@
-"""Differentially private and federated training. Nothing else in the package depends on it."""
+"""Differentially private and federated training. It knows no model: a `Task` brings one."""

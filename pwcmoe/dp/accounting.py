@@ -2,21 +2,22 @@
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import opacus
 from opacus.accountants import PRVAccountant, RDPAccountant
 from scipy.optimize import brentq
 
-from pwcmoe.bundle.guarantee import Mechanism
+from pwcmoe.bundle.guarantee import UNITS, Mechanism
 from pwcmoe.dp.settings import PrivateTraining
 from pwcmoe.errors import PwcmoeError
 
 ACCOUNTANT = f"Opacus {opacus.__version__} (PRV, or RDP where that is lower or PRV fails)"
-_MERGE_STEPS = 20
+# Ten times the noise that all of the budget would buy adds half a percent to the others' noise.
+_COUNT_NOISE = 10
 # Past this, PRV needs gigabytes, or fails.
 _MAX_PRV_EPSILON = 40
 _ORDERS = (1.5, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64, 128, 256, 512)
@@ -24,25 +25,22 @@ _TOLERANCE = 0.001
 
 
 @dataclass(frozen=True)
-class Plan:
+class Schedule:
     """Every noisy release of a run. Training and held-out units are disjoint."""
 
-    main: Mechanism
-    owners: Mechanism | None
-    """The experts' own stream, in role-aware training."""
-    merge: Mechanism
-    count: Mechanism
+    streams: tuple[Mechanism, ...]
+    held_out: tuple[Mechanism, ...]
+    count: Mechanism | None
+    """The number of units, to which both groups add."""
 
     @property
-    def training(self) -> tuple[Mechanism, ...]:
-        return (self.main,) if self.owners is None else (self.main, self.owners)
-
-    @property
-    def held_out(self) -> tuple[Mechanism, ...]:
-        return self.merge, self.count
+    def groups(self) -> tuple[tuple[Mechanism, ...], tuple[Mechanism, ...]]:
+        """All that a training unit takes part in, and all that a held-out one does."""
+        both = () if self.count is None else (self.count,)
+        return self.streams + both, self.held_out + both
 
     def epsilon(self, delta: float) -> float:
-        return max(epsilon(self.training, delta), epsilon(self.held_out, delta))
+        return max(epsilon(group, delta) for group in self.groups if group)
 
 
 @lru_cache(1024)
@@ -58,6 +56,7 @@ def epsilon(mechanisms: tuple[Mechanism, ...], delta: float) -> float:
     return min(tight, loose) if math.isfinite(tight) else loose
 
 
+@lru_cache(1024)
 def _rdp_epsilon(mechanisms: tuple[Mechanism, ...], delta: float) -> float:
     return _ask(RDPAccountant(), mechanisms, delta=delta, alphas=_ORDERS)
 
@@ -70,33 +69,42 @@ def _ask(accountant: Any, mechanisms: Sequence[Mechanism], **arguments: Any) -> 
         return float(accountant.get_epsilon(**arguments))
 
 
-def make_plan(settings: PrivateTraining) -> Plan:
-    """It depends on the settings alone."""
+def make_schedule(
+    settings: PrivateTraining,
+    streams: Mapping[str, float],
+    held_out: Mapping[str, int],
+    *,
+    count: bool = True,
+) -> Schedule:
+    """It depends on the settings and the `Task` alone."""
     budget, delta = settings.epsilon, settings.delta
 
-    def stream(name: str, noise: float) -> Mechanism:
-        return Mechanism(
-            name=name,
-            noise_multiplier=noise,
-            sample_rate=settings.sample_rate,
-            steps=settings.steps,
-        )
+    def whole(name: str, noise: float, steps: int = 1) -> Mechanism:
+        # n steps with noise σ√n cost as much as one with σ.
+        return Mechanism(name=name, noise_multiplier=noise * steps**0.5, sample_rate=1, steps=steps)
 
-    def held_out(noise: float) -> list[Mechanism]:
-        # Half of the budget each: n steps with noise σ√n cost as much as one with σ.
+    def stream(name: str, before: Sequence[Mechanism], noise: float) -> list[Mechanism]:
+        rate, steps = settings.sample_rate, settings.steps
         return [
-            Mechanism(name=name, noise_multiplier=noise * steps**0.5, sample_rate=1, steps=steps)
-            for name, steps in (("merge", _MERGE_STEPS), ("count", 1))
+            *before,
+            Mechanism(name=name, noise_multiplier=noise, sample_rate=rate, steps=steps),
         ]
 
-    merge, count = _least_noise(held_out, budget, delta)
-    if settings.method != "role-aware":
-        name = "heads" if settings.method == "heads" else "heads and experts"
-        (main,) = _least_noise(lambda noise: [stream(name, noise)], budget, delta)
-        return Plan(main, None, merge, count)
-    (main,) = _least_noise(lambda n: [stream("heads", n)], settings.shared_share * budget, delta)
-    _, owners = _least_noise(lambda noise: [main, stream("experts", noise)], budget, delta)
-    return Plan(main, owners, merge, count)
+    first: list[Mechanism] = []
+    if count:
+        smallest = min(streams.values()) * budget
+        (alone,) = _least_noise(lambda noise: [whole(UNITS, noise)], smallest, delta)
+        first = [whole(UNITS, _COUNT_NOISE * alone.noise_multiplier)]
+    training = after = tuple(first)
+    for name, share in streams.items():
+        training = tuple(_least_noise(partial(stream, name, training), share * budget, delta))
+
+    def evenly(noise: float) -> list[Mechanism]:
+        return [*first, *(whole(name, noise, steps) for name, steps in held_out.items())]
+
+    if held_out:
+        after = tuple(_least_noise(evenly, budget, delta))
+    return Schedule(training[len(first) :], after[len(first) :], first[0] if first else None)
 
 
 def _least_noise(

@@ -3,8 +3,7 @@
 import json
 import logging
 import os
-import socket
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,7 +14,6 @@ os.environ.update(FLWR_TELEMETRY_ENABLED="0", FLWR_DISABLE_UPDATE_CHECK="1")
 
 import grpc
 import safetensors.torch
-import torch
 from flwr.client import Client, start_client
 from flwr.common import Code, FitIns, FitRes, Parameters, ReconnectIns, Status
 from flwr.server import SimpleClientManager
@@ -23,24 +21,19 @@ from flwr.server.client_proxy import ClientProxy
 from flwr.server.superlink.fleet.grpc_bidi.grpc_server import start_grpc_server
 
 from pwcmoe import __version__
-from pwcmoe.bundle.config import Config
-from pwcmoe.data.datasets import Example, digest
 from pwcmoe.dp.clipping import Layers
-from pwcmoe.dp.holding import Ask, Holding
-from pwcmoe.dp.learner import Learner
 from pwcmoe.dp.population import Federation
-from pwcmoe.dp.settings import PrivateTraining, RemoteDevices
+from pwcmoe.dp.settings import RemoteDevices
+from pwcmoe.dp.task import SumRequest, Units
 from pwcmoe.errors import PwcmoeError
-from pwcmoe.privacy.codebook import Codebook
-from pwcmoe.privacy.policy import Policy
 from pwcmoe.progress import log
-from pwcmoe.training.public.model import PublicModel
 from pwcmoe.wire.addresses import Address
 from pwcmoe.wire.security import Security
 
+SetUp = Callable[[dict[str, Any], Layers], Units]
+"""Makes a device's one unit from what the trainer gave `Fleet.set_up`."""
 _SET_UP_S, _ROUND_S, _GOODBYE_S = 1800, 120, 5
 _MAX_MESSAGE_BYTES = 256 << 20
-_ENCODER = "model.station.reader."
 logging.getLogger("flwr").setLevel(logging.CRITICAL)
 
 
@@ -60,26 +53,14 @@ class Fleet(Federation):
     def __init__(self, proxies: Sequence[ClientProxy]) -> None:
         self._proxies, self.size = dict(enumerate(proxies)), len(proxies)
 
-    def set_up(self, public: PublicModel, settings: PrivateTraining) -> None:
-        context = public.context
-        note = {
-            "version": __version__,
-            "config": context.config.model_dump(),
-            "labels": context.corpus.labels,
-            "codebook": context.corpus.codebook.to_json().decode(),
-            "seed": context.seed,
-            "expert_layer": public.model.station.expert_layer,
-            "settings": settings.model_dump(),
-        }
-        # A device loads the encoder itself, by name.
-        state = {k: v for k, v in public.state_dict().items() if not k.startswith(_ENCODER)}
-        self._ask(
-            FitIns(_pack(state), {"set_up": json.dumps(note)}), list(self._proxies), _SET_UP_S
-        )
+    def set_up(self, note: dict[str, Any], state: Layers) -> None:
+        """Give every device what it needs to make its `Units`."""
+        told = {"set_up": json.dumps(note | {"version": __version__})}
+        self._ask(FitIns(_pack(state), dict(told)), list(self._proxies), _SET_UP_S)
 
-    def updates(self, ask: Ask, devices: list[int]) -> Iterable[Layers]:
-        note = {"kind": ask.kind, "bounds": json.dumps(list(ask.bounds.items()))}
-        return self._ask(FitIns(_pack(ask.weights), dict(note)), devices, _ROUND_S)
+    def updates(self, request: SumRequest, devices: list[int]) -> Iterable[Layers]:
+        told = {"request": json.dumps([request.kind, list(request.bounds.items()), request.shapes])}
+        return self._ask(FitIns(_pack(request.weights), dict(told)), devices, _ROUND_S)
 
     def dismiss(self) -> None:
         for proxy in self._proxies.values():
@@ -107,12 +88,8 @@ def gather(devices: RemoteDevices) -> Iterator[Fleet]:
     """Listen, print the address, and wait for the devices."""
     address, manager = Address.parse(devices.listen), SimpleClientManager()
     _, key, certificate = devices.security.pems()
-    try:
-        # Flower would silently share a port that is in use.
-        family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
-        socket.create_server((address.host, address.port), family=family).close()
-    except OSError as error:
-        raise PwcmoeError(f"cannot listen on {address}: {error.strerror}") from None
+    # Flower would silently share a port that is in use.
+    address.check_free()
     server: Any = start_grpc_server(
         manager,
         str(address),
@@ -131,53 +108,29 @@ def gather(devices: RemoteDevices) -> Iterator[Fleet]:
 
 
 class _Device(Client):
-    def __init__(self, examples: Sequence[Example], policy: Policy) -> None:
-        # The name decides whether this user is held out, so it must be the same after a resume.
-        name = digest(examples)
-        self._examples = [Example(example.text, example.label, name) for example in examples]
-        self._policy, self.asked = policy, 0
+    def __init__(self, set_up: SetUp) -> None:
+        self._set_up, self.asked = set_up, 0
 
     def fit(self, ins: FitIns) -> FitRes:
-        update: Layers = {}
+        update, tensors = Layers(), _unpack(ins.parameters)
         if "set_up" in ins.config:
-            self._set_up(json.loads(str(ins.config["set_up"])), _unpack(ins.parameters))
+            note = json.loads(str(ins.config["set_up"]))
+            if note["version"] != __version__:
+                raise PwcmoeError(f"the trainer has pwcmoe {note['version']}; install the same")
+            self._units = self._set_up(note, tensors)
         else:
-            bounds = {tuple(group): bound for group, bound in json.loads(str(ins.config["bounds"]))}
-            kind: Any = ins.config["kind"]
-            update = self._holding.update(Ask(kind, _unpack(ins.parameters), bounds), 0)
+            kind, bounds, shapes = json.loads(str(ins.config["request"]))
+            request = SumRequest(kind, tensors, {tuple(k): bound for k, bound in bounds}, shapes)
+            update = self._units.clipped(request, 0)
             self.asked += 1
         # Flower would take the number of rows here, which is private.
         return FitRes(Status(Code.OK, ""), _pack(update), 1, {})
 
-    def _set_up(self, note: dict[str, Any], state: Layers) -> None:
-        if note["version"] != __version__:
-            raise PwcmoeError(f"the trainer has pwcmoe {note['version']}; install the same")
-        config, codebook = Config.parse(note["config"], "the trainer"), note["codebook"].encode()
-        public = PublicModel(
-            config,
-            note["labels"],
-            Codebook.from_json(codebook),
-            self._policy,
-            note["seed"],
-            torch.device("cpu"),
-        )
-        public.load_state_dict(state, strict=False)
-        public.model.station.expert_layer = note["expert_layer"]
-        settings = PrivateTraining.parse(note["settings"], "the trainer")
-        self._holding = Holding(Learner(public, settings.edge_alone), self._examples, settings)
 
-
-def take_part(
-    examples: Sequence[Example],
-    trainer: str,
-    policy: Policy | None,
-    security: Security,
-    allow_plaintext: bool,
-) -> int:
+def take_part(set_up: SetUp, trainer: str, security: Security, allow_plaintext: bool) -> int:
     """Answer the trainer until it is done. Gives the number of questions."""
-    address, device = Address.parse(trainer), _Device(examples, policy or Policy())
-    if not (address.is_loopback or security.tls_ca or allow_plaintext):
-        raise PwcmoeError(f"{address} is not loopback: give --tls-ca, or --allow-plaintext")
+    address, device = Address.parse(trainer), _Device(set_up)
+    address.check_protected(bool(security.tls_ca) or allow_plaintext, "--tls-ca")
     # Otherwise http_proxy captures even loopback.
     os.environ["no_grpc_proxy"] = address.host  # noqa: SIM112
     try:

@@ -1,17 +1,18 @@
 """A checkpoint that is written before each noisy step, so that no step can be taken twice."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import filelock
 import torch
 
 from pwcmoe.errors import PwcmoeError
+from pwcmoe.outputs import write_whole
 
-_VERSION = 1
+_VERSION = 2
 
 
 class Journal:
@@ -22,33 +23,29 @@ class Journal:
         self.charged = 0
         """How many steps have been paid for, whether or not their result was kept."""
         self.state: dict[str, Any] | None = None
-        if path is not None and path.exists():
+        self._version = _VERSION
+        if path is not None and os.path.lexists(path):
             self._read(path)
+
+    @property
+    def has_exact_count(self) -> bool:
+        """A run of format 1 used the exact number of units, and must end as it began."""
+        return self._version == 1
 
     def charge(self, steps: int, state: dict[str, Any]) -> None:
         """Record that the first `steps` are spent, and the latest state."""
         self.charged = steps
-        if self._path is None:
-            return
-        scratch = self._path.with_name(f"{self._path.name}.new")
-        with scratch.open("wb") as file:
-            torch.save(
-                {"private": _VERSION, "run": self._run, "charged": steps, "state": state}, file
-            )
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.replace(self._path)
-        folder = os.open(self._path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        if self._path is not None:
+            saved = {"private": self._version, "run": self._run, "charged": steps, "state": state}
+            torch.save(saved, content := io.BytesIO())
+            write_whole(self._path, content.getbuffer())
 
     def _read(self, path: Path) -> None:
         try:
             saved = torch.load(path, map_location="cpu", weights_only=True)
-            same = saved["private"] == _VERSION and saved["run"] == self._run
-            self.charged, self.state = saved["charged"], saved["state"]
+            same = saved["private"] in (1, _VERSION) and saved["run"] == self._run
+            self._version, self.charged = saved["private"], saved["charged"]
+            self.state = saved["state"]
         except Exception:
             same = False
         if not same:
@@ -60,17 +57,6 @@ class Journal:
 
 @contextmanager
 def open_journal(path: Path, run: str) -> Iterator[Journal]:
-    """Only one process can hold it. It is removed if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(path.with_name(f"{path.name}.lock"), blocking=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise PwcmoeError(f"another run is using {path}") from None
-    try:
-        yield Journal(path, run)
-        path.unlink(missing_ok=True)
-    finally:
-        if not path.exists():
-            Path(lock.lock_file).unlink(missing_ok=True)
-        lock.release()
+    """It is removed if the block succeeds. The caller keeps other runs away from it."""
+    yield Journal(path, run)
+    path.unlink(missing_ok=True)

@@ -1,7 +1,7 @@
 """Share one clipping bound among the layers of an update. The joint bound never changes."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor
@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from pwcmoe.dp.clipping import Bounds
 from pwcmoe.dp.settings import PrivateTraining
 
+Pools = tuple[tuple[str, ...], tuple[str, ...]]
 NORMS = "norms"
 """An extra layer of an adaptive update: the relative norms of the others."""
 _NORMS_SHARE = 0.02
@@ -17,14 +18,14 @@ _MEMORY = 0.9
 _LEAST = 0.05
 
 
-def share_bound(settings: PrivateTraining, layers: Sequence[str], norms: Tensor) -> Bounds:
+def share_bound(settings: PrivateTraining, pools: Pools, norms: Tensor) -> Bounds:
     """`norms` is the moving average of the layers' relative norms."""
-    shares: dict[tuple[str, ...], float] = {tuple(layers): 1.0}
+    layers = pools[0] + pools[1]
+    shares = {layers: 1.0}
     if settings.clipping == "per-layer":
         shares = {(layer,): 1 / len(layers) for layer in layers}
     elif settings.clipping == "two-pool":
-        station = tuple(layer for layer in layers if layer != "edge")
-        shares = {("edge",): settings.alpha, station: 1 - settings.alpha}
+        shares = {pools[0]: settings.alpha, pools[1]: 1 - settings.alpha}
     elif settings.clipping == "adaptive":
         squares = (F.normalize(norms.double(), dim=0).square() * (1 - _NORMS_SHARE)).tolist()
         shares = {(layer,): share for layer, share in zip(layers, squares, strict=True)}

@@ -58,10 +58,5 @@ class RemoteDevices:
             raise PwcmoeError(f"the number of devices must be from 1 to {_MAX_DEVICES:,}")
         if self.security.token or self.security.tls_ca:
             raise PwcmoeError("Flower cannot check a device's token or certificate")
-        if not (
-            Address.parse(self.listen).is_loopback or self.security.tls_cert or self.allow_plaintext
-        ):
-            raise PwcmoeError(
-                f"{self.listen} is not loopback: give --tls-cert and --tls-key, "
-                "or --allow-plaintext"
-            )
+        protected = bool(self.security.tls_cert) or self.allow_plaintext
+        Address.parse(self.listen).check_protected(protected, "--tls-cert and --tls-key")

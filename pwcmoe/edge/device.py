@@ -1,4 +1,4 @@
-"""The way of a query through the edge: mask, select, send, merge."""
+"""The way of a query through the edge: mask, plan, send, merge."""
 
 import asyncio
 from collections.abc import Sequence
@@ -6,20 +6,21 @@ from functools import cached_property
 
 from pwcmoe.bundle import evidence
 from pwcmoe.bundle.embeddings import StaticEmbeddings
-from pwcmoe.bundle.graph import Floats
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.answer import Answer, token_fates
 from pwcmoe.edge.failures import explain_failure
 from pwcmoe.edge.local import LocalModel, LocalResult
+from pwcmoe.edge.masking import device_mask
 from pwcmoe.edge.options import Options
-from pwcmoe.edge.sender import EdgeReason, Plan, Sender
+from pwcmoe.edge.sender import Plan, Sender
 from pwcmoe.privacy.detector import Detector
-from pwcmoe.privacy.mask import Mask, Masked
+from pwcmoe.privacy.mask import Masked
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.privacy.view import BLANK
-from pwcmoe.wire.downlink import Partial, decode_result
+from pwcmoe.progress import track
+from pwcmoe.wire.downlink import Partial, decode_new_labels, decode_result
 from pwcmoe.wire.station import Transport
-from pwcmoe.wire.uplink import WireError
+from pwcmoe.wire.uplink import Floats, WireError
 from pwcmoe.wire.v1.station_pb2 import ClassifyResponse
 
 _NONSENSE = "the station's answer is not valid"
@@ -37,31 +38,29 @@ class Edge:
         self.local = LocalModel(bundle)
         self._listed = self.embeddings(bundle.codebook.words)
         self.sender = Sender(bundle, self._listed, self.local)
-        self.mask = Mask(bundle.codebook, policy, detectors)
+        self.mask = device_mask(bundle, policy, detectors)
 
     def classify(self, text: str, options: Options, station: Transport | None) -> Answer:
-        reading = self.read(text)
-        if station is None:
-            return reading.answer(Plan(reason="offline"), None, options)
-        plan = self.sender.plan(reading.view, options)
-        response = None
-        if plan.uplink:
+        exchange, response = self.prepare(text, options, online=station is not None), None
+        if station is not None and exchange.request is not None:
             # The deadline starts here and the private tokens are not touched until the call is
             # over, so neither their number nor their cost can show in it.
-            response = station.call(self.sender.request(plan), options.timeout_s)
-        return reading.answer(plan, response, options)
+            response = station.call(exchange.request, options.timeout_s)
+        return exchange.answer(response)
 
     async def aclassify(self, text: str, options: Options, station: Transport | None) -> Answer:
-        reading = await asyncio.to_thread(self.read, text)
-        plan, response = Plan(reason="offline"), None
-        if station is not None:
-            plan = await asyncio.to_thread(self.sender.plan, reading.view, options)
-            if plan.uplink:
-                response = await station.acall(self.sender.request(plan), options.timeout_s)
-        return await asyncio.to_thread(reading.answer, plan, response, options)
+        exchange = await asyncio.to_thread(self.prepare, text, options, online=station is not None)
+        response = None
+        if station is not None and exchange.request is not None:
+            response = await station.acall(exchange.request, options.timeout_s)
+        return await asyncio.to_thread(exchange.answer, response)
 
-    def read(self, text: str) -> "Reading":
-        return Reading(self, self.mask(text))
+    def prepare(self, text: str, options: Options, *, online: bool = True) -> "Exchange":
+        return Exchange(LocalQuery(self, self.mask(text)), options, online=online)
+
+    def read_all(self, texts: Sequence[str]) -> list["LocalQuery"]:
+        """For training and studies, which plan each query many times."""
+        return [LocalQuery(self, m) for m in track(self.mask.many(texts), "Masking", len(texts))]
 
     def embed(self, words: Sequence[str]) -> Floats:
         """Only words outside the codebook need the tokenizer."""
@@ -72,58 +71,71 @@ class Edge:
         return vectors
 
 
-class Reading:
-    """A masked query on the device, which can be merged with any response of the station."""
+class LocalQuery:
+    """A masked query on the device, and what the edge's own experts make of it."""
 
     def __init__(self, edge: Edge, masked: Masked) -> None:
-        self._edge = edge
-        self.masked = masked
+        self.edge, self.masked = edge, masked
         self.view = masked.view(edge.bundle.codebook)
 
     @cached_property
     def own(self) -> LocalResult:
         words = [token.word for token in self.masked.query.tokens]
-        return self._edge.local.run(self._edge.embed(words), self.masked.private)
+        return self.edge.local.run(self.edge.embed(words), self.masked.private)
 
-    def answer(self, plan: Plan, response: ClassifyResponse | None, options: Options) -> Answer:
-        reason, detail, result = plan.reason, None, None
-        if response is not None:
-            reason, detail, result = self._hear(response)
-        label, confidence = self._merge(plan, result)
-        threshold = options.unsure_below
-        if threshold is None:
-            threshold = self._edge.bundle.config.unsure_below
+
+class Exchange:
+    """One query under one set of options. Every transport carries its `request`, if it has one,
+    and brings the response to `answer`."""
+
+    def __init__(self, query: LocalQuery, options: Options, *, online: bool = True) -> None:
+        self.query, self._options, sender = query, options, query.edge.sender
+        self.plan = sender.plan(query.view, options) if online else Plan(reason="offline")
+        self.request = sender.request(self.plan) if self.plan.uplink else None
+
+    def answer(self, response: ClassifyResponse | None) -> Answer:
+        bundle, reason, detail, decided = self.query.edge.bundle, self.plan.reason, None, None
+        if response is not None and response.error:
+            reason, detail = explain_failure(response.error, bundle)
+        elif response is not None:
+            try:
+                decided = self._decide(response)
+            except WireError:
+                reason, detail = "unavailable", _NONSENSE
+        heard = response if decided and response else ClassifyResponse()
+        label, confidence = decided or self._best(self.merge(None), {})
+        threshold = self._options.unsure_below
         return Answer(
-            label=self._edge.bundle.labels[label],
+            label=label,
             confidence=confidence,
-            unsure=confidence < threshold,
-            public_model=result is not None and response is not None and response.public_model,
+            unsure=confidence < (bundle.edge.unsure_below if threshold is None else threshold),
+            public_model=heard.public_model,
             edge_reason=reason,
             edge_detail=detail,
-            tokens=token_fates(self.masked, plan.positions),
-            uplink=plan.uplink,
-            request_bytes=self._edge.sender.request(plan).ByteSize() if plan.uplink else 0,
-            downlink_bytes=response.ByteSize() if result is not None and response else 0,
+            tokens=token_fates(self.query.masked, self.plan.positions),
+            uplink=self.plan.uplink,
+            request_bytes=0 if self.request is None else self.request.ByteSize(),
+            downlink_bytes=heard.ByteSize(),
         )
 
-    def _hear(
-        self, response: ClassifyResponse
-    ) -> tuple[EdgeReason | None, str | None, Partial | int | None]:
-        bundle = self._edge.bundle
-        if response.error:
-            return *explain_failure(response.error, bundle), None
-        size, labels = len(self.own.partial.values), len(bundle.labels)
-        try:
-            return None, None, decode_result(response, bundle.config.downlink, size, labels)
-        except WireError:
-            return "unavailable", _NONSENSE, None
+    def merge(self, heard: Partial | None) -> Floats:
+        """The probability of each of the contract's labels."""
+        query, plan = self.query, self.plan
+        known = evidence.ALONE
+        if heard is not None:
+            known = evidence.exchange(len(plan.positions), len(query.masked.types), plan.coverage)
+        return query.edge.local.merge(query.own.partial, heard, known)
 
-    def _merge(self, plan: Plan, result: Partial | int | None) -> tuple[int, float]:
-        if isinstance(result, Partial):
-            known = evidence.exchange(len(plan.positions), len(self.masked.types), plan.coverage)
-            probabilities = self._edge.local.merge(self.own.partial, result, known)
-        else:
-            probabilities = self._edge.local.merge(self.own.partial, None, evidence.ALONE)
-        # A bare label is the station's last word; the edge can only say how far it agrees.
-        label = result if isinstance(result, int) else int(probabilities.argmax())
-        return label, float(probabilities[label])
+    def _decide(self, response: ClassifyResponse) -> tuple[str, float]:
+        contract, size = self.query.edge.bundle.contract, len(self.query.own.partial.values)
+        result = decode_result(response, contract.downlink, size, len(contract.labels))
+        if isinstance(result, int):
+            # A bare label is the station's last word; the edge can only say how far it agrees.
+            return contract.labels[result], float(self.merge(None)[result])
+        return self._best(self.merge(result), decode_new_labels(response, contract.labels))
+
+    def _best(self, probabilities: Floats, new: dict[str, float]) -> tuple[str, float]:
+        """The edge cannot judge a label that it lacks, so its own share what those leave."""
+        own, left = int(probabilities.argmax()), 1 - sum(new.values())
+        chances = {self.query.edge.bundle.labels[own]: left * float(probabilities[own])} | new
+        return max(chances.items(), key=lambda chance: chance[1])

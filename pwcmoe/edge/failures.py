@@ -17,8 +17,8 @@ def explain_failure(status: int, bundle: Bundle) -> tuple[EdgeReason, str]:
     """Raises for a refusal, which trying again would not cure."""
     if status == Status.FAILED_PRECONDITION:
         raise StationRefusedError(
-            f"the station does not host this model ({bundle.manifest.fingerprint}); "
-            "give both ends the same bundle"
+            f"the station does not host this model ({bundle.contract.fingerprint}); "
+            "serve this bundle, or one trained with --for-devices from it"
         )
     if status in (Status.UNAUTHENTICATED, Status.PERMISSION_DENIED):
         raise StationRefusedError("the station refused this edge's token or certificate")

@@ -4,10 +4,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from pwcmoe.bundle.graph import Floats, Graph
+from pwcmoe.bundle.graph import Graph
+from pwcmoe.bundle.layout import PREDICTOR
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.privacy.view import PublicView
-from pwcmoe.wire.uplink import MAX_TOKENS
+from pwcmoe.wire.uplink import MAX_TOKENS, Floats
 
 RECENT_VIEWS = 16
 
@@ -15,7 +16,7 @@ RECENT_VIEWS = 16
 class Importance:
     def __init__(self, bundle: Bundle, codebook_vectors: Floats) -> None:
         self._vectors = codebook_vectors
-        self._predictor = Graph(bundle, "edge/predictor.onnx")
+        self._predictor = Graph(bundle, PREDICTOR)
         self._recent = lru_cache(RECENT_VIEWS)(self._shares)
 
     def __call__(self, view: PublicView) -> tuple[float, ...]:

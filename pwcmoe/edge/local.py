@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pwcmoe.bundle.evidence import NO_MASS
-from pwcmoe.bundle.graph import Floats, Graph
+from pwcmoe.bundle.graph import Graph
+from pwcmoe.bundle.layout import EDGE_EXPERTS, MERGE
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.wire.downlink import Partial
+from pwcmoe.wire.uplink import Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,8 +23,8 @@ class LocalResult:
 
 class LocalModel:
     def __init__(self, bundle: Bundle) -> None:
-        self._experts = Graph(bundle, "edge/experts.onnx")
-        self._merge = Graph(bundle, "edge/merge.onnx")
+        self._experts = Graph(bundle, EDGE_EXPERTS)
+        self._merge = Graph(bundle, MERGE)
 
     def run(self, vectors: Floats, private: Sequence[bool]) -> LocalResult:
         count = len(vectors)

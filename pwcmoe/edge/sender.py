@@ -7,14 +7,13 @@ from functools import lru_cache
 from typing import Literal
 
 from pwcmoe.bundle import evidence
-from pwcmoe.bundle.graph import Floats
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.importance import RECENT_VIEWS, Importance
 from pwcmoe.edge.local import LocalModel
 from pwcmoe.edge.options import Options
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.privacy.view import PublicView
-from pwcmoe.wire.uplink import MAX_TOKENS, EmbeddingCodec, IndexCodec, UplinkCodec
+from pwcmoe.wire.uplink import MAX_TOKENS, EmbeddingCodec, Floats, IndexCodec, UplinkCodec
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest
 
 EdgeReason = Literal["offline", "skipped", "budget", "deadline", "unavailable"]
@@ -52,7 +51,7 @@ def fit_budget(
 
 class Sender:
     def __init__(self, bundle: Bundle, codebook_vectors: Floats, local: LocalModel) -> None:
-        self._fingerprint, self._form = bundle.fingerprint, bundle.config.uplink
+        self._fingerprint, self._form = bundle.fingerprint, bundle.contract.uplink
         self._vectors, self._local = codebook_vectors, local
         self.codec: UplinkCodec = (
             IndexCodec(bundle.codebook.code_bits)

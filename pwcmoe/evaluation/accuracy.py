@@ -9,13 +9,12 @@ import numpy as np
 
 from pwcmoe import extras
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.cores import cores
 from pwcmoe.data import named
 from pwcmoe.data.datasets import Example, load_examples, load_out_of_scope
 from pwcmoe.data.fakes import Fakes
 from pwcmoe.data.records import FileFormat
 from pwcmoe.edge.answer import Answer
-from pwcmoe.edge.device import Reading
+from pwcmoe.edge.device import LocalQuery
 from pwcmoe.edge.options import Options
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.evaluation import breakdown
@@ -25,6 +24,7 @@ from pwcmoe.evaluation.queries import Queries, load_queries
 from pwcmoe.evaluation.report import Report, Row, Table
 from pwcmoe.evaluation.statistics import gain, macro_f1, share
 from pwcmoe.evaluation.trial import OFFLINE, UNLIMITED, Trial, correct
+from pwcmoe.hardware import cores
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.privacy.tokens import MAX_CHARACTERS
 from pwcmoe.progress import log, track
@@ -38,7 +38,7 @@ _TABLES = ("tokens", "systems", "confidence", "experts", "predictor", "confusion
 
 
 def report_files(model: str | Path | None) -> list[str]:
-    tables = ("replies",) if Bundle(model).config.task == "reply" else _TABLES
+    tables = _TABLES if Bundle(model).classifies else ("replies",)
     return [f"{table}.csv" for table in tables]
 
 
@@ -55,14 +55,13 @@ def evaluate(
     seed: int = 0,
 ) -> Report:
     """Measure a bundle. `training` feeds the baseline; `other` tests the predictor elsewhere."""
-    if (bundle := Bundle(model)).config.task == "reply":
+    if not (bundle := Bundle(model)).classifies:
         extras.require("reply", "measuring replies")
         from pwcmoe.evaluation.replies import evaluate_replies
 
         return evaluate_replies(data, bundle, policy, form, training, queries, seed)
-    trial = Trial(model, policy, cores())
-    chosen = load_queries(data, trial.bundle, form, training=training, held_out=held_out)
-    chosen = chosen.sample(queries, seed)
+    chosen = load_queries(data, bundle, form, training=training, held_out=held_out)
+    trial, chosen = Trial(model, policy, cores()), chosen.sample(queries, seed)
     elsewhere = _other_queries(chosen.name, other, form)
     texts, fakes = [example.text for example in chosen.examples], Fakes(seed)
     clean = trial.read(texts)
@@ -78,10 +77,11 @@ def evaluate(
         "confusions": breakdown.confusions(truth, predicted),
         "intents": breakdown.intents(truth, predicted),
     }
-    private = [flag for reading in clean for flag in reading.masked.private]
+    private = [flag for query in clean for flag in query.masked.private]
     manifest = trial.bundle.manifest
     settings = chosen.settings | {
         "model": manifest.fingerprint,
+        "revision": manifest.revision,
         "preset": manifest.preset,
         "private_tokens_percent": round(share(private).value, 2),
         "seed": seed,
@@ -89,8 +89,8 @@ def evaluate(
     return Report("Evaluation", settings, tables)
 
 
-def _by_tokens(trial: Trial, chosen: Queries, readings: list[Reading], seed: int) -> Table:
-    truth, oracle = [e.label for e in chosen.examples], true_weights(trial, readings)
+def _by_tokens(trial: Trial, chosen: Queries, read: list[LocalQuery], seed: int) -> Table:
+    truth, oracle = [e.label for e in chosen.examples], true_weights(trial, read)
     rows = []
     for count in track([*range(1, 11), None], "Budgets"):
         row: Row = {"tokens": count or "all"}
@@ -99,7 +99,7 @@ def _by_tokens(trial: Trial, chosen: Queries, readings: list[Reading], seed: int
             "random": Options(max_tokens=count, select="random", seed=seed),
             "true_weight": Options(max_tokens=count, select=oracle),
         }.items():
-            answers = trial.answers(readings, options)
+            answers = trial.answers(read, options)
             row[name] = share(correct(answers, chosen.examples))
             row[f"{name}_f1"] = macro_f1(truth, [answer.label for answer in answers])
         if chosen.name == "banking77":
@@ -109,7 +109,9 @@ def _by_tokens(trial: Trial, chosen: Queries, readings: list[Reading], seed: int
     return Table("Accuracy and macro-F1 in %, by tokens sent and how they are chosen", rows, note)
 
 
-def _systems(trial: Trial, chosen: Queries, clean: list[Reading], inserted: list[Reading]) -> Table:
+def _systems(
+    trial: Trial, chosen: Queries, clean: list[LocalQuery], inserted: list[LocalQuery]
+) -> Table:
     examples, truth = chosen.examples, [example.label for example in chosen.examples]
     alone = correct(trial.answers(clean, OFFLINE), examples)
 
@@ -122,8 +124,8 @@ def _systems(trial: Trial, chosen: Queries, clean: list[Reading], inserted: list
             "gain": gain(hits, alone),
         }
 
-    def run(name: str, readings: list[Reading], options: Options) -> Row:
-        answers = trial.answers(readings, options)
+    def run(name: str, read: list[LocalQuery], options: Options) -> Row:
+        answers = trial.answers(read, options)
         return scores(name, [answer.label for answer in answers]) | {
             "calls_percent": share([bool(answer.uplink) for answer in answers]).value,
             "uplink_bytes": fmean(len(answer.uplink) for answer in answers),
@@ -153,7 +155,7 @@ def _confidence(trial: Trial, chosen: Queries, answers: list[Answer]) -> Table:
     unsure = np.array([answer.unsure for answer in answers])
     bins = np.minimum(confidence * _CONFIDENCE_BINS, _CONFIDENCE_BINS - 1).astype(int)
     row: Row = {
-        "unsure_below": trial.bundle.config.unsure_below,
+        "unsure_below": trial.bundle.edge.unsure_below,
         "unsure": share(unsure),
         "accuracy_when_sure": share(hits[~unsure]),
         "calibration_error": 100
@@ -167,14 +169,14 @@ def _confidence(trial: Trial, chosen: Queries, answers: list[Answer]) -> Table:
 
 
 def _predictor(
-    trial: Trial, clean: list[Reading], elsewhere: dict[str, list[Example]], seed: int
+    trial: Trial, clean: list[LocalQuery], elsewhere: dict[str, list[Example]], seed: int
 ) -> Table:
     rng = random.Random(seed)
 
     def some(texts: Sequence[str]) -> list[str]:
         return rng.sample(texts, min(len(texts), _CORRELATION_QUERIES))
 
-    typed = some([reading.masked.query.text for reading in clean])
+    typed = some([query.masked.query.text for query in clean])
     others = {"misspelt": [misspell(text, rng)[:MAX_CHARACTERS] for text in typed]}
     others |= {name: some([e.text for e in examples]) for name, examples in elsewhere.items()}
     rows = [rank_correlation("as typed", trial, clean)]

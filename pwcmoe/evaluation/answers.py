@@ -4,6 +4,7 @@ An edge always sends a prefix of its ranking, so a query has one answer for each
 link decides only which of them it gets.
 """
 
+import json
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import Example, digest
+from pwcmoe.edge.device import Exchange
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.selection import load_selector
 from pwcmoe.errors import BundleError
@@ -42,7 +44,7 @@ class Ladder(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class _Shard:
     model: Path | None
-    fingerprint: int
+    revisions: tuple[str, str]
     policy: str
     examples: Sequence[Example]
     select: str
@@ -50,22 +52,20 @@ class _Shard:
 
     def key(self) -> object:
         rows = digest(self.examples)
-        return [self.fingerprint, self.policy, rows, plugin_key(self.select), self.seed]
+        return [self.revisions, self.policy, rows, plugin_key(self.select), self.seed]
 
     def __call__(self) -> Any:
-        trial = _trial(self.model, self.policy, self.fingerprint)
+        trial = _trial(self.model, self.policy, self.revisions)
         sender, selector = trial.edge.sender, load_selector(self.select, self.seed)
-        readings = trial.read([example.text for example in self.examples])
-        ladders = [Ladder([], [], [], sender.confidence(reading.view)) for reading in readings]
-        owners, plans = [], []
-        for i, reading in enumerate(readings):
-            longest = len(sender.plan(reading.view, Options(select=selector)).positions)
+        queries = trial.read([example.text for example in self.examples])
+        ladders = [Ladder([], [], [], sender.confidence(query.view)) for query in queries]
+        owners, exchanges = [], []
+        for i, query in enumerate(queries):
+            longest = len(sender.plan(query.view, Options(select=selector)).positions)
             for count in range(longest + 1):
                 owners.append(i)
-                plans.append(sender.plan(reading.view, Options(max_tokens=count, select=selector)))
-        for i, answer in zip(
-            owners, trial.merge([readings[i] for i in owners], plans), strict=True
-        ):
+                exchanges.append(Exchange(query, Options(max_tokens=count, select=selector)))
+        for i, answer in zip(owners, trial.finish(exchanges), strict=True):
             ladders[i].uplink_bytes.append(len(answer.uplink))
             ladders[i].downlink_bytes.append(answer.downlink_bytes)
             ladders[i].correct.append(answer.label == self.examples[i].label)
@@ -74,11 +74,18 @@ class _Shard:
 
 
 @lru_cache(4)
-def _trial(model: Path | None, policy: str, fingerprint: int) -> Trial:
-    trial = Trial(model, Policy.model_validate_json(policy))
-    if trial.bundle.fingerprint != fingerprint:
+def _trial(model: Path | None, policy: str, revisions: tuple[str, str]) -> Trial:
+    keys, replaces = json.loads(policy)
+    given = Policy(**keys)
+    trial = Trial(model, given.replacing() if replaces else given)
+    if _revisions(trial.bundle) != revisions:
         raise BundleError(f"a worker finds another bundle at {trial.bundle.path}")
     return trial
+
+
+def _revisions(bundle: Bundle) -> tuple[str, str]:
+    """Two bundles with one fingerprint can answer differently."""
+    return bundle.edge.revision, bundle.station.revision
 
 
 def answer_ladders(
@@ -93,12 +100,12 @@ def answer_ladders(
 ) -> list[Ladder]:
     # A wrong setting is refused here, and not by each worker.
     Options(select=load_selector(select, seed), skip_above=skip_above)
-    fingerprint = Bundle(model).fingerprint
+    revisions, policy = _revisions(Bundle(model)), policy or Policy()
     shards = [
         _Shard(
             model=None if model is None else Path(model).resolve(),
-            fingerprint=fingerprint,
-            policy=(policy or Policy()).model_dump_json(),
+            revisions=revisions,
+            policy=json.dumps([policy.model_dump(exclude_unset=True), policy.replaces]),
             examples=examples[start : start + _SHARD],
             select=select,
             seed=seed,

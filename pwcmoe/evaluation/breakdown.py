@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pwcmoe.edge.device import Reading
+from pwcmoe.edge.device import LocalQuery
 from pwcmoe.evaluation.report import Row, Table
 from pwcmoe.evaluation.statistics import share
 from pwcmoe.evaluation.trial import UNLIMITED, Trial
@@ -39,19 +39,19 @@ def confusions(truth: Sequence[str], predicted: Sequence[str]) -> Table:
     return Table("The most confused pairs", rows)
 
 
-def expert_counts(trial: Trial, readings: Sequence[Reading]) -> dict[str, list[int]]:
+def expert_counts(trial: Trial, queries: Sequence[LocalQuery]) -> dict[str, list[int]]:
     """How many tokens each expert of each group gets when every public token is sent."""
-    plans = [trial.edge.sender.plan(reading.view, UNLIMITED) for reading in readings]
-    here = Counter(int(c) for r in readings for c in r.own.choices[r.masked.private])
+    plans = [trial.edge.sender.plan(query.view, UNLIMITED) for query in queries]
+    here = Counter(int(c) for r in queries for c in r.own.choices[r.masked.private])
     there = Counter(int(c) for result in trial.results(plans) if result for c in result.choices)
-    config = trial.bundle.config
+    config = trial.bundle.manifest.config
     return {
         "privacy": [here[expert] for expert in range(config.privacy_experts)],
         "station": [there[expert] for expert in range(config.station_experts)],
     }
 
 
-def expert_load(trial: Trial, clean: Sequence[Reading], inserted: Sequence[Reading]) -> Table:
+def expert_load(trial: Trial, clean: Sequence[LocalQuery], inserted: Sequence[LocalQuery]) -> Table:
     plain, personal = expert_counts(trial, clean), expert_counts(trial, inserted)
     rows: list[Row] = [
         {

@@ -3,8 +3,6 @@
 import hashlib
 import json
 import os
-import secrets
-import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal
@@ -12,6 +10,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from pwcmoe.errors import PwcmoeError
+from pwcmoe.outputs import check_folder, write_whole
 
 RECORD = ".pwcmoe-report.json"
 
@@ -20,32 +19,6 @@ class _Record(BaseModel):
     version: Literal[1]
     sha256: dict[str, list[str]]
     """What each file may hold: its last content, or the one before if that write was cut off."""
-
-
-def check_folder(folder: Path) -> None:
-    """Refuse a place where no file could be made, and make nothing."""
-    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-    if not nearest.is_dir():
-        raise PwcmoeError(f"{nearest} is not a folder; choose another --out")
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise PwcmoeError(f"cannot write in {nearest}: {error.strerror}") from None
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """A write that is cut off leaves the file as it was."""
-    scratch = path.with_name(f".pwcmoe-{secrets.token_hex(8)}.part")
-    try:
-        with scratch.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    except OSError as error:
-        raise PwcmoeError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 class Destination:

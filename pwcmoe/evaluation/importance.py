@@ -10,7 +10,7 @@ from scipy.special import rel_entr, softmax
 from scipy.stats import rankdata
 
 from pwcmoe.basestation.hosted import Result
-from pwcmoe.edge.device import Reading
+from pwcmoe.edge.device import LocalQuery
 from pwcmoe.edge.selection import ByImportance
 from pwcmoe.edge.sender import Plan
 from pwcmoe.evaluation.report import Row
@@ -34,19 +34,19 @@ class ByTrueWeight:
         return ByImportance().rank(view, self.weights[view])
 
 
-def true_weights(trial: Trial, readings: Sequence[Reading]) -> ByTrueWeight:
+def true_weights(trial: Trial, queries: Sequence[LocalQuery]) -> ByTrueWeight:
     """The station's aggregation weights or, where it answers in scores, each word's effect."""
-    plans = [trial.edge.sender.plan(reading.view, UNLIMITED) for reading in readings]
+    plans = [trial.edge.sender.plan(query.view, UNLIMITED) for query in queries]
     results, weights = trial.results(plans), {}
-    pending = zip(track(readings, "Weighing words"), plans, results, strict=True)
-    for reading, plan, result in pending:
-        shares = np.zeros(len(reading.view.indices))
-        if result is not None and trial.bundle.config.downlink == "vector":
+    pending = zip(track(queries, "Weighing words"), plans, results, strict=True)
+    for query, plan, result in pending:
+        shares = np.zeros(len(query.view.indices))
+        if result is not None and trial.bundle.contract.downlink == "vector":
             shares[list(plan.positions)] = result.weights
         elif result is not None and len(plan.positions) > 1:
-            words = [reading.view.indices[position] for position in plan.positions]
+            words = [query.view.indices[position] for position in plan.positions]
             shares[list(plan.positions)] = _effects(trial, words, result)
-        weights[reading.view] = shares.tolist()
+        weights[query.view] = shares.tolist()
     return ByTrueWeight(weights)
 
 
@@ -59,10 +59,10 @@ def _effects(trial: Trial, words: list[int], whole: Result) -> NDArray[np.float6
     return np.asarray(rel_entr(scores[0], scores[1:]).sum(1))
 
 
-def rank_correlation(name: str, trial: Trial, readings: Sequence[Reading]) -> Row:
+def rank_correlation(name: str, trial: Trial, queries: Sequence[LocalQuery]) -> Row:
     """The mean of Spearman's correlation over the queries with three or more public words."""
-    truth, correlations = true_weights(trial, readings).weights, []
-    for view in (reading.view for reading in readings if len(reading.view.positions) > 2):
+    truth, correlations = true_weights(trial, queries).weights, []
+    for view in (query.view for query in queries if len(query.view.positions) > 2):
         pair = np.array([trial.edge.sender.importance(view), truth[view]])[:, view.positions]
         ranks = rankdata(pair, axis=1)
         correlations.append(np.corrcoef(ranks)[0, 1] if ranks.std(1).all() else 0.0)

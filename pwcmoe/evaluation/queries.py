@@ -7,10 +7,11 @@ from typing import Any, Self
 
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data import named
-from pwcmoe.data.datasets import Example, digest, hold_out, load_examples
+from pwcmoe.data.datasets import Example, digest, load_examples
 from pwcmoe.data.records import FileFormat
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.progress import log
+from pwcmoe.training.split import held_out_of
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ def load_queries(
 ) -> Queries:
     """A named set's test split, or a file. Of the bundle's own training data, its held-out rows."""
     bundle.check_classifies()
+    bundle.check_needs_no_ledger()
     source = bundle.manifest.data
     if data is None and source.name not in named.NAMES:
         raise PwcmoeError(f"{bundle.path} was trained on a file; name a file of labelled queries")
@@ -50,7 +52,7 @@ def load_queries(
     name, learned = Path(data).name, None
     if digest(examples) == source.sha256:
         log.info("The bundle was trained on %s, so only its held-out rows are used", name)
-        learned, examples = hold_out(examples, bundle.config.validation_share, bundle.manifest.seed)
+        learned, examples = held_out_of(bundle.record, examples)
         name = f"{name}, held-out rows"
     elif held_out and source.sha256 is None:
         raise PwcmoeError(f"{bundle.path} does not record its rows; name a file of other rows")
@@ -64,7 +66,7 @@ def load_queries(
 
 def _check_labels(examples: list[Example], bundle: Bundle, name: str) -> None:
     labels = {example.label for example in examples}
-    unknown = sorted(labels.difference(bundle.labels))
+    unknown = sorted(labels.difference(bundle.labels, bundle.manifest.new_labels))
     if len(unknown) > len(labels) / 2:
         raise PwcmoeError(f"{name} does not have the labels of {bundle.path}: '{unknown[0]}', ...")
     if unknown:

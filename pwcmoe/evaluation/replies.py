@@ -15,19 +15,19 @@ from sklearn.metrics import pairwise_distances_argmin
 from pwcmoe.basestation.replies import HostedReplies
 from pwcmoe.basestation.writer import Writer
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.cores import cores
 from pwcmoe.data.dialogues import Dialogue, load_dialogues
 from pwcmoe.data.records import FileFormat
 from pwcmoe.data.spans import has_spans, read_marked
 from pwcmoe.edge.filling import Filler
+from pwcmoe.edge.masking import device_mask
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.reply_sender import ReplyPlan, ReplySender, Turn
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.evaluation.report import Report, Row, Table
 from pwcmoe.evaluation.statistics import mean, share
+from pwcmoe.hardware import cores
 from pwcmoe.language.model import LanguageModel
 from pwcmoe.privacy.blanks import NAME, Blank, blanks_of
-from pwcmoe.privacy.mask import Mask
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.training.batches import map_by_length
 from pwcmoe.training.reply.blanking import Blanked, blank_dialogues
@@ -69,12 +69,11 @@ def evaluate_replies(
     queries: int | None,
     seed: int,
 ) -> Report:
-    if bundle.config.worlds:
-        raise bundle.needs_ledger()
+    bundle.check_needs_no_ledger()
     if data is None:
         raise PwcmoeError(f"{bundle.path} was trained to reply; name a file of texts and replies")
     dialogues = load_dialogues(data, form)
-    blanked = blank_dialogues(dialogues, Mask(bundle.codebook, policy))
+    blanked = blank_dialogues(dialogues, device_mask(bundle, policy))
     truths = read_truths(Path(data), dialogues, blanked)
     chosen = sorted(
         random.Random(seed).sample(range(len(truths)), min(queries or len(truths), len(truths)))
@@ -118,6 +117,7 @@ def evaluate_replies(
         "data": Path(data).name,
         "turns": len(truths),
         "model": bundle.manifest.fingerprint,
+        "revision": bundle.manifest.revision,
         "seed": seed,
     }
     return Report(

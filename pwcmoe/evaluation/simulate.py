@@ -90,6 +90,7 @@ def simulate(
         "data": chosen.name,
         "rows": len(chosen.examples),
         "model": bundle.manifest.fingerprint,
+        "revision": bundle.manifest.revision,
         **cell.model_dump(),
         "select": select,
         "skip_above": skip_above,

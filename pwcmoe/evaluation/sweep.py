@@ -66,7 +66,7 @@ def sweep(
     tables, plots = {}, []
     if "lambda" in axes:
         extras.require("train", "a sweep over lambda")
-        from pwcmoe.training.balance import sweep_balance
+        from pwcmoe.evaluation.balance import sweep_balance
 
         source = training or data or bundles[0].manifest.data.name
         tables["lambda"] = sweep_balance(
@@ -101,6 +101,7 @@ def sweep(
     settings = chosen.settings | {
         "seed": seed,
         "models": {n: b.manifest.fingerprint for n, b in zip(names, bundles, strict=True)},
+        "revisions": {n: b.manifest.revision for n, b in zip(names, bundles, strict=True)},
         "scheduler": scheduler,
         "skip_above": skip_above,
         "link_model": link_model,

@@ -10,11 +10,10 @@ from pwcmoe.basestation.hosted import HostedModel, Result
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import Example
 from pwcmoe.edge.answer import Answer
-from pwcmoe.edge.device import Edge, Reading
+from pwcmoe.edge.device import Edge, Exchange, LocalQuery
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.sender import Plan
 from pwcmoe.privacy.policy import Policy
-from pwcmoe.progress import track
 
 OFFLINE = Options(max_tokens=0)
 UNLIMITED = Options()
@@ -31,10 +30,8 @@ class Trial:
         self.station = HostedModel(self.bundle, threads=threads)
         self._results: dict[bytes, Result] = {}
 
-    def read(self, texts: Sequence[str]) -> list[Reading]:
-        return [
-            Reading(self.edge, m) for m in track(self.edge.mask.many(texts), "Masking", len(texts))
-        ]
+    def read(self, texts: Sequence[str]) -> list[LocalQuery]:
+        return self.edge.read_all(texts)
 
     def results(self, plans: Sequence[Plan]) -> list[Result | None]:
         """What the station makes of each plan, or None where nothing is sent."""
@@ -43,14 +40,13 @@ class Trial:
         self._results.update(zip(new, self.station.run(inputs), strict=True))
         return [self._results.get(plan.uplink) for plan in plans]
 
-    def answers(self, readings: Sequence[Reading], options: Options) -> list[Answer]:
-        plans = [self.edge.sender.plan(reading.view, options) for reading in readings]
-        return self.merge(readings, plans)
+    def answers(self, queries: Sequence[LocalQuery], options: Options) -> list[Answer]:
+        return self.finish([Exchange(query, options) for query in queries])
 
-    def merge(self, readings: Sequence[Reading], plans: Sequence[Plan]) -> list[Answer]:
+    def finish(self, exchanges: Sequence[Exchange]) -> list[Answer]:
+        results = zip(exchanges, self.results([e.plan for e in exchanges]), strict=True)
         return [
-            reading.answer(plan, result.response if result else None, UNLIMITED)
-            for reading, plan, result in zip(readings, plans, self.results(plans), strict=True)
+            exchange.answer(result.response if result else None) for exchange, result in results
         ]
 
     def forget(self) -> None:

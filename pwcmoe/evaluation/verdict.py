@@ -13,12 +13,12 @@ from pwcmoe.privacy.policy import Policy
 
 
 def measure_verdict(
-    model: Path, training: Sequence[Example], examples: Sequence[Example], policy: Policy
+    model: Path, training: Sequence[Example], examples: Sequence[Example], policy: Policy | None
 ) -> Verdict:
     trial = Trial(model, policy)
-    readings = trial.read([example.text for example in examples])
-    answers = trial.answers(readings, UNLIMITED)
-    alone = correct(trial.answers(readings, OFFLINE), examples)
+    queries = trial.read([example.text for example in examples])
+    answers = trial.answers(queries, UNLIMITED)
+    alone = correct(trial.answers(queries, OFFLINE), examples)
     together = correct(answers, examples)
     added = gain(together, alone)
     baseline = zip(tfidf_labels(training, examples), examples, strict=True)

@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any, Protocol, Self
 
 from pwcmoe import extras
-from pwcmoe.cores import cores
 from pwcmoe.display import printable
 from pwcmoe.errors import PwcmoeError
-from pwcmoe.evaluation.destination import check_folder, read_plain_file, write_whole
+from pwcmoe.evaluation.destination import read_plain_file
 from pwcmoe.evaluation.processes import Processes
+from pwcmoe.hardware import cores
+from pwcmoe.outputs import check_folder, write_whole
 from pwcmoe.progress import log, track
 from pwcmoe.wire.addresses import Address
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pwcmoe.bundle.config import Pooling
 from pwcmoe.model.aggregation import Aggregation, Head
 from pwcmoe.model.experts import ExpertGroup, Routed
 
@@ -41,11 +42,19 @@ class LocalExpert(nn.Module):
 class Encoder(nn.Module):
     """A pretrained encoder whose table holds only the codebook's word pieces."""
 
-    def __init__(self, backbone: "PreTrainedModel", table: Tensor) -> None:
+    def __init__(self, backbone: "PreTrainedModel", table: Tensor, pooling: Pooling) -> None:
         super().__init__()
-        self.backbone = backbone
+        self.backbone, self.pooling = backbone, pooling
         self.width: int = backbone.config.hidden_size
         self.table = nn.Embedding.from_pretrained(table)  # type: ignore[no-untyped-call]
+
+    def pooled(self, present: Tensor) -> Tensor:
+        """The positions that the encoder was trained to make a sentence's vector of."""
+        if self.pooling == "mean":
+            return present
+        positions = torch.arange(present.shape[1], device=present.device)
+        chosen = 0 if self.pooling == "cls" else present.long().sum(1, keepdim=True) - 1
+        return present & (positions == chosen)
 
     def layers(self, pieces: Tensor, present: Tensor) -> tuple[Tensor, ...]:
         """The embeddings, and then each layer's output."""
@@ -100,16 +109,17 @@ class StationSide(nn.Module):
         """inputs: word pieces for an encoder, codebook indices for a table, or else embeddings."""
         if isinstance(self.reader, Encoder) and self.expert_layer is not None:
             layers = self.reader.layers(inputs, present)
-            return self.think(layers[-1], present, layers[self.expert_layer])
+            return self.run_experts(layers[-1], present, layers[self.expert_layer])
         if isinstance(self.reader, Encoder):
-            return self.think(self.reader(inputs, present), present)
-        return self.think(inputs if self.reader is None else self.reader(inputs), present)
+            return self.run_experts(self.reader(inputs, present), present)
+        return self.run_experts(inputs if self.reader is None else self.reader(inputs), present)
 
-    def think(self, hidden: Tensor, present: Tensor, tapped: Tensor | None = None) -> Side:
+    def run_experts(self, hidden: Tensor, present: Tensor, tapped: Tensor | None = None) -> Side:
         """The experts and their aggregation, over what the reader made of the words."""
         routed = self.experts(hidden if tapped is None else tapped, present)
         if isinstance(self.reader, Encoder):
             routed = routed._replace(outputs=hidden + routed.outputs)
+            present = self.reader.pooled(present)
         return _pool(routed, present, self.aggregation, self.head)
 
 

@@ -10,15 +10,29 @@ from pwcmoe.model.predictor import Predictor
 from pwcmoe.model.sides import EdgeSide, Encoder, LocalExpert, StationSide
 
 
+def projection(config: Config, inputs: int) -> tuple[nn.Module, int]:
+    """From the backbone's embeddings to the edge's, and their width.
+
+    Export folds it into the edge's table, which makes the table smaller.
+    """
+    if not config.projection_width:
+        return nn.Identity(), inputs
+    return nn.Linear(inputs, config.projection_width, bias=False), config.projection_width
+
+
+def encoder_experts(config: Config, encoder: Encoder) -> ExpertGroup:
+    """They start as a zero correction to the pretrained encoder."""
+    sizes = config.station_experts, encoder.width, config.expert_width, encoder.width
+    experts = ExpertGroup(*sizes, tau=config.tau, normalise=False)
+    nn.init.zeros_(experts.down.weight)
+    return experts
+
+
 class SplitModel(nn.Module):
     def __init__(self, config: Config, inputs: int, labels: int, encoder: Encoder | None) -> None:
         """`inputs` is the width of the backbone's word-piece embeddings."""
         super().__init__()
-        # Export folds this into the edge's table, which makes the table smaller.
-        self.projection: nn.Module = nn.Identity()
-        if config.projection_width:
-            self.projection = nn.Linear(inputs, config.projection_width, bias=False)
-            inputs = config.projection_width
+        self.projection, inputs = projection(config, inputs)
 
         def experts(count: int, inputs: int, outputs: int) -> ExpertGroup:
             sizes = count, inputs, config.expert_width, outputs
@@ -31,9 +45,7 @@ class SplitModel(nn.Module):
         if encoder is None:
             station_experts = experts(config.station_experts, inputs, width)
         else:
-            station_experts = experts(config.station_experts, encoder.width, encoder.width)
-            # The experts start as a zero correction to the pretrained encoder.
-            nn.init.zeros_(station_experts.down.weight)
+            station_experts = encoder_experts(config, encoder)
 
         self.merge: VectorMerge | ScoreMerge
         if config.downlink == "vector":

@@ -18,6 +18,7 @@ from pwcmoe.pac import mechanism
 FORMAT_VERSION = 1
 _APPLICATION = int.from_bytes(b"pPAC")
 _DEFAULT_NATS, _DEFAULT_ANSWERS = 2.0**-32, 1_000_000
+# The first holds the station's revision, which in a bundle of format 1 is its fingerprint.
 _COLUMNS = "fingerprint, nats_per_answer, answers, spent, secret, log_belief"
 
 
@@ -43,13 +44,13 @@ class Ledger:
 class Account:
     """An open ledger, which no other can open meanwhile. Safe to share between threads."""
 
-    fingerprint: str
+    revision: str
     nats_per_answer: float
     answers: int
     spent: int
     log_belief: mechanism.Doubles
 
-    def __init__(self, ledger: Ledger, fingerprint: str, worlds: int) -> None:
+    def __init__(self, ledger: Ledger, revision: str, worlds: int) -> None:
         self._path, self._lock = Path(ledger.path), threading.Lock()
         try:
             # Only a new file is opened here: closing any handle would drop this process's locks.
@@ -60,7 +61,7 @@ class Account:
             cause = getattr(error, "strerror", None) or error
             raise PwcmoeError(f"cannot open the ledger {self._path}: {cause}") from None
         try:
-            self._open(ledger, fingerprint, worlds)
+            self._open(ledger, revision, worlds)
         except BaseException:
             self._db.close()
             raise
@@ -92,13 +93,13 @@ class Account:
             f"{mechanism.describe_bound(self.answers * self.nats_per_answer)}"
         )
 
-    def _open(self, ledger: Ledger, fingerprint: str, worlds: int) -> None:
+    def _open(self, ledger: Ledger, revision: str, worlds: int) -> None:
         db, path = self._db, self._path
         try:
             db.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = EXTRA")
             db.execute("BEGIN EXCLUSIVE")
             if not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-                self._create(ledger, fingerprint, worlds)
+                self._create(ledger, revision, worlds)
             db.execute("COMMIT")
             if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
                 raise sqlite3.DatabaseError
@@ -111,20 +112,20 @@ class Account:
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
                 raise PwcmoeError(f"another station has the ledger {path} open") from None
             raise PwcmoeError(f"{path} is damaged, read-only or not a ledger") from None
-        self.fingerprint, self.nats_per_answer, self.answers, self.spent, self._secret = row[:5]
+        self.revision, self.nats_per_answer, self.answers, self.spent, self._secret = row[:5]
         self.log_belief = np.frombuffer(row[5], "<f8")
-        if self.fingerprint != fingerprint:
-            raise PwcmoeError(f"{path} is the ledger of the bundle {row[0]}, not of {fingerprint}")
+        if self.revision != revision:
+            raise PwcmoeError(f"{path} is the ledger of the revision {row[0]}, not of {revision}")
         for name in ("nats_per_answer", "answers"):
             if getattr(ledger, name) not in (None, stored := getattr(self, name)):
                 raise PwcmoeError(f"{path} was made with {name} = {stored}, which cannot change")
 
-    def _create(self, ledger: Ledger, fingerprint: str, worlds: int) -> None:
+    def _create(self, ledger: Ledger, revision: str, worlds: int) -> None:
         self._path.chmod(0o600)
         self._db.execute(f"PRAGMA application_id = {_APPLICATION}")
         self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         self._db.execute(f"CREATE TABLE ledger (id INTEGER PRIMARY KEY, {_COLUMNS}, checksum)")
-        self.fingerprint, self._secret = fingerprint, secrets.randbelow(worlds)
+        self.revision, self._secret = revision, secrets.randbelow(worlds)
         self.nats_per_answer = ledger.nats_per_answer or _DEFAULT_NATS
         self.answers = ledger.answers or _DEFAULT_ANSWERS
         self.spent = 0
@@ -134,7 +135,7 @@ class Account:
     def _write(self) -> None:
         belief = self.log_belief.astype("<f8").tobytes()
         budget = [float(self.nats_per_answer), self.answers, self.spent]
-        row = [self.fingerprint, *budget, self._secret, belief]
+        row = [self.revision, *budget, self._secret, belief]
         self._db.execute(
             "REPLACE INTO ledger VALUES (1, ?, ?, ?, ?, ?, ?, ?)", [*row, _checksum(row)]
         )

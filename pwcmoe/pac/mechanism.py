@@ -8,10 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pwcmoe import entropy
+from pwcmoe.errors import PwcmoeError
 
 Doubles = NDArray[np.float64]
 # Rounding can lose a variance this small. Adding it can only add noise, and keeps Σ invertible.
 _VARIANCE_FLOOR = 1e-14
+
+
+def memberships(records: int, worlds: int, seed: int) -> NDArray[np.bool_]:
+    """[worlds, records]: overlapping halves of the data, with each record in exactly half of them.
+
+    None of this is secret, only which of them answers.
+    """
+    column = np.arange(worlds) < worlds // 2
+    inside = np.random.default_rng(seed).permuted(np.tile(column[:, None], records), axis=0)
+    if not inside.any(1).all():
+        raise PwcmoeError(f"{records:,} records are too few for {worlds} worlds; add more")
+    return inside
 
 
 def prior(worlds: int) -> Doubles:

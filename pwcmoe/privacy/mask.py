@@ -1,6 +1,6 @@
 """Decide which tokens are private. Whatever is in doubt is."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import groupby
 from typing import TypeVar, TypeVarTuple
@@ -103,18 +103,20 @@ class Mask:
         codebook: Codebook | None,
         policy: Policy | None = None,
         detectors: Sequence[Detector] = (),
+        added: Policy | None = None,
     ) -> None:
+        """`added` is a second policy, which can only make more private."""
         policy = policy or Policy()
+        both = [policy] if added is None else [policy, added]
         self._codebook = codebook
-        self._off = {kind for kind, on in policy.types.items() if not on}
+        self._off = {kind for kind in policy.types_off if not (added and added.types.get(kind))}
         self._allowed = policy.allowed_words
-        self._rules: list[Detector] = [
-            PhraseList(POLICY, policy.private),
-            *(Rule(k, regex.compile(p), from_policy=True) for k, p in policy.patterns.items()),
-            *detectors,
-            *BUILT_IN_RULES,
+        self._rules: list[tuple[Detector, Set[str]]] = [
+            *((rule, self._off) for rule in _own_rules(policy)),
+            *((rule, added.types_off) for added in both[1:] for rule in _own_rules(added)),
+            *((rule, self._off) for rule in (*detectors, *BUILT_IN_RULES)),
         ]
-        self._ner = load_ner(policy.ner)
+        self._ners = [load_ner(ner) for ner in dict.fromkeys(each.ner for each in both)]
 
     def __call__(self, text: str) -> Masked:
         return self._together([text])[0]
@@ -147,9 +149,9 @@ class Mask:
     def _by_rules(self, query: Query) -> _Types:
         types: _Types = [None] * len(query.tokens)
         hidden = _hidden(types)
-        for rule in self._rules:
+        for rule, off in self._rules:
             name = rule.type if isinstance(rule, Rule) else type(rule).__name__
-            if _guarded(name, self._run_rule, rule, query, hidden, types):
+            if _guarded(name, _run_rule, rule, off, query, hidden, types):
                 hidden = _hidden(types)
         if self._codebook is not None:
             for i, token in enumerate(query.tokens):
@@ -158,25 +160,35 @@ class Mask:
             close_gaps(query.tokens, types)
         return types
 
-    def _run_rule(self, rule: Detector, query: Query, hidden: list[bool], types: _Types) -> bool:
-        return self._flag(rule.find(query, hidden), query, types, frozenset())
-
     def _name(self, drafts: Sequence[tuple[Query, _Types]], *, hide: bool) -> None:
         cases = [(q, _hidden(types) if hide else [False] * len(types)) for q, types in drafts]
-        found = _guarded("NER", self._ner.find_all, cases)
-        for (query, types), findings in zip(drafts, found, strict=True):
-            self._flag(findings, query, types, self._allowed)
+        for ner in self._ners:
+            found = _guarded("NER", ner.find_all, cases)
+            for (query, types), findings in zip(drafts, found, strict=True):
+                _flag(findings, self._off, query, types, self._allowed)
 
-    def _flag(
-        self, findings: Iterable[Finding], query: Query, types: _Types, spared: frozenset[str]
-    ) -> bool:
-        """Mark the findings' tokens, and say whether any was new."""
-        changed = False
-        for finding in findings:
-            for i in () if finding.type in self._off else finding.tokens:
-                if types[i] is None and query.tokens[i].word not in spared:
-                    types[i], changed = finding.type or POLICY, True
-        return changed
+
+def _own_rules(policy: Policy) -> list[Detector]:
+    patterns = (Rule(k, regex.compile(p), from_policy=True) for k, p in policy.patterns.items())
+    return [PhraseList(POLICY, policy.private), *patterns]
+
+
+def _run_rule(
+    rule: Detector, off: Set[str], query: Query, hidden: list[bool], types: _Types
+) -> bool:
+    return _flag(rule.find(query, hidden), off, query, types, frozenset())
+
+
+def _flag(
+    findings: Iterable[Finding], off: Set[str], query: Query, types: _Types, spared: Set[str]
+) -> bool:
+    """Mark the findings' tokens, and say whether any was new."""
+    changed = False
+    for finding in findings:
+        for i in () if finding.type in off else finding.tokens:
+            if types[i] is None and query.tokens[i].word not in spared:
+                types[i], changed = finding.type or POLICY, True
+    return changed
 
 
 def _hidden(types: _Types) -> list[bool]:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Self
 
 import regex
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.privacy.ner import NER_TYPES
@@ -26,6 +26,7 @@ class Policy(Settings):
     allow: tuple[str, ...] = ()
     patterns: dict[str, str] = Field(default_factory=dict)
     types: dict[str, bool] = Field(default_factory=dict)
+    _replaces: bool = PrivateAttr(False)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -37,6 +38,38 @@ class Policy(Settings):
                     "such as \\b becomes in double quotes; write the pattern in single quotes"
                 )
         return policy
+
+    def replacing(self) -> Self:
+        """This policy, to hold in place of the one that a bundle stores and not on top of it."""
+        copy = self.model_copy()
+        copy._replaces = True
+        return copy
+
+    @property
+    def replaces(self) -> bool:
+        return self._replaces
+
+    def loosens(self, other: "Policy") -> list[str]:
+        """The keys by which this would send something that `other` hides."""
+        looser = {
+            "allow": self.allowed_words - other.allowed_words,
+            "types": self.types_off - other.types_off - {*self.patterns}.difference(other.patterns),
+            "ner": self.ner == "none" != other.ner,
+        }
+        return [key for key, loosened in looser.items() if loosened]
+
+    def without_secrets(self) -> Self:
+        """Only what it lets through, and its NER."""
+        return self.model_copy(update={"private": (), "patterns": {}})
+
+    @property
+    def ner_folder(self) -> str | None:
+        """Where its own detector from `train-ner` is, if it has one."""
+        return self.ner.removeprefix("builtin:") if self.ner.startswith("builtin:") else None
+
+    @property
+    def types_off(self) -> set[str]:
+        return {kind for kind, on in self.types.items() if not on}
 
     @property
     def allowed_words(self) -> frozenset[str]:
@@ -77,3 +110,7 @@ class Policy(Settings):
         if self.ner == "builtin" and (unknown := sorted(set(self.types) - known)):
             raise ValueError(f"unknown type '{unknown[0]}'; choose from {', '.join(sorted(known))}")
         return self
+
+
+def load_policy(policy: str | Path | Policy | None) -> Policy | None:
+    return Policy.load(policy) if isinstance(policy, str | Path) else policy

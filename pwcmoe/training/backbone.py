@@ -5,11 +5,14 @@ import transformers
 from tokenizers import Tokenizer
 from torch import nn
 
+from pwcmoe.bundle.config import Config
 from pwcmoe.bundle.embeddings import StaticEmbeddings
 from pwcmoe.bundle.layout import Pieces
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.model.sides import Encoder
 from pwcmoe.privacy.codebook import Codebook
+from pwcmoe.progress import log
+from pwcmoe.training.conventions import own_pooling, own_prefix
 
 _MAX_PIECES = 512
 
@@ -24,23 +27,33 @@ class Backbone:
             tokenizer = Tokenizer.from_str(self._tokenizer.backend_tokenizer.to_str())
         except (OSError, ValueError, AttributeError) as error:
             cause = str(error).partition("\n")[0]
-            raise PwcmoeError(f"cannot load the backbone '{name}': {cause}") from None
+            raise PwcmoeError(f"cannot load the encoder '{name}': {cause}") from None
         if self._model.config.is_encoder_decoder:
-            raise PwcmoeError(f"the backbone '{name}' is an encoder-decoder, not an encoder")
+            raise PwcmoeError(f"'{name}' is an encoder-decoder, not an encoder")
         tokenizer.no_padding()
         tokenizer.no_truncation()
+        self.name, self.width = name, int(self._model.config.hidden_size)
         self._table = self._model.get_input_embeddings().weight.detach()
         centred = self._table - self._table.mean(0)
         self.embeddings = StaticEmbeddings.quantise(tokenizer, (centred / centred.std()).numpy())
 
-    def encoder(self, codebook: Codebook) -> tuple[Encoder, Pieces]:
-        """The encoder with its table cut down to the codebook's pieces."""
+    def encoder(self, codebook: Codebook, config: Config | None = None) -> tuple[Encoder, Pieces]:
+        """The encoder with its table cut down to the codebook's pieces.
+
+        It pools and is prefixed as it was trained to, unless a station's `config` says otherwise.
+        """
+        pooling = (config and config.station_pooling) or own_pooling(self.name)
+        prefix = config.station_prefix if config else None
+        prefix = own_prefix(self.name) if prefix is None else prefix
+        if (pooling, prefix) != ("mean", ""):
+            log.info("'%s' has %s pooling and the prefix '%s'", self.name, pooling, prefix)
+        opening = self.embeddings.tokenizer.encode(prefix.rstrip(), add_special_tokens=False).ids
         framed = self.embeddings.tokenizer.encode("a")
         first = framed.special_tokens_mask.index(0)
         last = first + framed.special_tokens_mask.count(0)
         blank = [self._tokenizer.mask_token_id or self._tokenizer.unk_token_id or 0]
         words = [blank, *(self.embeddings.pieces(word) or blank for word in codebook.words[1:])]
-        used = sorted({piece for word in [framed.ids, *words] for piece in word})
+        used = sorted({piece for word in [framed.ids, opening, *words] for piece in word})
         renumbered = {piece: row for row, piece in enumerate(used)}
 
         def renumber(pieces: list[int]) -> list[int]:
@@ -50,13 +63,26 @@ class Backbone:
         positions = getattr(self._model.config, "max_position_embeddings", _MAX_PIECES) - 2
         pieces = Pieces(
             of_word=[renumber(word) for word in words],
-            before=renumber(framed.ids[:first]),
+            before=renumber(framed.ids[:first] + opening),
             after=renumber(framed.ids[last:]),
             limit=min(positions, _MAX_PIECES),
         )
-        self._model.get_input_embeddings().requires_grad_(False)
-        # On a CPU dropout costs a fifth of each step, and cutting words regularises as well.
-        for module in self._model.modules():
-            if isinstance(module, nn.Dropout):
-                module.p = 0.0
-        return Encoder(self._model, self._table[used].clone()), pieces
+        if len(pieces.before) + len(pieces.after) > pieces.limit // 2:
+            raise PwcmoeError(f"the prefix takes over half of what '{self.name}' can read")
+        encoder = Encoder(self._model, self._table[used].clone(), pooling)
+        prepare_to_train(encoder)
+        return encoder, pieces
+
+
+def station_encoder(config: Config, backbone: Backbone) -> Backbone:
+    """The backbone itself, unless the config names another."""
+    name = config.station_encoder or config.backbone
+    return backbone if name == config.backbone else Backbone(name)
+
+
+def prepare_to_train(encoder: Encoder) -> None:
+    encoder.backbone.get_input_embeddings().requires_grad_(False)
+    # On a CPU dropout costs a fifth of each step, and cutting words regularises as well.
+    for module in encoder.modules():
+        if isinstance(module, nn.Dropout):
+            module.p = 0.0

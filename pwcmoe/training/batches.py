@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from pwcmoe.privacy.view import BLANK, PublicView, run_starts
 from pwcmoe.progress import track
-from pwcmoe.training.corpus import Row
+from pwcmoe.training.corpus import Encoded
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -29,7 +29,7 @@ def pad_vectors(rows: Sequence[Tensor], device: torch.device) -> tuple[Tensor, T
     return padded, torch.arange(padded.shape[1], device=device) < lengths[:, None]
 
 
-def view_of(row: Row) -> PublicView:
+def view_of(row: Encoded) -> PublicView:
     starts = run_starts(row.private)
     return PublicView(tuple(BLANK if row.private[i] else row.words[i] for i in starts))
 
@@ -42,7 +42,7 @@ class Batch:
     labels: Tensor  # [batch]
 
     @classmethod
-    def of(cls, rows: Sequence[Row], device: torch.device) -> "Batch":
+    def of(cls, rows: Sequence[Encoded], device: torch.device) -> "Batch":
         words, present = pad([row.words for row in rows], device)
         private, _ = pad([list(map(int, row.private)) for row in rows], device)
         labels = torch.tensor([row.label for row in rows], device=device)

@@ -12,13 +12,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from pwcmoe.bundle import evidence
-from pwcmoe.bundle.graph import Floats
 from pwcmoe.edge.selection import AtRandom, ByImportance, Selector
 from pwcmoe.training.batches import Batch, map_by_length, view_of
 from pwcmoe.training.context import Context
-from pwcmoe.training.corpus import Row
+from pwcmoe.training.corpus import Encoded, LabelledCorpus
 from pwcmoe.wire.downlink import decode_scores, encode_scores
-from pwcmoe.wire.uplink import MAX_TOKENS
+from pwcmoe.wire.uplink import MAX_TOKENS, Floats
 
 _MAX_ROWS = 2000
 # Keeps the weights near 1 when a few held-out rows are all answered rightly.
@@ -37,9 +36,9 @@ class Cases(NamedTuple):
     rows: Tensor  # [cases], the row that each is of
 
 
-def cases_of(context: Context, rows: list[Row], rng: random.Random) -> Cases:
+def cases_of(context: Context, rows: list[Encoded], rng: random.Random) -> Cases:
     own = _edge(context, rows)
-    public = _edge(context, [Row(r.public, [False] * len(r.public), r.label) for r in rows])
+    public = _edge(context, [Encoded(r.public, [False] * len(r.public), r.label) for r in rows])
     silent = torch.zeros_like(own[0][0]), own[0][1].new_tensor(evidence.NO_MASS)
     cases = [(i, own[i], silent, evidence.ALONE) for i in range(len(rows))]
     cases += [(i, public[i], silent, evidence.PUBLIC_PASS) for i in range(len(rows))]
@@ -54,8 +53,8 @@ def cases_of(context: Context, rows: list[Row], rng: random.Random) -> Cases:
     return Cases(values, log_mass, known, labels, labels.new_tensor([case[0] for case in cases]))
 
 
-def calibrate(context: Context) -> None:
-    corpus, rng = context.corpus, random.Random(context.seed)
+def calibrate(context: Context, corpus: LabelledCorpus) -> None:
+    rng = random.Random(context.seed)
     rows = rng.sample(corpus.validation, min(len(corpus.validation), _MAX_ROWS))
     rows = [corpus.with_aside(row, context.config.insert_share / 2, rng) for row in rows]
     values, log_mass, known, labels, _ = cases_of(context, rows, rng)
@@ -74,11 +73,13 @@ def calibrate(context: Context) -> None:
 
 
 def _exchanges(
-    context: Context, rows: list[Row], rng: random.Random
+    context: Context, rows: list[Encoded], rng: random.Random
 ) -> list[tuple[int, list[int], Floats]]:
     """For each row, what would be sent under four budgets, with the evidence of each."""
     views, exchanges = [view_of(row) for row in rows], []
-    for i, (view, importance) in enumerate(zip(views, context.importance(views), strict=True)):
+    for i, (view, importance) in enumerate(
+        zip(views, context.ranker.importance(views), strict=True)
+    ):
         budgets: list[tuple[Selector, int]] = [
             (ByImportance(), rng.randint(1, 3)),
             (ByImportance(), rng.randint(4, 8)),
@@ -93,8 +94,8 @@ def _exchanges(
     return exchanges
 
 
-def _edge(context: Context, rows: list[Row]) -> list[_Share]:
-    def run(chunk: list[Row]) -> list[_Share]:
+def _edge(context: Context, rows: list[Encoded]) -> list[_Share]:
+    def run(chunk: list[Encoded]) -> list[_Share]:
         side = context.edge(Batch.of(chunk, context.device))
         return list(zip(side.values, side.log_mass, strict=True))
 

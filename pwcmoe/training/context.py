@@ -1,67 +1,40 @@
-"""What the stages of one training run share, and the model's passes over training rows."""
+"""The model's passes over training rows, which the stages of a run share."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
-from torch.nn import functional as F
+from torch import Tensor, nn
 
 from pwcmoe.bundle.config import Config
 from pwcmoe.bundle.layout import Pieces
 from pwcmoe.edge.selection import ByImportance
-from pwcmoe.model.sides import Encoder, Side
+from pwcmoe.model.predictor import Predictor
+from pwcmoe.model.sides import Encoder, Side, StationSide
 from pwcmoe.model.split import SplitModel
 from pwcmoe.privacy.view import BLANK, PublicView
 from pwcmoe.training.batches import Batch, map_by_length, pad
-from pwcmoe.training.corpus import Corpus
-
-_LABEL_SMOOTHING = 0.1
 
 
 @dataclass(frozen=True)
-class Context:
-    config: Config
-    corpus: Corpus
-    model: SplitModel
-    pieces: Pieces | None
-    device: torch.device
-    seed: int
+class Ranker:
+    """What any edge needs to choose the words to send."""
+
+    projection: nn.Module
+    predictor: Predictor
+    vectors: Tensor
+    """The backbone's embedding of each numbered word. The codebook's come first, by index."""
 
     def embed(self, words: Tensor) -> Tensor:
-        vectors: Tensor = self.model.projection(self.corpus.vectors[words])
+        vectors: Tensor = self.projection(self.vectors[words])
         return vectors
-
-    def task_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
-        # Adding the prior here takes it out of the model, so rare labels are not drowned.
-        logits = logits + self.corpus.log_prior
-        return F.cross_entropy(logits, labels, label_smoothing=_LABEL_SMOOTHING)
-
-    def edge(self, batch: Batch) -> Side:
-        side: Side = self.model.edge(self.embed(batch.words), batch.private, batch.present)
-        return side
-
-    def read(self, messages: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
-        """What the station's experts are given for these codebook indices, and where."""
-        reader = self.model.station.reader
-        if self.pieces is not None and isinstance(reader, Encoder):
-            pieces, present = pad([self.pieces(message) for message in messages], self.device)
-            return reader(pieces, present), present
-        words, present = pad(messages, self.device)
-        return self.embed(words).detach(), present
-
-    def station(self, messages: Sequence[Sequence[int]]) -> Side:
-        if self.pieces is None:
-            return self.model.station.think(*self.read(messages))
-        side: Side = self.model.station(*pad([self.pieces(m) for m in messages], self.device))
-        return side
 
     def predict(self, views: Sequence[PublicView]) -> tuple[Tensor, Tensor]:
         """The predictor's logits for each position of the views, and which hold public tokens."""
-        words, present = pad([view.indices for view in views], self.device)
+        words, present = pad([view.indices for view in views], self.vectors.device)
         present[:, 0] = True
-        return self.model.predictor(self.embed(words).detach(), present), words != BLANK
+        return self.predictor(self.embed(words).detach(), present), words != BLANK
 
     def importance(self, views: Sequence[PublicView]) -> list[list[float]]:
         def shares(chunk: list[PublicView]) -> list[list[float]]:
@@ -70,6 +43,65 @@ class Context:
             return [row[: len(view.indices)] for row, view in zip(rows, chunk, strict=True)]
 
         return map_by_length(shares, views, lambda view: len(view.indices), 256)
+
+
+@dataclass(frozen=True)
+class StationModel:
+    """A station's side, with the way from a message's codebook indices to its inputs."""
+
+    side: StationSide
+    reading: Pieces | Callable[[Tensor], Tensor]
+    """An encoder's word pieces, or else the edge's embedding."""
+
+    @property
+    def device(self) -> torch.device:
+        return self.side.experts.gate.weight.device
+
+    def read(self, messages: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+        """What the experts are given, and where."""
+        inputs, present = self.inputs(messages)
+        reader = self.side.reader
+        return reader(inputs, present) if isinstance(reader, Encoder) else inputs, present
+
+    def __call__(self, messages: Sequence[Sequence[int]]) -> Side:
+        side: Side = self.side(*self.inputs(messages))
+        return side
+
+    def inputs(self, messages: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+        if isinstance(self.reading, Pieces):
+            return pad([self.reading(message) for message in messages], self.device)
+        words, present = pad(messages, self.device)
+        return self.reading(words).detach(), present
+
+
+@dataclass(frozen=True)
+class Context:
+    """Both sides of a model, and the words that its rows are numbered by."""
+
+    config: Config
+    model: SplitModel
+    pieces: Pieces | None
+    vectors: Tensor
+    seed: int
+
+    @property
+    def device(self) -> torch.device:
+        return self.vectors.device
+
+    @property
+    def ranker(self) -> Ranker:
+        return Ranker(self.model.projection, self.model.predictor, self.vectors)
+
+    @property
+    def station(self) -> StationModel:
+        return StationModel(self.model.station, self.pieces or self.embed)
+
+    def embed(self, words: Tensor) -> Tensor:
+        return self.ranker.embed(words)
+
+    def edge(self, batch: Batch) -> Side:
+        side: Side = self.model.edge(self.embed(batch.words), batch.private, batch.present)
+        return side
 
 
 def cut(view: PublicView, importance: Sequence[float], rng: random.Random) -> list[int]:

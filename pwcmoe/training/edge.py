@@ -8,27 +8,29 @@ from torch.nn import functional as F
 
 from pwcmoe.training.batches import Batch
 from pwcmoe.training.context import Context
-from pwcmoe.training.corpus import Row
+from pwcmoe.training.corpus import Encoded, LabelledCorpus
 from pwcmoe.training.loop import Loop, Stage
 
 _WORD_DROPOUT = 0.1
 
 
-def train_edge(context: Context, loop: Loop, teacher: Tensor | None, student: nn.Linear) -> None:
+def train_edge(
+    context: Context, corpus: LabelledCorpus, loop: Loop, teacher: Tensor | None, student: nn.Linear
+) -> None:
     """`teacher` holds the frozen encoder's vector of each row. `student` learns to imitate it
     from the edge's pool, which teaches the edge more about the words than the labels can."""
-    model, corpus, config = context.model, context.corpus, context.config
+    model, config = context.model, context.config
 
-    def draw(rng: random.Random) -> list[tuple[int, Row]]:
+    def draw(rng: random.Random) -> list[tuple[int, Encoded]]:
         rows = [corpus.with_aside(row, config.insert_share, rng) for row in corpus.training]
         return list(enumerate(rows))
 
-    def loss(numbered: list[tuple[int, Row]]) -> Tensor:
+    def loss(numbered: list[tuple[int, Encoded]]) -> Tensor:
         batch = Batch.of([row for _, row in numbered], context.device)
         kept = torch.rand(batch.words.shape, device=context.device) > _WORD_DROPOUT
         vectors = torch.dropout(context.embed(batch.words), config.dropout, True)
         side = model.edge(vectors, batch.private, batch.present & kept)
-        total: Tensor = context.task_loss(side.values, batch.labels)
+        total: Tensor = corpus.loss(side.values, batch.labels)
         if teacher is not None:
             target = teacher[[number for number, _ in numbered]]
             distance = 1 - F.cosine_similarity(student(side.vector), target)

@@ -1,21 +1,28 @@
-"""Write a trained model as a bundle."""
+"""Turn a trained model into the files of a bundle's two ends."""
 
-import hashlib
-from pathlib import Path
+from collections.abc import Sequence
 
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from pwcmoe.bundle import layout
+from pwcmoe.bundle.config import Config
 from pwcmoe.bundle.embeddings import StaticEmbeddings
 from pwcmoe.bundle.evidence import EVIDENCE
-from pwcmoe.bundle.layout import STATION_GRAPH, STATION_LAYOUT, StationLayout
-from pwcmoe.bundle.manifest import MANIFEST, Manifest, Source, fingerprint
-from pwcmoe.bundle.store import CODEBOOK
+from pwcmoe.bundle.layout import Pieces, StationLayout
+from pwcmoe.bundle.writing import Files
 from pwcmoe.model.sides import EdgeSide, Encoder, Side, StationSide
-from pwcmoe.training.context import Context
+from pwcmoe.privacy.codebook import Codebook
+from pwcmoe.progress import log
+from pwcmoe.training.context import Context, Ranker
+from pwcmoe.training.ending import Exported, NewEdge
 from pwcmoe.training.onnx_export import locate_weights, serialise, to_onnx
 
 _SIDE_OUTPUTS = ("values", "log_mass", "weights", "choices")
+# A graph is one protocol buffer, which cannot pass 2 GiB, and it starts in float32.
+_MAX_GRAPH_BYTES = 1_800_000_000
+_PRESENT = torch.arange(3) < torch.tensor([[3], [2]])
 
 
 def _outputs(side: Side) -> tuple[Tensor, ...]:
@@ -41,78 +48,72 @@ class _StationGraph(nn.Module):
 
 
 @torch.no_grad()
-def export_ranking(
-    context: Context, embeddings: StaticEmbeddings
-) -> tuple[dict[str, bytes], StaticEmbeddings]:
-    """What any edge needs to choose the words to send, and the embeddings as it has them."""
-    model = context.model.cpu().eval()
-    if context.config.projection_width:
-        table = model.projection(torch.from_numpy(embeddings.table)).numpy()
+def export_ranker(ranker: Ranker, embeddings: StaticEmbeddings) -> tuple[Files, StaticEmbeddings]:
+    """Its files, and the embeddings as the edge has them."""
+    log.info("Exporting")
+    if isinstance(ranker.projection, nn.Linear):
+        table = ranker.projection.cpu()(torch.from_numpy(embeddings.table)).numpy()
         embeddings = StaticEmbeddings.quantise(embeddings.tokenizer, table)
     inputs = {"vectors": torch.zeros(2, 3, embeddings.width)}
-    predictor = serialise(to_onnx(model.predictor, inputs, ["logits"], free_axes=(0, 1)))
-    files = {CODEBOOK: context.corpus.codebook.to_json(), "edge/predictor.onnx": predictor}
-    return files | embeddings.files(), embeddings
+    graph = to_onnx(ranker.predictor.cpu(), inputs, ["logits"], free_axes=(0, 1))
+    return {layout.PREDICTOR: serialise(graph)} | embeddings.files(), embeddings
 
 
 @torch.no_grad()
-def export_files(context: Context, embeddings: StaticEmbeddings) -> dict[str, bytes]:
-    files, embeddings = export_ranking(context, embeddings)
-    model, config, corpus = context.model, context.config, context.corpus
+def export_model(
+    context: Context, codebook: Codebook, labels: Sequence[str], embeddings: StaticEmbeddings
+) -> Exported:
+    model, config = context.model.cpu().eval(), context.config
+    files, embeddings = export_ranker(context.ranker, embeddings)
     vectors = torch.zeros(2, 3, embeddings.width)
-    present = torch.arange(3) < torch.tensor([[3], [2]])
-    edge_inputs = {"vectors": vectors, "private": ~present, "present": present}
+    edge_inputs = {"vectors": vectors, "private": ~_PRESENT, "present": _PRESENT}
     experts = to_onnx(_EdgeGraph(model.edge), edge_inputs, _SIDE_OUTPUTS, free_axes=(0, 1))
     merge_inputs = {
         "values": torch.zeros(3, 2, model.edge(**edge_inputs).values.shape[1]),
         "log_mass": torch.zeros(3, 2),
         "evidence": torch.zeros(3, EVIDENCE),
     }
-    merge = to_onnx(model.merge, merge_inputs, ["log_p"], free_axes=(0,))
-    files["edge/experts.onnx"] = serialise(experts, int8=config.int8)
-    files["edge/merge.onnx"] = serialise(merge)
+    files[layout.EDGE_EXPERTS] = serialise(experts, int8=config.int8)
+    files[layout.MERGE] = serialise(to_onnx(model.merge, merge_inputs, ["log_p"], free_axes=(0,)))
 
-    station, encoder_config = model.station, None
-    if isinstance(station.reader, Encoder):
-        encoder_config = station.reader.backbone.config.to_diff_dict()
-    elif config.uplink == "indices":
-        table = torch.from_numpy(embeddings(corpus.codebook.words))
+    side = model.station
+    if side.reader is None and config.uplink == "indices":
+        table = torch.from_numpy(embeddings(codebook.words))
         reader = nn.Embedding.from_pretrained(table)  # type: ignore[no-untyped-call]
-        station = StationSide(reader, station.experts, station.aggregation, station.head)
-    inputs = {"inputs": vectors if station.reader is None else present.long(), "present": present}
-    graph = to_onnx(_StationGraph(station), inputs, _SIDE_OUTPUTS, free_axes=(0, 1))
-    layout = StationLayout(
-        embedding_width=embeddings.width,
-        pieces=context.pieces,
-        encoder=encoder_config,
-        weights=locate_weights(station, graph),
-        expert_layer=station.expert_layer,
+        side = StationSide(reader, side.experts, side.aggregation, side.head)
+    station = export_station(side, context.pieces, embeddings.width, config)
+    return Exported(config=config, labels=labels, edge=NewEdge(codebook, files), station=station)
+
+
+@torch.no_grad()
+def export_station(
+    side: StationSide, pieces: Pieces | None, embedding_width: int, config: Config
+) -> Files:
+    side, files = side.cpu().eval(), Files()
+    described = StationLayout(
+        embedding_width=embedding_width,
+        pieces=pieces,
+        encoder=None,
+        weights={},
+        expert_layer=side.expert_layer,
     )
-    files[STATION_LAYOUT] = layout.model_dump_json().encode()
-    files[STATION_GRAPH] = serialise(graph, int8=config.int8)
-    return files
-
-
-def write_bundle(
-    folder: Path, files: dict[str, bytes], context: Context, preset: str, data: Source
-) -> Manifest:
-    for name, content in files.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_bytes(content)
-    manifest = Manifest(
-        fingerprint="",
-        preset=preset,
-        config=context.config,
-        labels=tuple(context.corpus.labels),
-        data=data,
-        seed=context.seed,
-        checksums={name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)},
-    )
-    stored = manifest.model_dump(mode="json")
-    manifest = manifest.model_copy(update={"fingerprint": fingerprint(stored)})
-    write_manifest(folder, manifest)
-    return manifest
-
-
-def write_manifest(folder: Path, manifest: Manifest) -> None:
-    (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")
+    weights = dict(side.named_parameters())
+    if isinstance(encoder := side.reader, Encoder):
+        described.encoder, described.pooling = (
+            encoder.backbone.config.to_diff_dict(),
+            encoder.pooling,
+        )
+        unused = encoder.backbone.get_input_embeddings().weight
+        weights = {name: weight for name, weight in weights.items() if weight is not unused}
+    if sum(weight.nbytes for weight in weights.values()) > _MAX_GRAPH_BYTES:
+        log.info("This station is too large for ONNX Runtime, so it will need the 'gpu' extra")
+        kind = torch.float16 if config.int8 else torch.float32
+        stored = {name: weight.to(kind).contiguous() for name, weight in weights.items()}
+        files[layout.STATION_WEIGHTS] = safetensors.torch.save(stored)
+    else:
+        given = torch.zeros(2, 3, embedding_width) if side.reader is None else _PRESENT.long()
+        inputs = {"inputs": given, "present": _PRESENT}
+        graph = to_onnx(_StationGraph(side), inputs, _SIDE_OUTPUTS, free_axes=(0, 1))
+        described.weights = locate_weights(side, graph)
+        files[layout.STATION_GRAPH] = serialise(graph, int8=config.int8)
+    return files | {layout.STATION_LAYOUT: described.model_dump_json().encode()}

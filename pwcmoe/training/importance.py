@@ -11,11 +11,13 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
+from pwcmoe.bundle.config import Config
 from pwcmoe.model.predictor import importance_loss
 from pwcmoe.privacy.view import PublicView
 from pwcmoe.progress import track
 from pwcmoe.training.batches import view_of
-from pwcmoe.training.context import Context
+from pwcmoe.training.context import Context, Ranker
+from pwcmoe.training.corpus import Corpus
 from pwcmoe.training.loop import Loop, Stage
 
 _MAX_POSITIONS = 64
@@ -23,29 +25,30 @@ _MAX_POSITIONS = 64
 _ROWS_PER_EPOCH = 500
 
 
-def train_predictor(context: Context, loop: Loop) -> None:
-    corpus, config, rng = context.corpus, context.config, random.Random(context.seed)
+def train_predictor(context: Context, corpus: Corpus, loop: Loop) -> None:
+    config, rng = context.config, random.Random(context.seed)
     rows = [corpus.with_aside(row, config.insert_share, rng) for row in corpus.training]
     if len(rows) > (enough := _ROWS_PER_EPOCH * config.epochs):
         rows = rng.sample(rows, enough)
     views = [PublicView(view_of(row).indices[:_MAX_POSITIONS]) for row in rows]
     targets = [(view, _occlusion(context, view)) for view in track(views, "Weighing words")]
-    fit_predictor(context, loop, targets)
+    fit_predictor(context.ranker, config, loop, targets)
 
 
-def fit_predictor(context: Context, loop: Loop, targets: list[tuple[PublicView, Tensor]]) -> None:
+def fit_predictor(
+    ranker: Ranker, config: Config, loop: Loop, targets: list[tuple[PublicView, Tensor]]
+) -> None:
     """Each target has a weight for each position of its view."""
-    config = context.config
 
     def loss(batch: list[tuple[PublicView, Tensor]]) -> Tensor:
-        logits, public = context.predict([view for view, _ in batch])
+        logits, public = ranker.predict([view for view, _ in batch])
         weights = pad_sequence([target for _, target in batch], batch_first=True)
         return importance_loss(logits, weights, public)
 
     loop.run(
         Stage(
             name="predictor",
-            parameters=[(context.model.predictor.parameters(), config.learning_rate)],
+            parameters=[(ranker.predictor.parameters(), config.learning_rate)],
             epochs=max(config.epochs // 3, 1),
             rows=len(targets),
             batch_size=64,
@@ -63,7 +66,7 @@ def _occlusion(context: Context, view: PublicView) -> Tensor:
     if not (count := len(positions := view.positions)):
         return weights
     words = torch.tensor([view.indices[position] for position in positions], device=context.device)
-    # Row i lacks word i, and the last row lacks none.
+    # Encoded i lacks word i, and the last row lacks none.
     present = ~torch.eye(count + 1, count, dtype=torch.bool, device=context.device)
     vectors = context.embed(words).expand(count + 1, -1, -1)
     side = context.model.edge(vectors, torch.zeros_like(present), present)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,36 +10,57 @@ import torch
 from torch import nn
 
 from pwcmoe.bundle.config import Config
+from pwcmoe.bundle.manifest import Verdict
 from pwcmoe.data import named
+from pwcmoe.data.datasets import Example, load_examples
 from pwcmoe.data.records import FileFormat
+from pwcmoe.data.scripts import require_spaces
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.training.loop import Loop
 
+Measure = Callable[[Path, Sequence[Example], Sequence[Example], Policy | None], Verdict]
+"""From a bundle's folder, its training and held-out rows, and the run's policy."""
+
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
-    out: Path
-    data: str | Path
-    form: FileFormat = field(default_factory=FileFormat)
-    public: str | Path = named.PUBLIC
-    """Text that is free to use, for a run whose training data must not shape the edge."""
-    preset: str = "default"
+class Setup:
+    """What it takes to build a model, whether or not it is then stored."""
+
     config: Config
-    policy: Policy = field(default_factory=Policy)
+    policy: Policy | None = None
     seed: int = 0
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    public: str | Path = named.PUBLIC
+    """Text that is free to use, for a run whose training data must not shape the edge."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job(Setup):
+    data: str | Path
+    form: FileFormat
+    out: Path
+    preset: str
+    measure: Measure
+
+    def examples(self) -> list[Example]:
+        examples = load_examples(self.data, "train", self.form)
+        require_spaces((example.text for example in examples), self.data)
+        return examples
 
     @property
     def checkpoint(self) -> Path:
         return self.out.with_name(f"{self.out.name}.checkpoint")
 
     def identity(self, *more: object) -> str:
-        """Equal for two runs only if one can take up where the other stopped."""
-        values = [*more, self.seed, self.config.model_dump(), self.policy.model_dump()]
-        return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+        """Equal for two runs only if one can take up where the other stopped.
+
+        A key that is added later must default to None, or older journals could not resume.
+        """
+        settings = self.config.model_dump(exclude_none=True), (self.policy or Policy()).model_dump()
+        values = json.dumps([*more, self.seed, *settings], sort_keys=True)
+        return hashlib.sha256(values.encode()).hexdigest()
 
     def loop(self, model: nn.Module, *more: object) -> Loop:
-        self.out.parent.mkdir(parents=True, exist_ok=True)
         return Loop(model, self.checkpoint, self.identity(*more), self.seed, self.config.min_steps)
 
 

@@ -9,19 +9,19 @@ from pwcmoe.model.predictor import importance_loss
 from pwcmoe.privacy.view import run_starts
 from pwcmoe.training.batches import Batch, pad, view_of
 from pwcmoe.training.context import Context
-from pwcmoe.training.corpus import Row
+from pwcmoe.training.corpus import Encoded, LabelledCorpus
 from pwcmoe.training.loop import Loop, Stage
 
 _WORD_DROPOUT = 0.1
 
 
-def train_jointly(context: Context, loop: Loop) -> None:
-    model, corpus, config = context.model, context.corpus, context.config
+def train_jointly(context: Context, corpus: LabelledCorpus, loop: Loop) -> None:
+    model, config = context.model, context.config
 
-    def draw(rng: random.Random) -> list[Row]:
+    def draw(rng: random.Random) -> list[Encoded]:
         return [corpus.with_aside(row, config.insert_share, rng) for row in corpus.training]
 
-    def loss(rows: list[Row]) -> Tensor:
+    def loss(rows: list[Encoded]) -> Tensor:
         batch = Batch.of(rows, context.device)
         kept = torch.rand(batch.words.shape, device=context.device) > _WORD_DROPOUT
         private, public = batch.private, batch.present & ~batch.private
@@ -30,10 +30,10 @@ def train_jointly(context: Context, loop: Loop) -> None:
         logits, _ = model.unsplit(outputs, batch.present & kept)
         _, weights = model.unsplit(outputs.detach(), public)
 
-        predicted, is_public = context.predict([view_of(row) for row in rows])
+        predicted, is_public = context.ranker.predict([view_of(row) for row in rows])
         starts, _ = pad([run_starts(row.private) for row in rows], context.device)
         return (
-            context.task_loss(logits, batch.labels)
+            corpus.loss(logits, batch.labels)
             + config.lambda_lb * imbalance
             + importance_loss(predicted, weights.gather(1, starts), is_public)
         )

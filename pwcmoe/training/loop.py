@@ -1,8 +1,11 @@
 """One optimisation loop for every stage, with a checkpoint after each epoch."""
 
+import io
 import math
+import os
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -11,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from pwcmoe.errors import PwcmoeError
+from pwcmoe.outputs import write_whole
 from pwcmoe.progress import log, track
 
 T = TypeVar("T")
@@ -46,7 +50,7 @@ class Loop:
         self._seed, self._min_steps = seed, min_steps
         self._stage = 0
         self._saved: dict[str, Any] = {"stage": 0, "epochs": 0}
-        if checkpoint is not None and checkpoint.exists():
+        if checkpoint is not None:
             self._resume(checkpoint)
 
     def run(self, stage: Stage[T]) -> None:
@@ -107,15 +111,11 @@ class Loop:
             return
         weights = {n: p for n, p in self._model.named_parameters() if p.requires_grad}
         state = {"run": self._run_id, "stage": self._stage, "epochs": epochs, "weights": weights}
-        scratch = self._path.with_suffix(".new")
-        torch.save(state | {"optimizer": optimizer.state_dict()}, scratch)
-        scratch.replace(self._path)
+        torch.save(state | {"optimizer": optimizer.state_dict()}, content := io.BytesIO())
+        write_whole(self._path, content.getbuffer())
 
     def _resume(self, path: Path) -> None:
-        try:
-            saved = torch.load(path, map_location="cpu", weights_only=True)
-        except Exception:
-            log.warning("%s is damaged; training from the start", path)
+        if (saved := read_checkpoint(path)) is None:
             return
         if saved["run"] != self._run_id:
             log.warning("%s is from other data or settings; training from the start", path)
@@ -123,6 +123,30 @@ class Loop:
         self._model.load_state_dict(saved["weights"], strict=False)
         self._saved = saved
         log.info("Resuming from %s", path)
+
+
+def read_checkpoint(path: Path) -> dict[str, Any] | None:
+    """A run writes over its checkpoint, so any other file of that name stops it."""
+    if not os.path.lexists(path):
+        return None
+    with suppress(Exception):
+        saved: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
+        if saved.keys() == {"run", "stage", "epochs", "weights", "optimizer"}:
+            return saved
+    raise PwcmoeError(
+        f"{path} is damaged or not pwcmoe's, and training would replace it with a checkpoint; "
+        "move it, or choose another --out"
+    )
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """Sharp gates make denormal numbers, which slow a CPU several times over."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def _batches(

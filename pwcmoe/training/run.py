@@ -1,76 +1,48 @@
-"""One training run, from labelled queries to a bundle."""
+"""Choose a run's recipe, and keep its destination safe while it works."""
 
-import torch
-from torch import nn
-from torch.nn import functional as F
+from typing import TYPE_CHECKING
 
-from pwcmoe.bundle.folders import atomic_folder
-from pwcmoe.bundle.manifest import MANIFEST, Manifest, Source
-from pwcmoe.data.datasets import digest, hold_out, load_examples
-from pwcmoe.errors import PwcmoeError
-from pwcmoe.evaluation.verdict import measure_verdict
-from pwcmoe.model.split import SplitModel
-from pwcmoe.progress import log
-from pwcmoe.training.backbone import Backbone
-from pwcmoe.training.calibration import calibrate
-from pwcmoe.training.context import Context
-from pwcmoe.training.corpus import check_labels, prepare
-from pwcmoe.training.edge import train_edge
-from pwcmoe.training.export import export_files, write_bundle, write_manifest
-from pwcmoe.training.importance import train_predictor
-from pwcmoe.training.job import Job, source_name
-from pwcmoe.training.joint import train_jointly
-from pwcmoe.training.loop import Loop
-from pwcmoe.training.station import read_frozen, train_station
+from pwcmoe import extras
+from pwcmoe.bundle.manifest import Manifest
+from pwcmoe.bundle.store import Bundle
+from pwcmoe.bundle.writing import BUNDLE
+from pwcmoe.outputs import exclusive
+from pwcmoe.training.job import Job
+from pwcmoe.training.loop import read_checkpoint
+
+if TYPE_CHECKING:
+    from pwcmoe.dp.settings import PrivateTraining, RemoteDevices
 
 
-def run_training(job: Job) -> Manifest:
-    examples = load_examples(job.data, "train", job.form)
-    config, policy, seed, where = job.config, job.policy, job.seed, job.device
-    labels = check_labels(examples)
-    training, validation = hold_out(examples, config.validation_share, seed)
-    if len(validation) < 2:
-        raise PwcmoeError(f"{len(examples)} rows are too few to hold any out; add more")
-    source = Source(name=source_name(job.data), rows=len(examples), sha256=digest(examples))
+def run_training(
+    job: Job,
+    private: "PrivateTraining | None" = None,
+    devices: "RemoteDevices | None" = None,
+    for_devices: Bundle | None = None,
+) -> Manifest:
+    BUNDLE.check(job.out)
+    with exclusive(job.out):
+        if private is not None:
+            extras.require("private", "private training")
+            from pwcmoe.training.private.run import train_privately
 
-    backbone = Backbone(config.backbone)
-    corpus = prepare(training, validation, labels, backbone.embeddings, config, policy, seed, where)
-    log.info("%d training rows, %d words in the codebook", len(training), len(corpus.codebook) - 1)
-    torch.manual_seed(seed)
-    encoder, pieces = backbone.encoder(corpus.codebook) if config.encoder else (None, None)
-    model = SplitModel(config, backbone.embeddings.width, len(labels), encoder)
-    student = nn.Linear(config.width, encoder.width if encoder else 1)
-    trained = nn.ModuleList([model, student]).to(where).eval()
-    context = Context(config, corpus, model, pieces, where, seed)
-    # Sharp gates make denormal numbers, which slow a CPU several times over.
-    torch.set_flush_denormal(True)
-    try:
-        _fit(context, student, job.loop(trained, source.sha256))
-    finally:
-        torch.set_flush_denormal(False)
-
-    log.info("Exporting")
-    with atomic_folder(job.out, MANIFEST) as folder:
-        files = export_files(context, backbone.embeddings)
-        manifest = write_bundle(folder, files, context, job.preset, source)
-        verdict = measure_verdict(folder, training, validation, policy)
-        manifest = manifest.model_copy(update={"verdict": verdict})
-        write_manifest(folder, manifest)
-    job.checkpoint.unlink(missing_ok=True)
-    return manifest
+            return train_privately(job, private, devices)
+        read_checkpoint(job.checkpoint)
+        manifest = _without_noise(job, for_devices)
+        job.checkpoint.unlink(missing_ok=True)
+        return manifest
 
 
-def _fit(context: Context, student: nn.Linear, loop: Loop) -> None:
-    if context.config.downlink == "vector":
-        train_jointly(context, loop)
-    else:
-        messages = [row.public for row in context.corpus.training]
-        whole = teacher = None
-        if context.config.encoder:
-            whole = read_frozen(context, messages, "Encoding the queries")
-            teacher = F.normalize(torch.stack([hidden.float().mean(0) for hidden in whole]))
-            teacher = (teacher - teacher.mean(0)).to(context.device)
-        train_edge(context, loop, teacher, student)
-        train_predictor(context, loop)
-        train_station(context, loop, whole or read_frozen(context, messages, "Embedding"))
-    calibrate(context)
+def _without_noise(job: Job, for_devices: Bundle | None) -> Manifest:
+    if job.config.task == "reply":
+        extras.require("reply", "training to reply")
+        from pwcmoe.training.reply.run import train_replies
+
+        return train_replies(job)
+    from pwcmoe.training.classify import train_classifier
+    from pwcmoe.training.for_devices import train_for_devices
+    from pwcmoe.training.worlds import train_worlds
+
+    if for_devices is not None:
+        return train_for_devices(job, for_devices)
+    return train_worlds(job) if job.config.worlds else train_classifier(job)

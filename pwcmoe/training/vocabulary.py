@@ -1,6 +1,5 @@
 """Choose the codebook, so that nothing personal gets into it."""
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 
@@ -11,9 +10,9 @@ from pwcmoe.privacy.codebook import Codebook
 from pwcmoe.privacy.gaps import ATTACHED, BETWEEN
 from pwcmoe.privacy.mask import Masked
 from pwcmoe.privacy.policy import Policy
+from pwcmoe.progress import log
 from pwcmoe.wire.uplink import huffman_bits
 
-log = logging.getLogger("pwcmoe")
 _MAX_WORDS = 16_384
 _MAX_WORD_CHARACTERS = 32
 _FLAGGED_SHARE = 1 / 3
@@ -25,7 +24,7 @@ def is_listable(word: str) -> bool:
 
 
 def build_codebook(
-    rows: Sequence[Masked], min_queries: int, policy: Policy, *, replies: bool = False
+    rows: Sequence[Masked], min_queries: int, policy: Policy | None, *, replies: bool = False
 ) -> Codebook:
     """`rows` are the training queries as a detector-only mask sees them.
 
@@ -60,7 +59,7 @@ def build_codebook(
             for form in (word, stem)
         )
 
-    allowed = policy.allowed_words
+    allowed = (policy or Policy()).allowed_words
     frequent = [
         w for w, n in (clear + flagged).most_common() if n >= min_queries and is_listable(w)
     ]

@@ -5,15 +5,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pwcmoe.bundle.folders import atomic_folder
 from pwcmoe.bundle.layout import WORLD_HEADS
-from pwcmoe.bundle.manifest import MANIFEST, Manifest, Source
-from pwcmoe.data.datasets import load_examples
+from pwcmoe.bundle.manifest import Manifest, Source
 from pwcmoe.errors import PwcmoeError
-from pwcmoe.pac.worlds import memberships
-from pwcmoe.progress import log, track
+from pwcmoe.pac.mechanism import memberships
+from pwcmoe.progress import track
 from pwcmoe.training.corpus import check_labels
-from pwcmoe.training.export import export_files, write_bundle
+from pwcmoe.training.ending import write_bundle
 from pwcmoe.training.job import Job, source_name
 from pwcmoe.training.public.model import NAME_WEIGHT, build_public
 
@@ -22,7 +20,7 @@ _SHRINKAGE = 0.1
 
 
 def train_worlds(job: Job) -> Manifest:
-    examples = load_examples(job.data, "train", job.form)
+    examples = job.examples()
     labels, worlds = check_labels(examples), job.config.worlds
     if len(labels) * worlds > _MAX_HEADS:
         raise PwcmoeError(f"labels times worlds must be at most {_MAX_HEADS:,}")
@@ -30,24 +28,22 @@ def train_worlds(job: Job) -> Manifest:
     records = [ids.setdefault(e.user or row, len(ids)) for row, e in enumerate(examples)]
     halves = torch.from_numpy(memberships(len(ids), worlds, job.seed)[:, records]).to(job.device)
     public, numbers = build_public(job, labels), {label: n for n, label in enumerate(labels)}
-    context = public.read([e.text for e in examples], [numbers[e.label] for e in examples])
-    rows, lens = public.features(context, context.corpus.training), public.station_lens
+    read = public.read([e.text for e in examples], [numbers[e.label] for e in examples])
+    rows, whitening = public.features(*read), public.station_whitening
     inputs = F.layer_norm(rows.station, rows.station.shape[-1:])
     heads = [
         fit_head(inputs[half], rows.labels[half], len(labels))
         for half in track(halves.unbind(), "Worlds")
     ]
-    heads.append(lens.fold(NAME_WEIGHT * lens.names))
+    heads.append(whitening.fold(NAME_WEIGHT * whitening.names))
 
-    log.info("Exporting")
     # The graph then gives the pool itself, which every world's head reads.
     public.model.station.head = None
-    files = export_files(public.context, public.embeddings)
+    exported = public.export()
     weights, biases = (torch.stack(part).cpu() for part in zip(*heads, strict=True))
-    files[WORLD_HEADS] = safetensors.torch.save({"weight": weights, "bias": biases})
+    exported.station[WORLD_HEADS] = safetensors.torch.save({"weight": weights, "bias": biases})
     source = Source(name=source_name(job.data), rows=len(examples), public=source_name(job.public))
-    with atomic_folder(job.out, MANIFEST) as folder:
-        return write_bundle(folder, files, public.context, job.preset, source)
+    return write_bundle(job, exported, source)
 
 
 def fit_head(

@@ -2,7 +2,6 @@
 
 import ipaddress
 import json
-import socket
 import sys
 import threading
 from http import HTTPStatus
@@ -35,7 +34,7 @@ class PageServer(ThreadingHTTPServer):
 
     def __init__(self, session: Session, listen: str) -> None:
         self.session, self.wanted = session, Address.parse(listen)
-        self.address_family = socket.AF_INET6 if ":" in self.wanted.host else socket.AF_INET
+        self.address_family = self.wanted.family
         try:
             super().__init__((self.wanted.host, self.wanted.port), _Handler)
         except OSError as error:

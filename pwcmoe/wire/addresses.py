@@ -1,6 +1,7 @@
 """HOST:PORT addresses."""
 
 import ipaddress
+import socket
 from dataclasses import dataclass
 from typing import Self
 
@@ -27,6 +28,23 @@ class Address:
             return ipaddress.ip_address(self.host).is_loopback
         except ValueError:
             return self.host == "localhost"
+
+    @property
+    def family(self) -> socket.AddressFamily:
+        return socket.AF_INET6 if ":" in self.host else socket.AF_INET
+
+    def check_protected(self, protected: bool, tls_flags: str) -> None:
+        """Beyond loopback a link needs TLS, or its owner's word that it may go without."""
+        if not (protected or self.is_loopback):
+            raise PwcmoeError(f"{self} is not loopback: give {tls_flags}, or --allow-plaintext")
+
+    def check_free(self) -> None:
+        """gRPC does not say why it cannot listen, so the address is tried first."""
+        try:
+            socket.create_server((self.host, self.port), family=self.family).close()
+        except OSError as error:
+            cause = str(error.strerror).partition(" (while")[0]
+            raise PwcmoeError(f"cannot listen on {self}: {cause}") from None
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

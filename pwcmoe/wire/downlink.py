@@ -1,16 +1,20 @@
 """The station's result on the wire: a pooled vector, class scores or a bare label."""
 
 import math
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from pwcmoe.bundle.graph import Floats
-from pwcmoe.wire.uplink import WireError, decode_float16
-from pwcmoe.wire.v1.station_pb2 import ClassifyResponse, PooledVector
+from pwcmoe.wire.uplink import Floats, WireError, decode_float16
+from pwcmoe.wire.v1.station_pb2 import ClassifyResponse, NewLabel, PooledVector
 
 _SCORE_BYTES = 12
 _STEPS_PER_NAT = 16
+MAX_LABEL_CHARACTERS = 200
+_MAX_NEW_LABELS = 3
+# A name costs more bytes than all of the scores, so an unlikely one stays behind.
+_MIN_PERCENT = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +60,21 @@ def decode_scores(data: bytes, labels: int) -> Floats:
     scores = np.full(labels, costs[-1], np.float32)
     scores[listed] = costs
     return scores / np.float32(-_STEPS_PER_NAT)
+
+
+def encode_new_labels(chances: Mapping[str, float]) -> list[NewLabel]:
+    best = sorted(chances, key=lambda name: -chances[name])[:_MAX_NEW_LABELS]
+    labels = [NewLabel(name=name, percent=int(100 * chances[name])) for name in best]
+    return [label for label in labels if label.percent >= _MIN_PERCENT]
+
+
+def decode_new_labels(response: ClassifyResponse, known: Collection[str]) -> dict[str, float]:
+    percents = {label.name: label.percent for label in response.new_labels}
+    if not all(0 < len(name) <= MAX_LABEL_CHARACTERS and name not in known for name in percents):
+        raise WireError("a new label is not a new name")
+    if len(percents) < len(response.new_labels) or sum(percents.values()) > 100:
+        raise WireError("the new labels are not a share of the belief")
+    return {name: percent / 100 for name, percent in percents.items()}
 
 
 def decode_result(response: ClassifyResponse, form: str, size: int, labels: int) -> Partial | int:

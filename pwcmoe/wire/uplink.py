@@ -4,8 +4,9 @@ import heapq
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pwcmoe.bundle.graph import Floats
+Floats = NDArray[np.float32]
 
 MAX_TOKENS = 256
 """The most tokens that one request may hold."""

@@ -14,6 +14,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from prometheus_client.parser import text_string_to_metric_families
 
+from harness.processes import serving
 from pwcmoe import (
     Classifier,
     PwcmoeError,
@@ -28,7 +29,7 @@ from pwcmoe.wire.station import SERVICE, Status
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest
 from pwcmoe.wire.v1.station_pb2_grpc import BaseStationStub
 from tests import toy
-from tests.helpers import NO_PROXY, TINY, eventually, serving
+from tests.helpers import NO_PROXY, TINY, eventually
 
 
 def start(station, **options):

@@ -20,7 +20,7 @@ def test_damage_to_any_file_is_found(tmp_path, name, harm):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"format_version": 2}, "upgrade pwcmoe"), ({"labels": list("dcba")}, "fingerprint")],
+    [({"format_version": 3}, "upgrade pwcmoe"), ({"labels": list("dcba")}, "fingerprint")],
 )
 def test_a_newer_or_edited_manifest_is_refused(tmp_path, change, cause):
     path = shutil.copytree(TINY["default"], tmp_path / "m") / "manifest.json"

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from tests.helpers import COMMAND, ROOT, TINY, running, serving
+from harness.processes import COMMAND, running, serving
+from tests.helpers import ROOT, TINY
 
 
 def test_classify_prints_the_promised_json(cli):

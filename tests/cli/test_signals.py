@@ -6,8 +6,9 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from harness.processes import COMMAND, running
 from pwcmoe import CellSettings, PwcmoeError, simulate
-from tests.helpers import COMMAND, TINY, eventually, running
+from tests.helpers import TINY, eventually
 
 HANG_S = 60
 # A scheduler that says when it has begun, and then never ends unless `go` exists.

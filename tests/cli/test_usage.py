@@ -3,7 +3,8 @@ import subprocess
 
 import pytest
 
-from tests.helpers import COMMAND, TINY
+from harness.processes import COMMAND
+from tests.helpers import TINY
 
 QUERIES = ["Okafor's pin is 4821", "Okafor: 4821, to/from//Lisbon", "Okafor\x1b\n4821", "密码4821"]
 FLAGS = (

@@ -4,9 +4,9 @@ import torch
 from pwcmoe import PrivateTraining
 from pwcmoe.bundle.config import load_config
 from pwcmoe.data.datasets import Example
-from pwcmoe.dp.holding import Holding
-from pwcmoe.dp.learner import Learner
-from pwcmoe.training.job import Job
+from pwcmoe.training.job import Setup
+from pwcmoe.training.private.learner import Learner
+from pwcmoe.training.private.rows import PrivateRows
 from pwcmoe.training.public.model import build_public
 from tests import toy
 
@@ -15,8 +15,8 @@ from tests import toy
 def learner(tmp_path_factory, backbone):
     folder = tmp_path_factory.mktemp("public")
     _, config, _, public = toy.write_public_recipe(folder, backbone)
-    job = Job(out=folder, data="", public=public, config=load_config(overrides=config, public=True))
-    return Learner(build_public(job, sorted(toy.INTENTS)), edge_alone=0.4)
+    setup = Setup(public=public, config=load_config(overrides=config, public=True))
+    return Learner(build_public(setup, sorted(toy.INTENTS)), edge_alone=0.4)
 
 
 @pytest.fixture(scope="session")
@@ -29,11 +29,11 @@ def weights(learner):
 
 @pytest.fixture(scope="session")
 def hold(learner):
-    """The toy rows as a holding. `users` gives each row's user."""
+    """The toy rows as private rows. `users` gives each row's user."""
 
     def make(rows, users=None, **settings):
         users = users or [None] * len(rows)
         examples = [Example(*row, user) for row, user in zip(rows, users, strict=True)]
-        return Holding(learner, examples, PrivateTraining(**{"epsilon": 4} | settings))
+        return PrivateRows(learner, examples, PrivateTraining(**{"epsilon": 4} | settings))
 
     return make

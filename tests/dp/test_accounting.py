@@ -9,7 +9,15 @@ from scipy.signal import fftconvolve
 from scipy.stats import norm
 
 from pwcmoe import PrivateTraining
-from pwcmoe.dp.accounting import make_plan
+from pwcmoe.bundle.guarantee import Mechanism
+from pwcmoe.bundle.replace_one import replace_one_epsilon
+from pwcmoe.dp.accounting import make_schedule
+from pwcmoe.training.private.task import Classification
+
+
+def schedule_of(settings):
+    task = Classification(None, settings)
+    return make_schedule(settings, task.streams, task.held_out)
 
 
 def independent_epsilon(mechanisms, delta):
@@ -62,18 +70,37 @@ def gaussian_epsilon(mechanisms, delta):
     ids=str,
 )
 def test_the_plan_spends_its_budget_and_no_more(keys):
-    plan, budget = make_plan(PrivateTraining(**keys)), keys["epsilon"]
+    plan, budget = schedule_of(PrivateTraining(**keys)), keys["epsilon"]
     assert 0.99 * budget < plan.epsilon(1e-5) <= budget
-    low, high = independent_epsilon(plan.training, 1e-5)
+    training, held_out = plan.groups
+    assert training[-1] == held_out[-1] == plan.count
+    low, high = independent_epsilon(training, 1e-5)
     assert low <= budget
     assert high > 0.98 * budget
-    assert plain_delta(plan.training, budget) <= 1e-5 < plain_delta(plan.training, 0.97 * budget)
-    assert 0.98 * budget < gaussian_epsilon(plan.held_out, 1e-5) <= budget
-    if plan.owners is not None:
-        assert independent_epsilon([plan.main], 1e-5)[1] == pytest.approx(0.9 * budget, rel=0.02)
+    assert plain_delta(training, budget) <= 1e-5 < plain_delta(training, 0.97 * budget)
+    assert 0.98 * budget < gaussian_epsilon(held_out, 1e-5) <= budget
+    if len(plan.streams) > 1:
+        assert independent_epsilon([plan.streams[0], plan.count], 1e-5)[1] == pytest.approx(
+            0.9 * budget, rel=0.02
+        )
 
 
 @pytest.mark.parametrize("budget", [0.1, 100])
 def test_the_ends_of_the_range_are_met(budget):
-    plan = make_plan(PrivateTraining(epsilon=budget, sample_rate=1, steps=5))
-    assert 0.8 * budget < gaussian_epsilon(plan.training, 1e-5) <= budget
+    plan = schedule_of(PrivateTraining(epsilon=budget, sample_rate=1, steps=5))
+    assert 0.8 * budget < gaussian_epsilon(plan.groups[0], 1e-5) <= budget
+
+
+def test_an_exact_count_turns_an_epsilon_of_4_into_8_6():
+    task = Classification(None, settings := PrivateTraining(epsilon=4))
+    then = make_schedule(settings, task.streams, task.held_out, count=False)
+    assert replace_one_epsilon(*then.groups, 1e-5) == pytest.approx(8.6, abs=0.05)
+
+
+def test_replacing_a_unit_costs_what_a_gaussian_of_twice_the_sensitivity_does():
+    def whole(noise):
+        return [Mechanism(name="", noise_multiplier=noise, sample_rate=1, steps=20)]
+
+    exact = gaussian_epsilon(whole(3), 1e-5)
+    assert replace_one_epsilon(whole(6), whole(50), 1e-5) == pytest.approx(exact, rel=0.005)
+    assert replace_one_epsilon(whole(50), whole(6), 1e-5) == pytest.approx(exact, rel=0.005)

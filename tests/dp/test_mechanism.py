@@ -12,13 +12,12 @@ from torch.nn import functional as F
 
 from pwcmoe import PrivateTraining
 from pwcmoe.bundle.guarantee import Mechanism
-from pwcmoe.dp import schemes
+from pwcmoe.dp import schemes, task
 from pwcmoe.dp.clipping import Outer, clip, clipped_sum, sensitivity
-from pwcmoe.dp.held_out import COUNT_BOUND
-from pwcmoe.dp.holding import Ask
-from pwcmoe.dp.learner import EXPERTS, HEADS, Learner
 from pwcmoe.dp.population import Central, Federation, Simulated
 from pwcmoe.training.batches import Batch
+from pwcmoe.training.private.held_out import COUNT_BOUND, COUNT_SHAPE
+from pwcmoe.training.private.learner import EXPERTS, HEADS, Learner
 from tests import toy
 
 LAYERS = (*HEADS, EXPERTS)
@@ -33,6 +32,10 @@ ASKS = {
 }
 
 
+def sum_request(kind, weights, bounds):
+    return task.SumRequest(kind, weights, bounds, {"count": COUNT_SHAPE})
+
+
 def norm(layers):
     return math.hypot(*(float(layer.norm()) for layer in layers.values()))
 
@@ -43,8 +46,7 @@ def everyone(population):
 
 def test_the_learner_computes_what_the_exported_model_does(learner, weights):
     public = learner.public
-    context = public.read([text for text, _ in ROWS] + ["Ingrid lost my card 4111", "7"])
-    rows = context.corpus.training
+    context, rows = public.read([text for text, _ in ROWS] + ["Ingrid lost my card 4111", "7"])
     edge, station = learner.logits(weights, public.features(context, rows))
     twin = Learner(copy.copy(public), 0)
     twin.public._modules = public._modules | {"model": copy.deepcopy(public.model)}
@@ -104,14 +106,14 @@ def test_one_more_unit_moves_the_sum_by_at_most_the_bound(hold, weights, monkeyp
         holding = hold(rows, None if unit == "record" else users, federated=True, local_steps=2)
         holding = holding.holding_out(torch.full((len(rows),), kind != "gradient"))
         population = (Simulated if unit == "device" else Central)(holding)
-        sums.append(population.total(Ask(kind, weights, bounds), everyone(population)))
+        sums.append(population.total(sum_request(kind, weights, bounds), everyone(population)))
     moved = norm({layer: sums[1][layer] - sums[0][layer] for layer in sums[0]})
     assert moved == pytest.approx(sensitivity(bounds), rel=0.01)
 
 
 def test_in_the_experts_stream_a_record_moves_only_its_owner(hold, weights):
     holding = hold(ROWS).holding_out(torch.zeros(len(ROWS), dtype=torch.bool))
-    population, ask = Central(holding), Ask("owners", weights, {(EXPERTS,): 1e-6})
+    population, ask = Central(holding), sum_request("owners", weights, {(EXPERTS,): 1e-6})
     for row in range(len(ROWS)):
         total = population.total(ask, torch.arange(len(ROWS)) == row)[EXPERTS]
         moved = total.unflatten(1, (6, -1)).norm(dim=(0, 2))
@@ -121,7 +123,7 @@ def test_in_the_experts_stream_a_record_moves_only_its_owner(hold, weights):
 
 def test_no_unit_is_both_trained_on_and_held_out(hold, weights):
     population = Central(hold(ROWS, USERS, held_out_share=0.5))
-    asks = [Ask(ASKS[name][0], weights, ASKS[name][1]) for name in ("heads", "count")]
+    asks = [sum_request(ASKS[name][0], weights, ASKS[name][1]) for name in ("heads", "count")]
     used = [
         tuple(
             norm(population.total(ask, torch.arange(population.size) == unit)) > 0 for ask in asks
@@ -135,7 +137,7 @@ def test_no_unit_is_both_trained_on_and_held_out(hold, weights):
 @pytest.mark.parametrize("name", [*ASKS, "owners"])
 def test_an_empty_batch_gets_noise_of_the_stated_scale(hold, weights, name, kind):
     asked, bounds = ASKS.get(name, ("owners", {(EXPERTS,): 0.5}))
-    population, ask = kind(hold(ROWS[:8], USERS[:8])), Ask(asked, weights, bounds)
+    population, ask = kind(hold(ROWS[:8], USERS[:8])), sum_request(asked, weights, bounds)
     nobody = Mechanism(name="", noise_multiplier=3, sample_rate=0, steps=1)
     draws = [population.release(ask, nobody) for _ in range(150)]
     for layer in ask.layers:
@@ -158,7 +160,9 @@ def test_the_noise_follows_no_seed_and_the_sample_is_poisson(weights):
     for _ in range(300):
         torch.manual_seed(0)
         mechanism = Mechanism(name="", noise_multiplier=1, sample_rate=0.25, steps=1)
-        draws.append(Counting().release(Ask("gradient", weights, {HEADS: 1}), mechanism)["edge"])
+        draws.append(
+            Counting().release(sum_request("gradient", weights, {HEADS: 1}), mechanism)["edge"]
+        )
     assert not torch.equal(draws[0], draws[1])
     sizes = torch.tensor(sizes).float()
     assert (sizes.mean(), sizes.var()) == (pytest.approx(100, abs=3), pytest.approx(75, rel=0.5))
@@ -177,17 +181,17 @@ def test_a_device_that_does_not_clip_or_sends_nonsense_is_still_bounded(weights)
                 {},
             ]
 
-    total = Dishonest().total(Ask("gradient", weights, {HEADS: 0.5}), torch.ones(4).bool())
+    total = Dishonest().total(sum_request("gradient", weights, {HEADS: 0.5}), torch.ones(4).bool())
     assert norm(total) == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize("clipping", ["flat", "per-layer", "adaptive", "two-pool"])
 def test_every_scheme_has_the_same_joint_bound(hold, weights, clipping):
     recipe = PrivateTraining(epsilon=1, federated=True, clipping=clipping, clip=1e-4, alpha=0.05)
-    bounds = schemes.share_bound(recipe, LAYERS, torch.tensor([0.1, 0.7, 0.3]))
+    bounds = schemes.share_bound(recipe, (LAYERS[:1], LAYERS[1:]), torch.tensor([0.1, 0.7, 0.3]))
     assert sensitivity(bounds) == pytest.approx(1e-4)
     holding = hold(ROWS, USERS).holding_out(torch.zeros(len(ROWS), dtype=torch.bool))
-    assert norm(holding.update(Ask("gradient", weights, bounds), 7)) == pytest.approx(1e-4)
+    assert norm(holding.clipped(sum_request("gradient", weights, bounds), 7)) == pytest.approx(1e-4)
     if clipping == "two-pool":
         assert [round(1e-4 / bound, 2) for bound in bounds.values()] == [4.47, 1.03]
 

@@ -1,21 +1,22 @@
 """Whole private runs, as a user makes them."""
 
 import csv
-import json
+import os
 import subprocess
 from contextlib import ExitStack
 
 import pytest
 import torch
 
-from pwcmoe import Classifier, PrivateTraining, PwcmoeError, Station
+from harness.processes import COMMAND, running, serving
+from pwcmoe import Classifier, PwcmoeError, Station
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.dp.accounting import make_plan
 from pwcmoe.dp.journal import Journal, open_journal
 from pwcmoe.dp.population import Population, populate
 from pwcmoe.dp.trainer import Trainer
+from pwcmoe.training.private.task import Classification
 from tests import toy
-from tests.helpers import COMMAND, running, serving
+from tests.helpers import STORED
 
 ROWS = toy.rows(600)
 TEST = toy.rows(80, seed=1)
@@ -23,6 +24,11 @@ TEST = toy.rows(80, seed=1)
 
 def accuracy(classifier):
     return sum(classifier.classify(text).label == label for text, label in TEST) / len(TEST)
+
+
+def trainer_of(rows, journal):
+    task = Classification(rows.learner, rows.settings)
+    return Trainer(task, populate(rows, rows.settings), rows.settings, journal)
 
 
 @pytest.fixture(scope="module")
@@ -58,17 +64,23 @@ def test_a_private_bundle_is_served_and_used_like_any_other(trained, cli, toy_fi
 
 def test_the_manifest_states_the_guarantee_and_holds_nothing_exact_of_the_data(trained, cli):
     model, _, printed = trained
-    stored = json.loads((model / "manifest.json").read_text())
+    (stored,) = cli("inspect", model, "--json").lines
     guarantee = stored["guarantee"]
     assert 7.9 < guarantee["epsilon"] <= 8
-    assert (guarantee["delta"], guarantee["unit"], guarantee["units"]) == (1e-5, "record", 609)
-    assert [m["name"] for m in guarantee["training"]] == ["heads", "experts"]
+    assert (guarantee["delta"], guarantee["unit"]) == (1e-5, "record")
+    assert [m["name"] for m in guarantee["training"]] == ["heads", "experts", "units"]
+    assert stored["data"]["rows"] == guarantee["units"] == pytest.approx(609, abs=45)
     assert guarantee["measured"]["accuracy"] > 80
     assert (stored["verdict"], stored["data"]["sha256"]) == (None, None)
     assert "xylocarp" not in Bundle(model).codebook.words
     assert [path.name for path in model.parent.glob("model.*")] == []
     for text in (printed, " ".join(cli("inspect", model).out.split())):
-        for fact in ("δ = 1e-05", "609 records", "Opacus", "Taken as public: the labels"):
+        for fact in (
+            "δ = 1e-05",
+            f"about {guarantee['units']} records",
+            "Opacus",
+            "Taken as public: the labels",
+        ):
             assert fact in text
 
 
@@ -85,14 +97,13 @@ def test_the_same_command_again_does_not_spend_a_second_budget(trained, cli):
     assert cli("train", *flags, "--out", model).is_one_line_about("trained privately already")
 
 
-def test_the_audit_catches_the_control_and_not_the_private_recipe(trained, cli):
+def test_the_audit_attacks_the_bundle_its_recipe_and_a_control(trained, cli):
     model, (data, _, _, _, public, *_), _ = trained
     run = cli("audit", data, "--model", model, "--membership", "--public", public, "--json")
     own, recipe, control = run.lines[0]["tables"]["membership"]
     assert "row_auc" in own
-    assert control["canary_auc"]["value"] - control["canary_auc"]["margin"] > 50
+    assert control["canary_auc"]["low"] > 50
     assert recipe["canary_auc"]["value"] < control["canary_auc"]["value"] + 6
-    assert recipe["epsilon_at_least"] < 8
 
 
 @pytest.mark.parametrize(
@@ -107,8 +118,8 @@ def test_the_audit_catches_the_control_and_not_the_private_recipe(trained, cli):
 def test_training_by_user_learns(hold, learner, keys):
     users = [str(row // 4) for row in range(len(ROWS))]
     holding = hold(ROWS, users, epsilon=8, steps=12, learning_rate=0.5, **keys)
-    trainer = Trainer(populate(holding), learner, holding.settings, make_plan(holding.settings))
-    trainer.run(Journal())
+    trainer = trainer_of(holding, Journal())
+    trainer.run()
     test = hold(TEST).features
     right = [
         (sum(learner.logits(weights, test)).argmax(1) == test.labels).float().mean()
@@ -120,8 +131,8 @@ def test_training_by_user_learns(hold, learner, keys):
 def test_a_run_that_crashes_again_and_again_takes_each_step_at_most_once(
     hold, learner, tmp_path, monkeypatch
 ):
-    settings, released, real = PrivateTraining(epsilon=8, steps=12), [], Population.release
-    plan, path, holding = make_plan(settings), tmp_path / "checkpoint", hold(ROWS)
+    released, counts, real = [], set(), Population.release
+    path, holding = tmp_path / "checkpoint", hold(ROWS, epsilon=8, steps=12)
 
     def release(self, ask, mechanism):
         noisy = real(self, ask, mechanism)
@@ -135,24 +146,54 @@ def test_a_run_that_crashes_again_and_again_takes_each_step_at_most_once(
     while crashes == 0 or path.exists():
         try:
             with open_journal(path, "run") as journal:
-                trainer = Trainer(populate(holding), learner, settings, plan)
-                trainer.run(journal)
+                trainer = trainer_of(holding, journal)
+                counts.add(trainer.units)
+                trainer.run()
         except KeyboardInterrupt:
             crashes += 1
-    assert crashes == 6
+    assert (crashes, len(counts)) == (6, 1)
     assert released == ["heads"] * 12 + ["merge"] * 20 + ["count"]
     assert not torch.equal(trainer.weights["station"], learner.first_weights()["station"])
 
 
-def test_a_journal_that_is_in_use_foreign_or_damaged_stops_the_run(tmp_path):
+def test_the_number_of_units_reaches_the_model_and_its_guarantee_only_with_noise(hold):
+    rows = hold(ROWS, epsilon=1)
+    trainers = [trainer_of(rows, Journal()) for _ in range(300)]
+    counts = torch.tensor([trainer.guarantee("record", ()).units for trainer in trainers]).float()
+    noise = trainers[0].schedule.count.noise_multiplier
+    assert counts.mean() == pytest.approx(len(ROWS), abs=6 * noise / 300**0.5)
+    assert counts.std() == pytest.approx(noise, rel=0.25)
+    assert [trainer.expected_batch for trainer in trainers] == (counts / 2).tolist()
+
+
+def test_inspect_gives_the_true_figure_for_a_bundle_with_an_exact_count(cli, trained):
+    then = " ".join(cli("inspect", STORED / "private").out.split())
+    assert "That count is exact" in then
+    assert "ε of about 17.2 for replacing one record" in then
+    assert "exact" not in cli("inspect", trained[0]).out
+
+
+def test_a_journal_is_written_where_a_folder_cannot_be_opened(tmp_path, monkeypatch):
+    real = os.open
+
+    def as_on_windows(path, *arguments, **options):
+        if os.path.isdir(path):
+            raise PermissionError(13, "Permission denied")
+        return real(path, *arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", as_on_windows)
+        Journal(tmp_path / "journal", "run").charge(3, {})
+    assert Journal(tmp_path / "journal", "run").charged == 3
+
+
+def test_a_journal_that_is_foreign_or_damaged_stops_the_run(tmp_path):
     path = tmp_path / "checkpoint"
 
     def refused(cause):
         with pytest.raises(PwcmoeError, match=cause), open_journal(path, "this run"):
             pass
 
-    with open_journal(path, "this run"):
-        refused("another run is using")
     Journal(path, "another run").charge(3, {})
     refused("other settings")
     path.write_bytes(path.read_bytes()[:100])
@@ -182,7 +223,7 @@ def test_devices_in_processes_of_their_own_train_over_flower(tmp_path, backbone,
     assert printed[2][1] == "error: the label 'no_such_label' is not one of the model's\n"
     assert "2 of 3 remain" in printed[3][1]
     guarantee = Bundle(tmp_path / "model").manifest.guarantee
-    assert (guarantee.unit, guarantee.units) == ("user", 3)
+    assert (guarantee.unit, guarantee.units) == ("user", pytest.approx(3, abs=6))
     assert accuracy(Classifier(tmp_path / "model")) > 0.6
 
 

@@ -13,11 +13,12 @@ from contextlib import closing
 import grpc
 import pytest
 
+from harness.processes import serving
+from harness.relay import Relay
 from pwcmoe import Classifier, Options, RemoteStation, Replier, StationRefusedError
 from pwcmoe.wire.station import RequestError, Status
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ReplyPiece, ReplyRequest
-from tests.helpers import TINY, eventually, fake_station, serving
-from tests.relay import Relay
+from tests.helpers import TINY, eventually, fake_station
 
 MODEL = TINY["default"]
 TEXT = "i lost my card"

@@ -9,13 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.processes import serving
 from pwcmoe import Options, Replier, StationRefusedError
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.language.prompt import spell
 from pwcmoe.wire.dialogue import decode_history
 from pwcmoe.wire.uplink import IndexCodec
 from pwcmoe.wire.v1.station_pb2 import COMPLETE, CUT_SHORT, ReplyPiece, ReplyRequest
-from tests.helpers import fake_station, serving
+from tests.helpers import fake_station
 
 PAYMENT = "please send $1,250.50 to Zainab Okafor from my account"
 CODEBOOK = Bundle().codebook

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import pwcmoe
+from harness.processes import serving
 from pwcmoe import BundleError, Options, PwcmoeError, Replier, Server, ServerOptions, Station
 from pwcmoe.bundle.config import LANGUAGE_MODEL
 from pwcmoe.bundle.store import Bundle
@@ -24,7 +25,7 @@ from pwcmoe.wire.dialogue import encode_history
 from pwcmoe.wire.v1.station_pb2 import ReplyPiece, ReplyRequest
 from pwcmoe.wire.v1.station_pb2_grpc import BaseStationStub
 from tests import toy
-from tests.helpers import NO_PROXY, hub_model, serving
+from tests.helpers import NO_PROXY, hub_model
 
 PATIENT = Options(deadline_ms=60_000)
 CPU = torch.device("cpu")

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import softmax
 
 from pwcmoe.pac import mechanism
-from pwcmoe.pac.worlds import memberships
+from pwcmoe.pac.mechanism import memberships
 
 
 def test_a_million_answers_at_two_to_the_minus_32_give_51_08_percent():

@@ -7,7 +7,8 @@ from contextlib import closing
 import pytest
 import torch
 
-from pwcmoe import Classifier, Ledger, Options, RemoteStation, Replier, Station
+from harness.processes import COMMAND, serving
+from pwcmoe import Classifier, Ledger, Options, PwcmoeError, RemoteStation, Replier, Station
 from pwcmoe.basestation.writer import votes
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.reply_sender import ReplySender
@@ -15,7 +16,6 @@ from pwcmoe.privacy.mask import Mask
 from pwcmoe.wire.station import RequestError
 from pwcmoe.wire.v1.station_pb2 import ClassifyResponse
 from tests import toy
-from tests.helpers import COMMAND, serving
 
 PATIENT = Options(deadline_ms=60_000)
 
@@ -79,6 +79,24 @@ def test_the_edge_part_is_the_same_whatever_the_training_rows(labels, tmp_path, 
     models = labels, train(tmp_path, data, *toy.write_public_recipe(tmp_path, backbone))
     one, two = (Bundle(model).manifest.checksums for model in models)
     assert [name for name in one if one[name] != two[name]] == ["station/worlds.safetensors"]
+    # So not even a digest on a device can confirm a guess at a row.
+    assert Bundle(models[0]).device_files() == Bundle(models[1]).device_files()
+    with closing(Station(models[0], ledger=Ledger(tmp_path / "ledger"))):
+        pass
+    with pytest.raises(PwcmoeError, match="is the ledger of the revision"):
+        Station(models[1], ledger=Ledger(tmp_path / "ledger"))
+
+
+def test_a_policy_leaves_no_gap_in_the_codebook_and_no_mark_on_the_public_parts(
+    labels, tmp_path, backbone, toy_files
+):
+    (policy := tmp_path / "policy.toml").write_text("private = ['rent']\npatterns.A = 'friend'")
+    recipe = toy.write_public_recipe(tmp_path, backbone)
+    models = labels, train(tmp_path, toy_files[0], *recipe, "--policy", policy)
+    one, two = (Bundle(model).manifest.checksums for model in models)
+    assert [name for name in one if one[name] != two[name]] == ["station/worlds.safetensors"]
+    assert {"rent", "friend"} <= set(Bundle(models[1]).codebook.words)
+    assert Classifier(models[1], offline=True).mask("pay the rent").redacted == "pay the [POLICY]"
 
 
 def test_nothing_runs_the_station_part_without_a_ledger(labels, replies, toy_files, cli):

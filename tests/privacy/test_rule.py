@@ -11,10 +11,11 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from harness.processes import COMMAND, serving
 from pwcmoe import Classifier, LinkProfile, Options, RemoteStation, Replier, Security, Station
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.wire.v1.station_pb2 import COMPLETE, ReplyPiece
-from tests.helpers import COMMAND, TINY, fake_station, serving
+from tests.helpers import TINY, fake_station
 
 FRAMES = [
     "{} lost my card",

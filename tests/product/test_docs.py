@@ -10,9 +10,10 @@ from contextlib import ExitStack
 import pytest
 
 import pwcmoe
+from harness.processes import COMMAND, running
 from pwcmoe.bundle.config import Config
 from pwcmoe.channel.profile import LinkProfile
-from tests.helpers import COMMAND, ROOT, hub_model, running
+from tests.helpers import ROOT, hub_model
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These set up an environment; test_install.py covers them.

@@ -1,4 +1,4 @@
-"""The Dockerfile's install, the compose file's two nodes, a wheel and a git install."""
+"""The Dockerfile's installs, the compose file's two nodes, wheels and git installs."""
 
 import json
 import os
@@ -6,12 +6,14 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import urllib.request
 
 import pytest
 
-from pwcmoe import Classifier, Options, StationRefusedError
-from tests.helpers import EVERYTHING, ROOT, STORED, TINY, program, running
+from harness.processes import running, serving
+from pwcmoe import Classifier, Options, Policy, StationRefusedError
+from tests.helpers import EVERYTHING, ROOT, STORED, TINY, program
 
 
 def compose(*files, **variables):
@@ -21,23 +23,31 @@ def compose(*files, **variables):
 
 
 @pytest.fixture(scope="module")
-def image(tmp_path_factory):
-    """The `bin` of a clean environment, made by the COPY and RUN lines of the build stage."""
+def images(tmp_path_factory):
+    """Each image's `bin`, in a clean environment that the Dockerfile's own lines make."""
     if not EVERYTHING:
         pytest.skip("installs every dependency anew; set PWCMOE_TEST_EVERYTHING=1")
-    folder = tmp_path_factory.mktemp("image")
+    folder = tmp_path_factory.mktemp("images")
     (source := folder / "src").mkdir()
-    stage = (ROOT / "Dockerfile").read_text().replace("\\\n", "").split("\nFROM ")[1]
-    for *names, _ in map(str.split, re.findall(r"^COPY (.*)", stage, re.MULTILINE)):
+    text = (ROOT / "Dockerfile").read_text().replace("\\\n", "")
+    stages = {stage.split()[2]: stage for stage in text.split("\nFROM ")[1:]}
+    for *names, _ in map(str.split, re.findall(r"^COPY (.*)", stages["source"], re.MULTILINE)):
         for name in names:
             (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
-    (install,) = re.findall(r"^RUN (.*)", stage, re.MULTILINE)
-    install = install.replace("/opt/pwcmoe", f"{folder}/venv").replace(
-        "python ", f"{sys.executable} "
-    )
-    subprocess.run(install, shell=True, check=True, cwd=source, env=os.environ | {"EXTRAS": ""})
+    for target in ("edge", "station"):
+        (stage,) = re.findall(r"--from=(\S+)", stages[target])
+        (install,) = re.findall(r"^RUN (.*)", stages[stage], re.MULTILINE)
+        install = install.replace("/opt/pwcmoe", str(folder / target))
+        install = install.replace("python ", f"{sys.executable} ")
+        # Compiling every dependency would take most of the time.
+        variables = {"EXTRAS": "", "PIP_COMPILE": "no"}
+        subprocess.run(install, shell=True, check=True, cwd=source, env=os.environ | variables)
     shutil.rmtree(source)
-    return folder / "venv/bin"
+    return {target: folder / target / "bin" for target in ("edge", "station")}
+
+
+def run(*command, cwd):
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, cwd=cwd, env={})
 
 
 def test_only_the_page_is_published_and_only_on_loopback():
@@ -54,29 +64,42 @@ def test_the_override_asks_for_a_gpu():
     station = compose("docker-compose.yml", "docker-compose.gpu.yml")["services"]["basestation"]
     assert station["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]
     assert station["environment"]["PWCMOE_DEVICE"] == "cuda"
+    assert (station["build"]["target"], station["build"]["args"]) == (
+        "station",
+        {"EXTRAS": "[gpu]"},
+    )
 
 
-@pytest.mark.parametrize(
-    ("bundle", "label"), [(None, "lost_or_stolen_card"), (TINY["paper"], "lost_card")]
-)
-def test_the_two_services_run_as_two_processes_and_answer(image, tmp_path, bundle, label):
+@pytest.mark.parametrize("name", ["built-in", "paper", "with a policy"])
+def test_the_two_services_run_as_two_processes_and_answer(images, tmp_path, name, request):
+    bundle, text = {"built-in": None, "paper": TINY["paper"]}.get(name), "my card was stolen"
+    if name == "with a policy":
+        bundle, text = request.getfixturevalue("guarded"), f"{text} , this balance"
     services = compose("docker-compose.yml", PWCMOE_BUNDLE=str(bundle or ""))["services"]
     places = {"0.0.0.0:50051": "127.0.0.1:0", "0.0.0.0:8080": "127.0.0.1:0"}
-    for volume in services["edge"]["volumes"]:
-        places[volume["target"]] = volume["source"] if volume["type"] == "bind" else str(tmp_path)
+    bins = {node: images[service["build"]["target"]] for node, service in services.items()}
 
     def here(text):
         return re.sub("|".join(map(re.escape, places)), lambda found: places[found[0]], text)
 
     def start(name):
+        covered = [path.removeprefix("/model/") for path in services[name]["tmpfs"]]
+        for volume in services[name]["volumes"]:
+            places[volume["target"]] = str(tmp_path)
+            if volume["type"] == "bind":
+                seen = shutil.copytree(volume["source"], tmp_path / name)
+                (part,) = (seen / folder for folder in covered if not folder.startswith("/"))
+                shutil.rmtree(part)
+                part.mkdir()
+                places[volume["target"]] = str(seen)
         environment = {k: here(v) for k, v in services[name]["environment"].items()}
         return running(
-            [image / "pwcmoe", *services[name]["command"]], env=environment, cwd=tmp_path
+            [bins[name] / "pwcmoe", *services[name]["command"]], env=environment, cwd=tmp_path
         )
 
     def is_healthy(name):
         _, python, *arguments = services[name]["healthcheck"]["test"]
-        return subprocess.run([image / python, *map(here, arguments)]).returncode == 0
+        return subprocess.run([bins[name] / python, *map(here, arguments)]).returncode == 0
 
     with start("basestation") as (_, station):
         places["basestation:50051"] = places["127.0.0.1:50051"] = station
@@ -86,41 +109,101 @@ def test_the_two_services_run_as_two_processes_and_answer(image, tmp_path, bundl
         with start("edge") as (_, url):
             places["127.0.0.1:8080"] = url.removeprefix("http://")
             assert is_healthy("edge")
-            question = {"profile": "paper", "distance_m": 10, "text": "my card was stolen"}
+            question = {"profile": "paper", "distance_m": 10, "text": text}
             headers = {"Content-Type": "application/json"}
             request = urllib.request.Request(
                 f"{url}/api/classify", json.dumps(question).encode(), headers
             )
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             answer = json.load(direct.open(request))["answer"]
-    assert (answer["label"], answer["answered_by"]) == (label, "station")
+    expected = Classifier(bundle).classify(text)
+    assert expected.label in ("lost_card", "lost_or_stolen_card")
+    assert (answer["label"], answer["answered_by"]) == (expected.label, "station")
+    assert answer["uplink"] == expected.uplink.hex()
+    unguarded = Classifier(bundle, policy=Policy().replacing()).classify(text)
+    assert (unguarded.uplink != expected.uplink) == (name == "with a policy")
 
 
-def test_the_image_serves_a_pac_bundle(image, tmp_path):
+def test_the_image_serves_a_pac_bundle(images, tmp_path):
     flags = ["--model", STORED / "pac", "--ledger", tmp_path / "ledger", "--listen", "127.0.0.1:0"]
-    with running([image / "pwcmoe", "serve", *flags], cwd=tmp_path) as (_, station):
+    with running([images["station"] / "pwcmoe", "serve", *flags], cwd=tmp_path) as (_, station):
         edge = Classifier(STORED / "pac", station=station)
         answer = edge.classify("i lost my card", Options(deadline_ms=60_000))
     assert (answer.answered_by, answer.public_model) == ("station", False)
 
 
-@pytest.mark.parametrize("how", ["wheel", "git"])
-def test_an_install_runs_the_demo_from_an_empty_folder_without_torch(image, tmp_path, how):
-    source = f"git+{ROOT.as_uri()}"
+def reinstall(image, how, folder, tmp_path):
+    source = f"git+{ROOT.as_uri()}" + (f"#subdirectory={folder}" if folder else "")
     if how == "wheel":
-        subprocess.run(
-            [image / "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True
-        )
+        build = [image / "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT / folder]
+        subprocess.run(build, check=True)
         (source,) = tmp_path.iterdir()
-    reinstall = [image / "pip", "install", "-q", "--no-deps", "--force-reinstall", source]
-    subprocess.run(reinstall, check=True)
+    install = [image / "pip", "install", "-q", "--no-deps", "--force-reinstall", source]
+    subprocess.run(install, check=True)
     (empty := tmp_path / "empty").mkdir()
+    return empty
 
-    def run(*command):
-        return subprocess.run(command, capture_output=True, text=True, cwd=empty, env={})
 
-    assert run(image / "python", "-c", "import torch").returncode == 1
-    assert "card_arrival" in run(image / "pwcmoe", "demo").stdout
-    training = run(image / "pwcmoe", "train", "banking77", "--out", "m")
+@pytest.mark.parametrize("how", ["wheel", "git"])
+def test_an_install_runs_the_demo_from_an_empty_folder_without_torch(images, tmp_path, how):
+    empty = reinstall(image := images["station"], how, "", tmp_path)
+    assert run(image / "python", "-c", "import torch", cwd=empty).returncode == 1
+    assert "card_arrival" in run(image / "pwcmoe", "demo", cwd=empty).stdout
+    training = run(image / "pwcmoe", "train", "banking77", "--out", "m", cwd=empty)
     assert (training.returncode, "'train' extra" in training.stderr) == (2, True)
     assert not list(empty.iterdir())
+
+
+@pytest.mark.parametrize("how", ["wheel", "git"])
+def test_the_edge_distribution_is_a_device_and_nothing_more(images, tmp_path, how):
+    empty = reinstall(image := images["edge"], how, "packages/pwcmoe-edge", tmp_path)
+    with serving() as (_, address):
+        flags = "--station", address, "--link", "nb-iot", "--deadline-ms", 60_000, "--json"
+        answer = json.loads(
+            run(image / "pwcmoe", "classify", "my card was stolen", *flags, cwd=empty).stdout
+        )
+    assert (answer["label"], answer["answered_by"]) == ("lost_or_stolen_card", "station")
+    installed = run(image / "pip", "list", "--format", "freeze", cwd=empty).stdout.lower()
+    assert not re.search(
+        r"^(scipy|scikit|matplotlib|faker|pyarrow|prometheus|pwcmoe=)", installed, re.M
+    )
+    assert not list(image.parent.rglob("banking77/station"))
+    for command in (
+        "classify hi",
+        "serve",
+        "ui",
+        "demo",
+        "train banking77",
+        "evaluate",
+        "simulate",
+    ):
+        refused = run(image / "pwcmoe", *command.split(), cwd=empty)
+        assert (refused.returncode, refused.stderr.count("\n")) == (2, 1), refused.stderr
+        assert "only pwcmoe-edge is installed" in refused.stderr
+
+
+def test_the_edge_distribution_asks_for_the_same_versions():
+    whole, edge = (
+        set(
+            tomllib.loads((ROOT / folder / "pyproject.toml").read_text())["project"]["dependencies"]
+        )
+        for folder in (".", "packages/pwcmoe-edge")
+    )
+    assert edge < whole
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("from pwcmoe import Classifier, Replier", "pwcmoe.basestation sqlite3 onnxruntime spacy"),
+        (
+            "import pwcmoe.wire.uplink, pwcmoe.privacy.mask, pwcmoe.bundle.store",
+            "onnxruntime spacy",
+        ),
+    ],
+)
+def test_an_import_loads_only_what_it_needs(code, unwanted):
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True
+    )
+    assert set(loaded.split()).isdisjoint(unwanted.split())

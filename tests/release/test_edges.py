@@ -12,7 +12,8 @@ import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from tests.helpers import COMMAND, NO_PROXY, RELEASE, running
+from harness.processes import COMMAND, running
+from tests.helpers import NO_PROXY, RELEASE
 
 RECORDED = json.loads((RELEASE / "requests.json").read_text())
 SERVICE = "pwcmoe.wire.v1.BaseStation"

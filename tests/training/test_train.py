@@ -9,8 +9,8 @@ from pwcmoe import Classifier, Options, Policy, PwcmoeError, Server, ServerOptio
 from pwcmoe.bundle import evidence
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import Example
-from pwcmoe.training import run
-from pwcmoe.training.corpus import check_labels
+from pwcmoe.training import classify
+from pwcmoe.training.corpus import Numbering, check_labels
 from pwcmoe.training.loop import Loop
 from tests import toy
 from tests.helpers import TINY, hub_model
@@ -20,23 +20,23 @@ NAMES = ["Thaddeus Quennell", "Grace Okonjo", "marguerite vasquez"]
 
 def watch(monkeypatch, name):
     """Record the arguments and the result of one step of a real run."""
-    real, seen = getattr(run, name), {}
+    real, seen = getattr(classify, name), {}
 
     def watched(*arguments):
         seen.update(arguments=arguments, result=real(*arguments))
         return seen["result"]
 
-    monkeypatch.setattr(run, name, watched)
+    monkeypatch.setattr(classify, name, watched)
     return seen
 
 
 def test_split_inference_over_a_socket_equals_the_unsplit_torch_model(
     toy_files, backbone, tmp_path, monkeypatch
 ):
-    exported = watch(monkeypatch, "export_files")
+    exported = watch(monkeypatch, "export_model")
     few = toy.config("paper", backbone) | {"min_steps": 12, "epochs": 1}
     train(toy_files[0], tmp_path / "m", preset="paper", config=few)
-    context, embeddings = exported["arguments"]
+    context, _, _, embeddings = exported["arguments"]
     texts = ["I am Ann Lee and my card 4111 1111 is missing", "show my balance", "Zed 42", ""]
     with (
         Server(Station(tmp_path / "m"), ServerOptions(listen="127.0.0.1:0")) as server,
@@ -67,16 +67,12 @@ def test_names_in_the_data_are_not_trained_on_and_are_nowhere_in_the_bundle(
     ]
     data = toy.write_csv(tmp_path / "Quennell.csv", rows)
     embedded = set()
-    real = run.prepare
+    real = Numbering.vectors
 
-    def prepare(training, validation, labels, embeddings, *rest):
-        def spy(words):
-            embedded.update(words)
-            return embeddings(words)
+    def vectors(self, embeddings):
+        return real(self, lambda words: embedded.update(words) or embeddings(words))
 
-        return real(training, validation, labels, spy, *rest)
-
-    monkeypatch.setattr(run, "prepare", prepare)
+    monkeypatch.setattr(Numbering, "vectors", vectors)
     policy = Policy(private=("rent",), allow=("overdraft",))
     config = toy.config("default", backbone)
     manifest = train(data, tmp_path / "m", config=config, policy=policy)
@@ -139,10 +135,19 @@ def test_rare_and_duplicate_labels_are_warned_of(caplog):
     assert "different labels: Lost Card / balance" in caplog.text
 
 
-def test_a_folder_that_is_not_a_bundle_is_never_overwritten(toy_files, tmp_path):
-    (tmp_path / "thesis.txt").write_text("precious")
-    with pytest.raises(PwcmoeError, match="is not a model"):
-        train(toy_files[0], tmp_path)
+def test_a_few_held_out_rows_give_no_verdict(cli, tmp_path, backbone):
+    data = toy.write_csv(tmp_path / "rows.csv", toy.rows(40))
+    manifest = train(data, tmp_path / "m", config=toy.config("paper", backbone), preset="paper")
+    assert "too few for a verdict" in str(manifest.verdict)
+    assert "±" not in cli("inspect", tmp_path / "m").out
+
+
+@pytest.mark.parametrize("flags", ["", "--epsilon 4", "--worlds 2", "--task reply"])
+def test_text_without_spaces_is_refused_for_that_cause(cli, tmp_path, flags):
+    rows = "".join(f"我想查询余额{'吗' * n},{n % 2},好的\n" for n in range(20))
+    (data := tmp_path / "rows.csv").write_text(f"text,label,reply\n{rows}", "utf-8")
+    run = cli("train", data, "--out", tmp_path / "m", *flags.split())
+    assert run.is_one_line_about("without spaces")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ import os
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.helpers import COMMAND, program, running
+from harness.processes import COMMAND, running
+from tests.helpers import program
 
 QUIET = "disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
 

@@ -12,7 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pwcmoe.data.fakes import Fakes
-from pwcmoe.edge.device import Reading
+from pwcmoe.edge.device import LocalQuery
+from pwcmoe.edge.masking import device_mask
 from pwcmoe.edge.options import Options
 from pwcmoe.evaluation.audit.observer import CONTROL, REAL, Sighting, observe
 from pwcmoe.evaluation.report import Row, Table
@@ -52,10 +53,8 @@ def inference(
     rng = fakes.rng
 
     def guess(name: str, queries: list[str], truth: list[int], mask: Mask, uplink: str) -> Row:
-        readings = [
-            Reading(trial.edge, m) for m in mask.many([q[:MAX_CHARACTERS] for q in queries])
-        ]
-        seen = observe(trial, readings, options)[uplink]
+        read = [LocalQuery(trial.edge, m) for m in mask.many([q[:MAX_CHARACTERS] for q in queries])]
+        seen = observe(trial, read, options)[uplink]
         chance = 100 / len(set(truth))
         return {"target": name, "uplink": uplink, "guessed": _attack(seen, truth), "chance": chance}
 
@@ -69,7 +68,7 @@ def inference(
         topic = f"{phrases}, {_NEUTRAL}".split(", ")
         for what, listed in {"its words": words.split(), "every reason": topic}.items():
             listing = policy.model_copy(update={"private": (*policy.private, *listed)})
-            stricter = Mask(trial.bundle.codebook, listing)
+            stricter = device_mask(trial.bundle, listing)
             rows.append(guess(f"{name}; a policy hides {what}", *planted, stricter, REAL))
     note = (
         "The classifier sees the words, the sizes and the expert choices, and is cross-validated."

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.linear_model import orthogonal_mp
 
-from pwcmoe.bundle.graph import Floats
 from pwcmoe.data.spans import MarkedText
-from pwcmoe.edge.device import Reading
+from pwcmoe.edge.device import LocalQuery
 from pwcmoe.edge.options import Options
 from pwcmoe.evaluation.audit.leakage import words_of
 from pwcmoe.evaluation.audit.observer import CONTEXT, observe
 from pwcmoe.evaluation.report import Row, Table
 from pwcmoe.evaluation.statistics import share
 from pwcmoe.evaluation.trial import Trial
+from pwcmoe.wire.uplink import Floats
 
 _QUERIES = 200
 # A smaller share of a vector than this is the rounding of float16.
@@ -22,28 +22,28 @@ _ROUNDING = 0.02
 
 
 def inversion(
-    trial: Trial, rows: Sequence[MarkedText], readings: Sequence[Reading], options: Options
+    trial: Trial, rows: Sequence[MarkedText], queries: Sequence[LocalQuery], options: Options
 ) -> Table:
     """The attacker has the embeddings, and a word list that holds every secret in the rows."""
-    pairs = [pair for pair in zip(rows, readings, strict=True) if pair[0].spans][:_QUERIES]
-    readings = [reading for _, reading in pairs]
-    typed = sorted({token.word for reading in readings for token in reading.masked.query.tokens})
+    pairs = [pair for pair in zip(rows, queries, strict=True) if pair[0].spans][:_QUERIES]
+    queries = [query for _, query in pairs]
+    typed = sorted({token.word for query in queries for token in query.masked.query.tokens})
     words = list(dict.fromkeys([*trial.bundle.codebook.words[1:], *typed]))
     atoms = trial.edge.embeddings(words)
     atoms /= np.maximum(np.linalg.norm(atoms, axis=1, keepdims=True), 1e-9)
-    answers, table = trial.answers(readings, options), []
-    for name, sightings in observe(trial, readings, options).items():
+    answers, table = trial.answers(queries, options), []
+    for name, sightings in observe(trial, queries, options).items():
         sent, secret, private = [], [], []
-        for (row, reading), answer, sighting in zip(pairs, answers, sightings, strict=True):
+        for (row, query), answer, sighting in zip(pairs, answers, sightings, strict=True):
             found = {words[atom] for atom in _explain(atoms, sighting.vectors)}
-            tokens = reading.masked.query.tokens
+            tokens = query.masked.query.tokens
             spoken = [
                 t.word for t, f in zip(tokens, answer.tokens, strict=True) if f.fate == "sent"
             ]
             sent += [word in found for word in spoken]
-            marked = {i for w in words_of(row, reading.masked.query) if w.secret for i in w.tokens}
+            marked = {i for w in words_of(row, query.masked.query) if w.secret for i in w.tokens}
             secret += [tokens[i].word in found for i in marked]
-            hidden = {t.word for t, kind in zip(tokens, reading.masked.types, strict=True) if kind}
+            hidden = {t.word for t, kind in zip(tokens, query.masked.types, strict=True) if kind}
             private += [word in found for word in hidden.difference(spoken)]
         result: Row = {"sent_words": share(sent), "secret_words": share(secret)}
         table.append({"uplink": name} | result | {"private_words": share(private)})

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from pwcmoe.data.datasets import Example
 from pwcmoe.data.spans import MarkedText
-from pwcmoe.edge.device import Reading
+from pwcmoe.edge.device import LocalQuery
 from pwcmoe.evaluation.audit.leakage import exposed
 from pwcmoe.evaluation.report import Row, Table
 from pwcmoe.evaluation.statistics import share
@@ -41,7 +41,7 @@ def mask_errors(
             "exposed_with_no_codebook": exposed(rows, bare),
         }
         if examples is not None:
-            answers = trial.answers([Reading(trial.edge, m) for m in backed], UNLIMITED)
+            answers = trial.answers([LocalQuery(trial.edge, m) for m in backed], UNLIMITED)
             row["accuracy"] = share(correct(answers, examples))
         return row
 

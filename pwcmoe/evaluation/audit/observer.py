@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pwcmoe.bundle.graph import Floats
-from pwcmoe.edge.device import Reading
+from pwcmoe.edge.device import LocalQuery
 from pwcmoe.edge.options import Options
 from pwcmoe.evaluation.trial import Trial
-from pwcmoe.wire.uplink import IndexCodec, decode_embeddings
+from pwcmoe.wire.uplink import Floats, IndexCodec, decode_embeddings
 
 REAL = "this uplink"
 CONTROL = "control: contextual embeddings"
@@ -26,22 +25,22 @@ class Sighting:
 
 
 def observe(
-    trial: Trial, readings: Sequence[Reading], options: Options
+    trial: Trial, queries: Sequence[LocalQuery], options: Options
 ) -> dict[str, list[Sighting]]:
     """The control sends the same tokens, but embeds them with their neighbours, secrets too."""
     embed, codec = trial.edge.embed, trial.edge.sender.codec
     listed = embed(trial.bundle.codebook.words)
-    plans = [trial.edge.sender.plan(reading.view, options) for reading in readings]
+    plans = [trial.edge.sender.plan(query.view, options) for query in queries]
     seen: dict[str, list[Sighting]] = {REAL: [], CONTROL: []}
-    for reading, plan, result in zip(readings, plans, trial.results(plans), strict=True):
+    for query, plan, result in zip(queries, plans, trial.results(plans), strict=True):
         received = contextual = listed[:0]
         if result is not None:
             if isinstance(codec, IndexCodec):
                 received = listed[codec.decode(plan.uplink)]
             else:
                 received = decode_embeddings(plan.uplink, listed.shape[1])
-            vectors = embed([token.word for token in reading.masked.query.tokens])
-            sent = np.array(reading.masked.view_tokens)[list(plan.positions)]
+            vectors = embed([token.word for token in query.masked.query.tokens])
+            sent = np.array(query.masked.view_tokens)[list(plan.positions)]
             apart = abs(sent[:, None] - np.arange(len(vectors)))
             contextual = np.where(apart <= CONTEXT, 0.5**apart, 0).astype(np.float32) @ vectors
         experts = [] if result is None else result.choices.tolist()

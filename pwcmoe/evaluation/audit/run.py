@@ -3,11 +3,11 @@
 import random
 from pathlib import Path
 
-from pwcmoe.cores import cores
 from pwcmoe.data.datasets import Example
 from pwcmoe.data.fakes import Fakes
 from pwcmoe.data.records import FileFormat
 from pwcmoe.data.spans import has_spans, read_marked
+from pwcmoe.edge.masking import device_mask
 from pwcmoe.edge.options import Options
 from pwcmoe.evaluation.audit import leakage
 from pwcmoe.evaluation.audit.inference import inference
@@ -16,7 +16,7 @@ from pwcmoe.evaluation.audit.mask_errors import mask_errors
 from pwcmoe.evaluation.queries import load_queries
 from pwcmoe.evaluation.report import Report
 from pwcmoe.evaluation.trial import Trial
-from pwcmoe.privacy.mask import Mask
+from pwcmoe.hardware import cores
 from pwcmoe.privacy.policy import Policy
 
 
@@ -51,14 +51,14 @@ def audit(
         rows = [fakes.insert(text) for text in texts]
 
     if detectors_only:
-        mask = Mask(None, policy)
+        mask = device_mask(trial.bundle, policy, detectors_only=True)
         masks, answers, attacks = list(mask.many([row.text for row in rows])), None, {}
     else:
-        mask, readings = trial.edge.mask, trial.read([row.text for row in rows])
-        masks, answers = [reading.masked for reading in readings], trial.answers(readings, options)
+        mask, read = trial.edge.mask, trial.read([row.text for row in rows])
+        masks, answers = [query.masked for query in read], trial.answers(read, options)
         attacks = {
             "mask_errors": mask_errors(trial, rows, masks, examples, seed),
-            "inversion": inversion(trial, rows, readings, options),
+            "inversion": inversion(trial, rows, read, options),
             "inference": inference(trial, texts, policy or Policy(), options, seed),
         }
     tables = {

@@ -1,5 +1,6 @@
 """Train the NER and write it as a spaCy pipeline."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,8 +9,9 @@ from spacy.tokens import Doc
 from spacy.training import Example
 from thinc.api import fix_random_seed
 
-from pwcmoe.bundle.folders import atomic_folder
+from pwcmoe.bundle.layout import NER_FILES
 from pwcmoe.data.spans import MarkedText
+from pwcmoe.outputs import FolderKind, exclusive
 from pwcmoe.privacy.ner import NER_TYPES
 from pwcmoe.progress import track
 from pwcmoe.training.ner.corpus import Corpus
@@ -43,6 +45,16 @@ _MODEL = {
 }
 
 
+def _written(folder: Path) -> Sequence[str]:
+    """Any spaCy pipeline has these files, so this one is known by what it says of itself."""
+    try:
+        meta = json.loads((folder / "meta.json").read_bytes())
+        said = meta["lang"], meta["name"], meta["labels"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return ()
+    return NER_FILES if said == ("xx", "pipeline", {"ner": sorted(NER_TYPES)}) else ()
+
+
 def train_ner(
     marked: Sequence[MarkedText],
     plain: Sequence[Sequence[str]],
@@ -52,13 +64,15 @@ def train_ner(
     seed: int,
 ) -> None:
     """`plain` holds sets of ordinary queries; `marked` holds real texts with their names marked."""
-    with atomic_folder(out, marker="meta.json") as folder:
+    kind = FolderKind(_written, NER_FILES)
+    kind.check(out := out.resolve())
+    with exclusive(out), kind.replacing(out) as folder:
         fix_random_seed(seed)
         corpus = Corpus(marked, plain, seed)
         nlp = spacy.blank("xx")
         ner = nlp.add_pipe("ner", config={"model": _MODEL})
-        for kind in NER_TYPES:
-            ner.add_label(kind)  # type: ignore[attr-defined]
+        for label in NER_TYPES:
+            ner.add_label(label)  # type: ignore[attr-defined]
         optimizer = nlp.initialize()
         # Saved before training, so that the pipeline's string table holds no training word.
         nlp.to_disk(folder)

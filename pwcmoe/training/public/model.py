@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pwcmoe.bundle.config import Config
 from pwcmoe.data.fakes import Fakes
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.model.sides import Encoder
@@ -18,16 +17,18 @@ from pwcmoe.privacy.codebook import Codebook
 from pwcmoe.privacy.mask import Mask
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.progress import log, track
-from pwcmoe.training.backbone import Backbone
+from pwcmoe.training.backbone import Backbone, station_encoder
 from pwcmoe.training.batches import Batch, map_by_length, pad
 from pwcmoe.training.context import Context
-from pwcmoe.training.corpus import Corpus, Numbering, Row
+from pwcmoe.training.corpus import Corpus, Encoded, Numbering
+from pwcmoe.training.ending import Exported
+from pwcmoe.training.export import export_model
 from pwcmoe.training.importance import train_predictor
-from pwcmoe.training.job import Job
+from pwcmoe.training.job import Setup
 from pwcmoe.training.loop import Loop, Stage
-from pwcmoe.training.public.lens import Lens
 from pwcmoe.training.public.router import fit_router
 from pwcmoe.training.public.text import label_text, public_codebook, public_sentences
+from pwcmoe.training.public.whitening import Whitening
 
 NAME_WEIGHT = 8.0
 """The length of each label's row in a head that knows only the labels' names."""
@@ -38,7 +39,7 @@ _ASIDES = 500
 class Features(NamedTuple):
     """All that the parts still to be learned need to know of some rows."""
 
-    edge: Tensor  # [rows, width], the edge's pool through its lens
+    edge: Tensor  # [rows, width], the edge's pool whitened
     station: Tensor  # [rows, encoder], the station's pool without its experts
     active: Tensor  # [rows, experts, expert width], each expert's hidden layer, pooled
     owners: Tensor  # [rows], the expert that most of the row's positions go to
@@ -51,111 +52,126 @@ class Features(NamedTuple):
 class PublicModel(nn.Module):
     """Both sides pool by a plain mean, and the edge's local expert passes embeddings through."""
 
-    def __init__(
-        self,
-        config: Config,
-        labels: Sequence[str],
-        codebook: Codebook,
-        policy: Policy,
-        seed: int,
-        device: torch.device,
-    ) -> None:
+    def __init__(self, setup: Setup, labels: Sequence[str], codebook: Codebook) -> None:
         super().__init__()
-        backbone = Backbone(config.backbone)
-        self.embeddings, self.mask = backbone.embeddings, Mask(codebook, policy)
+        self.setup, self.labels, self.codebook = setup, list(labels), codebook
+        backbone = Backbone(setup.config.backbone)
+        stations = station_encoder(setup.config, backbone)
+        self.embeddings, self.mask = backbone.embeddings, Mask(codebook, setup.policy)
         width, count = self.embeddings.width, max(len(labels), 1)
-        config = config.model_copy(update={"width": width, "projection_width": 0})
-        torch.manual_seed(seed)
-        encoder, pieces = backbone.encoder(codebook)
-        self.model = SplitModel(config, width, count, encoder)
+        self.config = setup.config.model_copy(update={"width": width, "projection_width": 0})
+        torch.manual_seed(setup.seed)
+        encoder, self._pieces = stations.encoder(codebook, self.config)
+        self.model = SplitModel(self.config, width, count, encoder)
         self.model.edge.local = nn.Identity()
         nn.init.zeros_(self.model.edge.experts.down.weight)
-        self.edge_lens, self.station_lens = Lens(width, count), Lens(encoder.width, count)
-        self.to(device).eval()
-        corpus = Corpus(list(labels), codebook, torch.zeros(0), [], [], [], torch.zeros(count))
-        self.context = Context(config, corpus, self.model, pieces, device, seed)
+        self.edge_whitening = Whitening(width, count)
+        self.station_whitening = Whitening(encoder.width, count)
+        self.to(setup.device).eval()
 
-    def read(self, texts: Sequence[str], labels: Sequence[int] | None = None) -> Context:
-        """The same model, with these texts as its training rows."""
-        row = Numbering(self.context.corpus.codebook)
-        masked = track(self.mask.many(texts), "Masking", len(texts))
-        rows = list(map(row, masked, labels or [0] * len(texts)))
-        vectors = row.vectors(self.embeddings).to(self.context.device)
-        return replace(
-            self.context, corpus=replace(self.context.corpus, vectors=vectors, training=rows)
-        )
+    def read(
+        self, texts: Sequence[str], labels: Sequence[int] | None = None, mask: Mask | None = None
+    ) -> tuple[Context, list[Encoded]]:
+        """The texts as rows, and the model with the vectors of their words."""
+        numbering = Numbering(self.codebook)
+        masked = track((mask or self.mask).many(texts), "Masking", len(texts))
+        rows = list(map(numbering, masked, labels or [0] * len(texts)))
+        vectors = numbering.vectors(self.embeddings).to(self.setup.device)
+        return Context(self.config, self.model, self._pieces, vectors, self.setup.seed), rows
+
+    @property
+    def context(self) -> Context:
+        """For the codebook's words alone."""
+        return self.read([])[0]
+
+    def export(self) -> Exported:
+        return export_model(self.context, self.codebook, self.labels, self.embeddings)
 
     @torch.no_grad()
-    def features(self, context: Context, rows: Sequence[Row]) -> Features:
+    def features(self, context: Context, rows: Sequence[Encoded]) -> Features:
         experts = self.model.station.experts
 
-        def run(chunk: list[Row]) -> list[tuple[Tensor, ...]]:
+        def run(chunk: list[Encoded]) -> list[tuple[Tensor, ...]]:
             layers, present = self.layers([row.public for row in chunk])
             tapped = layers[self.model.station.expert_layer or -1]
-            share = (present / present.sum(1, keepdim=True))[..., None]
+            pooled = self.encoder.pooled(present)
+            share = (pooled / pooled.sum(1, keepdim=True))[..., None]
             chosen = F.one_hot(experts.gate(tapped).argmax(-1), experts.count)
             hidden = torch.unflatten(F.gelu(experts.up(tapped)), -1, (experts.count, -1))
             active = (hidden * (chosen * share)[..., None]).sum(1)
-            owners = (chosen * present[..., None]).sum(1).argmax(-1)
-            edge = self.edge_lens(context.edge(Batch.of(chunk, context.device)).vector)
+            owners = (chosen * pooled[..., None]).sum(1).argmax(-1)
+            edge = self.edge_whitening(context.edge(Batch.of(chunk, context.device)).vector)
             return list(zip(edge, (layers[-1] * share).sum(1), active, owners, strict=True))
 
         each = map_by_length(run, rows, lambda row: len(row.public), description="Encoding")
         edge, station, active, owners = map(torch.stack, zip(*each, strict=True))
         return Features(edge, station, active, owners, owners.new_tensor([r.label for r in rows]))
 
+    @property
+    def encoder(self) -> Encoder:
+        assert isinstance(self.model.station.reader, Encoder)
+        return self.model.station.reader
+
     def layers(self, messages: Sequence[list[int]]) -> tuple[tuple[Tensor, ...], Tensor]:
-        encoder, pieces = self.model.station.reader, self.context.pieces
-        assert isinstance(encoder, Encoder) and pieces is not None  # noqa: PT018
-        inputs, present = pad([pieces(message) for message in messages], self.context.device)
-        return encoder.layers(inputs, present), present
+        inputs, present = pad([self._pieces(message) for message in messages], self.setup.device)
+        return self.encoder.layers(inputs, present), present
 
 
-def build_public(job: Job, labels: Sequence[str]) -> PublicModel:
-    """With no labels, only the codebook and the predictor are made."""
-    config = job.config
+def build_public(
+    setup: Setup, labels: Sequence[str], *, as_in_format_1: bool = False
+) -> PublicModel:
+    """With no labels, only the codebook and the predictor are made.
+
+    Anyone can make these from the same text, so a word that a policy hid would show as a
+    difference. They are made without its words and patterns, except in a run that has begun.
+    """
+    config, policy = setup.config, setup.policy or Policy()
     if not config.encoder:
         raise PwcmoeError("private and PAC training need the default preset, with its encoder")
-    sentences = public_sentences(job.public, job.seed)
+    if as_in_format_1:
+        config = config.model_copy(update={"station_pooling": "mean", "station_prefix": ""})
+    else:
+        policy = policy.without_secrets()
+    sentences = public_sentences(setup.public, setup.seed)
     codebook = public_codebook(
-        sentences, labels, config.word_list, config.codebook_min_queries, job.policy
+        sentences, labels, config.word_list, config.codebook_min_queries, policy
     )
     log.info("%d public sentences, %d words in the codebook", len(sentences), len(codebook) - 1)
-    public = PublicModel(config, labels, codebook, job.policy, job.seed, job.device)
-    fakes = Fakes(job.seed)
+    public = PublicModel(replace(setup, config=config), labels, codebook)
+    fakes = Fakes(setup.seed)
     asides = [fakes.training_aside() for _ in range(min(_ASIDES, len(sentences)))]
-    context = public.read([*sentences, *asides, *map(label_text, labels)])
-    rows, first_name = context.corpus.training, len(sentences) + len(asides)
-    corpus = replace(
-        context.corpus, training=rows[: len(sentences)], asides=rows[len(sentences) : first_name]
-    )
-    public.context = context = replace(context, corpus=corpus)
+    texts = [*sentences, *asides, *map(label_text, labels)]
+    context, rows = public.read(texts, mask=Mask(codebook, policy))
+    first_name = len(sentences) + len(asides)
+    corpus = Corpus(rows[: len(sentences)], rows[len(sentences) : first_name])
 
-    loop = Loop(public, None, "", job.seed, config.min_steps)
+    loop = Loop(public, None, "", setup.seed, config.min_steps)
     if labels:
-        _train_privacy_experts(context, loop)
+        _train_privacy_experts(context, corpus, loop)
         # A label is public, even where the NER takes it for a person's name.
-        names = [Row(r.words, [w >= len(codebook) for w in r.words], 0) for r in rows[first_name:]]
-        _fit_frozen_parts(public, names)
-    train_predictor(context, loop)
+        names = [
+            Encoded(r.words, [w >= len(codebook) for w in r.words], 0) for r in rows[first_name:]
+        ]
+        _fit_frozen_parts(public, context, corpus.training, names)
+    train_predictor(context, corpus, loop)
     return public
 
 
-def _train_privacy_experts(context: Context, loop: Loop) -> None:
+def _train_privacy_experts(context: Context, corpus: Corpus, loop: Loop) -> None:
     """They learn to cancel an inserted name or number, so that it does not move the edge's pool."""
-    corpus, edge = context.corpus, context.model.edge
+    edge = context.model.edge
 
-    def draw(rng: random.Random) -> list[tuple[Row, Row]]:
+    def draw(rng: random.Random) -> list[tuple[Encoded, Encoded]]:
         pairs = [(row, rng.choice(corpus.asides)) for row in corpus.training]
         return [
             (
-                Row(row.words + aside.words, row.private + aside.private, 0),
-                Row(row.words + aside.public, [False] * len(row.words + aside.public), 0),
+                Encoded(row.words + aside.words, row.private + aside.private, 0),
+                Encoded(row.words + aside.public, [False] * len(row.words + aside.public), 0),
             )
             for row, aside in pairs
         ]
 
-    def loss(pairs: list[tuple[Row, Row]]) -> Tensor:
+    def loss(pairs: list[tuple[Encoded, Encoded]]) -> Tensor:
         side = context.edge(Batch.of([inserted for inserted, _ in pairs], context.device))
         clean = Batch.of([row for _, row in pairs], context.device)
         target = (context.embed(clean.words) * clean.present[..., None]).sum(1)
@@ -178,9 +194,10 @@ def _train_privacy_experts(context: Context, loop: Loop) -> None:
 
 
 @torch.no_grad()
-def _fit_frozen_parts(public: PublicModel, names: list[Row]) -> None:
-    context, model = public.context, public.model
-    rows = context.corpus.training
+def _fit_frozen_parts(
+    public: PublicModel, context: Context, rows: list[Encoded], names: list[Encoded]
+) -> None:
+    model = public.model
 
     def tokens(messages: list[list[int]]) -> list[Tensor]:
         layers, present = public.layers(messages)
@@ -188,10 +205,12 @@ def _fit_frozen_parts(public: PublicModel, names: list[Row]) -> None:
 
     sample = torch.cat(map_by_length(tokens, [r.public for r in rows[:_ROUTER_SENTENCES]], len))
     model.station.expert_layer = fit_router(model.station.experts, sample.unbind(1), context.seed)
-    # The lenses are still plain layer norms here.
+    # The whitenings are still plain layer norms here.
     sentences, named = public.features(context, rows), public.features(context, names)
     # A name has none of the small words that make up much of a mean of static embeddings.
-    public.edge_lens.fit(sentences.edge, named.edge, floor=0.1, pull=0.2)
-    public.station_lens.fit(sentences.station, named.station, floor=1.0, pull=1.0)
-    public.edge_lens.install(model.edge.head, NAME_WEIGHT * public.edge_lens.names)
-    public.station_lens.install(model.station.head, NAME_WEIGHT * public.station_lens.names)
+    public.edge_whitening.fit(sentences.edge, named.edge, floor=0.1, pull=0.2)
+    public.station_whitening.fit(sentences.station, named.station, floor=1.0, pull=1.0)
+    public.edge_whitening.install(model.edge.head, NAME_WEIGHT * public.edge_whitening.names)
+    public.station_whitening.install(
+        model.station.head, NAME_WEIGHT * public.station_whitening.names
+    )

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import torch
+from scipy.stats import entropy
 from sklearn.cluster import KMeans
 from torch import Tensor
 
-from pwcmoe.evaluation.statistics import entropy_bits
 from pwcmoe.model.experts import ExpertGroup
 from pwcmoe.progress import log
 
@@ -20,7 +20,7 @@ def fit_router(experts: ExpertGroup, layers: Sequence[Tensor], seed: int) -> int
     """
     fits = [KMeans(experts.count, n_init=1, random_state=seed % 2**32).fit(x.cpu()) for x in layers]
     routes = [torch.from_numpy(fit.labels_).long() for fit in fits]
-    entropies = [entropy_bits(route.bincount().numpy()) for route in routes]
+    entropies = [entropy(route.bincount().numpy(), base=2) for route in routes]
     best = max(range(len(layers)), key=entropies.__getitem__)
     shown = ", ".join(f"{bits:.2f}" for bits in entropies)
     log.info("Routing entropy by layer: %s bits; the experts read layer %d", shown, best + 1)

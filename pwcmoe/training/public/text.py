@@ -73,6 +73,7 @@ def public_codebook(
         tokens = Query(label_text(label)).tokens
         counts.update({token.word: total // (20 * len(labels)) + 1 for token in tokens})
         counts.update({form for token in tokens for form in _forms(token.word)} - NAMES)
+    # Only a run of format 1 comes here with private words.
     private = {tokens[0].word for p in policy.private if len(tokens := Query(p).tokens) == 1}
     words = sorted(word for word in counts if is_listable(word) and word not in private)
     return Codebook(words, huffman_bits([counts[word] for word in words]))

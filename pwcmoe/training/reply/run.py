@@ -8,20 +8,23 @@ import torch
 from torch import nn
 
 from pwcmoe.bundle.embeddings import StaticEmbeddings
-from pwcmoe.bundle.folders import atomic_folder
 from pwcmoe.bundle.layout import ADAPTED_MODEL, ADAPTERS
-from pwcmoe.bundle.manifest import MANIFEST, Manifest, Source
+from pwcmoe.bundle.manifest import Manifest, Source
 from pwcmoe.data.dialogues import Dialogue, load_dialogues
+from pwcmoe.data.scripts import require_spaces
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.language.model import LanguageModel
-from pwcmoe.model.split import SplitModel
-from pwcmoe.pac.worlds import memberships
+from pwcmoe.model.predictor import Predictor
+from pwcmoe.model.split import projection
+from pwcmoe.pac.mechanism import memberships
+from pwcmoe.privacy.codebook import Codebook
 from pwcmoe.privacy.mask import Mask
 from pwcmoe.progress import log
 from pwcmoe.training.backbone import Backbone
-from pwcmoe.training.context import Context
-from pwcmoe.training.corpus import Corpus, Numbering
-from pwcmoe.training.export import export_ranking, write_bundle
+from pwcmoe.training.context import Ranker
+from pwcmoe.training.corpus import Numbering
+from pwcmoe.training.ending import Exported, NewEdge, write_bundle
+from pwcmoe.training.export import export_ranker
 from pwcmoe.training.importance import fit_predictor
 from pwcmoe.training.job import Job, source_name
 from pwcmoe.training.loop import Loop
@@ -37,20 +40,22 @@ def train_replies(job: Job) -> Manifest:
     if job.form.user_column is not None:
         raise PwcmoeError("for replies the unit is a conversation; leave out --user-column")
     config, dialogues = job.config, load_dialogues(job.data, job.form)
+    require_spaces((pair.text for dialogue in dialogues for pair in dialogue), job.data)
     halves = memberships(len(dialogues), config.worlds, job.seed) if config.worlds else None
     model = LanguageModel(config.language_model, job.device)
     pairs = [[(pair.text, pair.reply) for pair in dialogue] for dialogue in dialogues]
     digest = hashlib.sha256(repr(pairs).encode()).hexdigest()
     source = Source(name=source_name(job.data), rows=sum(map(len, pairs)), sha256=digest)
     if halves is None:
-        context, embeddings, blanked = _edge_from(dialogues, job)
+        codebook, ranker, embeddings, blanked = _edge_from(dialogues, job)
     else:
         public = build_public(job, labels=[])
-        context, embeddings = public.context, public.embeddings
+        codebook, ranker, embeddings = public.codebook, public.context.ranker, public.embeddings
+        config = public.config
         blanked = blank_dialogues(dialogues, public.mask)
         source = Source(name=source.name, rows=source.rows, public=source_name(job.public))
 
-    scripts = [scripts_of(dialogue, context) for dialogue in blanked]
+    scripts = [scripts_of(dialogue, codebook, ranker) for dialogue in blanked]
     worlds = [
         [script for some, inside in zip(scripts, half, strict=True) if inside for script in some]
         for half in ([[True] * len(scripts)] if halves is None else halves.tolist())
@@ -59,19 +64,17 @@ def train_replies(job: Job) -> Manifest:
     tuner = Tuner(model, config, len(worlds))
     adapters = tuner.fit(job.loop(tuner, digest, str(job.public)), worlds)
 
-    log.info("Exporting")
-    files, _ = export_ranking(context, embeddings)
-    files[ADAPTERS] = safetensors.torch.save({k: v.half() for k, v in adapters.items()})
-    files[ADAPTED_MODEL] = model.digest.encode()
-    with atomic_folder(job.out, MANIFEST) as folder:
-        manifest = write_bundle(folder, files, context, job.preset, source)
-    job.checkpoint.unlink(missing_ok=True)
-    return manifest
+    edge = NewEdge(codebook, export_ranker(ranker, embeddings)[0])
+    station = {
+        ADAPTERS: safetensors.torch.save({k: v.half() for k, v in adapters.items()}),
+        ADAPTED_MODEL: model.digest.encode(),
+    }
+    return write_bundle(job, Exported(config=config, edge=edge, station=station), source)
 
 
 def _edge_from(
     dialogues: Sequence[Dialogue], job: Job
-) -> tuple[Context, StaticEmbeddings, list[list[Blanked]]]:
+) -> tuple[Codebook, Ranker, StaticEmbeddings, list[list[Blanked]]]:
     """The codebook and the predictor, learned from the conversations."""
     config, embeddings = job.config, Backbone(job.config.backbone).embeddings
     # Users pick up the assistant's words, so those are listed too.
@@ -84,12 +87,10 @@ def _edge_from(
     blanked = blank_dialogues(dialogues, Mask(codebook, job.policy))
 
     torch.manual_seed(job.seed)
-    model = SplitModel(config, embeddings.width, 1, None).to(job.device).eval()
+    project, width = projection(config, embeddings.width)
     vectors = Numbering(codebook).vectors(embeddings).to(job.device)
-    corpus = Corpus([], codebook, vectors, [], [], [], torch.zeros(0))
-    context = Context(config, corpus, model, None, job.device, job.seed)
+    ranker = Ranker(project, Predictor(width), vectors)
+    trained = nn.ModuleList([project, ranker.predictor]).to(job.device).eval()
     targets = [(view, t.to(job.device)) for view, t in importance_targets(blanked, codebook)]
-    fit_predictor(
-        context, Loop(nn.ModuleList([model]), None, "", job.seed, config.min_steps), targets
-    )
-    return context, embeddings, blanked
+    fit_predictor(ranker, config, Loop(trained, None, "", job.seed, config.min_steps), targets)
+    return codebook, ranker, embeddings, blanked

@@ -8,7 +8,7 @@ from pwcmoe.edge.selection import ByImportance
 from pwcmoe.language.prompt import Exchange, spell
 from pwcmoe.privacy.codebook import Codebook
 from pwcmoe.privacy.view import BLANK, PublicView
-from pwcmoe.training.context import Context
+from pwcmoe.training.context import Ranker
 from pwcmoe.training.reply.blanking import Blanked
 from pwcmoe.training.reply.tuning import Script
 from pwcmoe.wire.dialogue import MAX_HISTORY
@@ -19,15 +19,15 @@ _WHOLE_SHARE = 0.6
 _Turn = tuple[PublicView, list[float], str]
 
 
-def scripts_of(dialogue: Sequence[Blanked], context: Context) -> list[Script]:
+def scripts_of(dialogue: Sequence[Blanked], codebook: Codebook, ranker: Ranker) -> list[Script]:
     """A conversation longer than a request's history is split, and its blanks numbered anew."""
-    codebook, scripts, earlier = context.corpus.codebook, list[Script](), 0
+    scripts, earlier = list[Script](), 0
     for start in range(0, len(dialogue), MAX_HISTORY + 1):
         turns = dialogue[start : start + MAX_HISTORY + 1]
         whole = [turn.masked.view(codebook) for turn in turns]
         views = [PublicView(view.indices[:MAX_TOKENS]) for view in whole]
         replies = [without_first(earlier, turn.reply) for turn in turns]
-        known = list(zip(views, context.importance(views), replies, strict=True))
+        known = list(zip(views, ranker.importance(views), replies, strict=True))
         scripts.append(partial(_play, known, codebook))
         earlier += sum(view.indices.count(BLANK) for view in whole)
     return scripts

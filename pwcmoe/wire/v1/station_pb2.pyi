@@ -27,18 +27,28 @@ class ClassifyRequest(_message.Message):
     def __init__(self, fingerprint: _Optional[int] = ..., indices: _Optional[bytes] = ..., embeddings: _Optional[bytes] = ...) -> None: ...
 
 class ClassifyResponse(_message.Message):
-    __slots__ = ("pooled", "scores", "label", "error", "public_model")
+    __slots__ = ("pooled", "scores", "label", "error", "public_model", "new_labels")
     POOLED_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     PUBLIC_MODEL_FIELD_NUMBER: _ClassVar[int]
+    NEW_LABELS_FIELD_NUMBER: _ClassVar[int]
     pooled: PooledVector
     scores: bytes
     label: int
     error: int
     public_model: bool
-    def __init__(self, pooled: _Optional[_Union[PooledVector, _Mapping]] = ..., scores: _Optional[bytes] = ..., label: _Optional[int] = ..., error: _Optional[int] = ..., public_model: bool = ...) -> None: ...
+    new_labels: _containers.RepeatedCompositeFieldContainer[NewLabel]
+    def __init__(self, pooled: _Optional[_Union[PooledVector, _Mapping]] = ..., scores: _Optional[bytes] = ..., label: _Optional[int] = ..., error: _Optional[int] = ..., public_model: bool = ..., new_labels: _Optional[_Iterable[_Union[NewLabel, _Mapping]]] = ...) -> None: ...
+
+class NewLabel(_message.Message):
+    __slots__ = ("name", "percent")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PERCENT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    percent: int
+    def __init__(self, name: _Optional[str] = ..., percent: _Optional[int] = ...) -> None: ...
 
 class PooledVector(_message.Message):
     __slots__ = ("vector", "log_mass")

@@ -2,42 +2,42 @@
 
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Literal
 
 from pwcmoe import extras
-from pwcmoe.bundle.folders import atomic_folder
-from pwcmoe.bundle.guarantee import Guarantee
-from pwcmoe.bundle.manifest import MANIFEST, Manifest, Source
+from pwcmoe.bundle.manifest import Manifest, Source
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.data import tables
-from pwcmoe.data.datasets import Example, load_examples
-from pwcmoe.dp.accounting import ACCOUNTANT, make_plan
-from pwcmoe.dp.holding import Holding
+from pwcmoe.data.datasets import Example
+from pwcmoe.data.files import open_text
 from pwcmoe.dp.journal import open_journal
-from pwcmoe.dp.learner import Learner
 from pwcmoe.dp.population import Population, populate
 from pwcmoe.dp.settings import PrivateTraining, RemoteDevices
 from pwcmoe.dp.trainer import Trainer
 from pwcmoe.errors import BundleError, PwcmoeError
 from pwcmoe.progress import log
-from pwcmoe.training.corpus import MAX_LABELS
-from pwcmoe.training.export import export_files, write_bundle, write_manifest
+from pwcmoe.training.corpus import check_label_count
+from pwcmoe.training.ending import write_bundle
 from pwcmoe.training.job import Job, source_name
+from pwcmoe.training.private.devices import describe
+from pwcmoe.training.private.learner import Learner
+from pwcmoe.training.private.rows import PrivateRows
+from pwcmoe.training.private.task import Classification
 from pwcmoe.training.public.model import build_public
 
 
 def train_privately(job: Job, settings: PrivateTraining, devices: RemoteDevices | None) -> Manifest:
     by_user = devices is not None or job.form.user_column is not None
+    unit: Literal["record", "user"] = "user" if by_user else "record"
     _check(settings, by_user)
     examples: list[Example] = []
     if devices is None:
-        examples = load_examples(job.data, "train", job.form)
+        examples = job.examples()
         labels = sorted({example.label for example in examples})
         size = len({example.user for example in examples}) if by_user else len(examples)
     else:
         extras.require("flower", "training across machines")
         labels, size = _read_labels(Path(job.data), job.form.encoding), devices.count
-    if not 2 <= len(labels) <= MAX_LABELS:
-        raise PwcmoeError(f"training needs 2 to {MAX_LABELS:,} labels; found {len(labels):,}")
+    check_label_count(len(labels))
     if settings.delta >= 1 / size:
         log.warning("δ should be well under 1/%d, or one unit could be revealed outright", size)
 
@@ -46,43 +46,30 @@ def train_privately(job: Job, settings: PrivateTraining, devices: RemoteDevices 
     with open_journal(job.out.with_name(f"{job.out.name}.journal"), run) as journal:
         if journal.state is None:
             _refuse_second_run(job.out)
-        plan, public = make_plan(settings), build_public(job, labels)
+        if journal.has_exact_count:
+            log.warning(
+                "pwcmoe 0.1 began this run, so it ends as it began: the bundle gives the exact "
+                "number of %ss, and its codebook shows a policy's private words as gaps",
+                unit,
+            )
+        public = build_public(job, labels, as_in_format_1=journal.has_exact_count)
         learner = Learner(public, settings.edge_alone)
+        task = Classification(learner, settings)
         with ExitStack() as stack:
             population: Population
             if devices is None:
-                population = populate(Holding(learner, examples, settings))
+                population = populate(PrivateRows(learner, examples, settings), settings)
             else:
                 from pwcmoe.dp.flower import gather
 
                 population = fleet = stack.enter_context(gather(devices))
-                fleet.set_up(public, settings)
-            trainer = Trainer(population, learner, settings, plan)
-            trainer.run(journal)
-
-        log.info("Exporting")
-        learner.install(trainer.weights)
-        unit = "user" if by_user else "record"
-        guarantee = Guarantee(
-            epsilon=_round_up(plan.epsilon(settings.delta)),
-            delta=settings.delta,
-            unit="user" if by_user else "record",
-            units=size,
-            accountant=ACCOUNTANT,
-            training=plan.training,
-            held_out=plan.held_out,
-            public=_taken_as_public(job, unit),
-            settings=settings.model_dump(),
-            measured=trainer.measured,
-        )
-        rows = None if by_user else size
+                fleet.set_up(*describe(public, settings))
+            trainer = Trainer(task, population, settings, journal)
+            trainer.run()
+        guarantee = trainer.guarantee(unit, _taken_as_public(job))
+        rows = None if by_user else guarantee.units
         source = Source(name=source_name(job.data), rows=rows, public=source_name(job.public))
-        with atomic_folder(job.out, MANIFEST) as folder:
-            files = export_files(public.context, public.embeddings)
-            manifest = write_bundle(folder, files, public.context, job.preset, source)
-            manifest = manifest.model_copy(update={"guarantee": guarantee})
-            write_manifest(folder, manifest)
-    return manifest
+        return write_bundle(job, task.export(trainer.weights), source, guarantee=guarantee)
 
 
 def _check(settings: PrivateTraining, by_user: bool) -> None:
@@ -97,30 +84,27 @@ def _check(settings: PrivateTraining, by_user: bool) -> None:
 
 def _refuse_second_run(out: Path) -> None:
     with suppress(BundleError):
-        if (guarantee := Bundle(out).manifest.guarantee) is not None:
-            raise PwcmoeError(
-                f"{out} was trained privately already (ε = {guarantee.epsilon:g}), and another run "
-                "on the same data adds its own ε; choose another --out if you accept that"
-            )
+        for part in Bundle(out).parts.values():
+            if (guarantee := part.record.guarantee) is not None:
+                raise PwcmoeError(
+                    f"{out} was trained privately already (ε = {guarantee.epsilon:g}), and another "
+                    "run on the same data adds its own ε; choose another --out if you accept that"
+                )
 
 
 def _read_labels(path: Path, encoding: str | None) -> list[str]:
-    with tables.open_text(path, encoding) as file:
+    with open_text(path, encoding) as file:
         return sorted({" ".join(line.split()) for line in file} - {""})
 
 
-def _taken_as_public(job: Job, unit: str) -> tuple[str, ...]:
+def _taken_as_public(job: Job) -> tuple[str, ...]:
     config = job.config
     return (
         "the labels",
-        f"the number of {unit}s",
         "the settings and the policy, however they were chosen",
         f"the backbone ({config.backbone})",
+        *([f"the station's encoder ({config.station_encoder})"] if config.station_encoder else []),
         *([f"the word list ({config.word_list})"] if config.word_list else []),
         f"the public text ({source_name(job.public)})",
         "the mask's detectors",
     )
-
-
-def _round_up(epsilon: float) -> float:
-    return -(-epsilon * 1000 // 1) / 1000

@@ -8,12 +8,14 @@ from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import digest, hold_out, load_examples
 from pwcmoe.data.fakes import Fakes
 from pwcmoe.data.records import FileFormat
+from pwcmoe.edge.masking import stored_policy
 from pwcmoe.errors import BundleError, PwcmoeError
 from pwcmoe.evaluation.breakdown import expert_counts
 from pwcmoe.evaluation.report import Row, Table
 from pwcmoe.evaluation.statistics import entropy_bits, share
 from pwcmoe.evaluation.trial import UNLIMITED, Trial, correct
-from pwcmoe.model.devices import torch_device
+from pwcmoe.evaluation.verdict import measure_verdict
+from pwcmoe.hardware import torch_device
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.training.job import Job
 from pwcmoe.training.run import run_training
@@ -33,14 +35,15 @@ def sweep_balance(
     """Each model has the config of `like` but for λ, and is kept under `out` for a resume."""
     if like.manifest.data.public is not None:
         raise PwcmoeError(f"{like.path} has a frozen router, so there is no balance loss to sweep")
+    policy = policy or stored_policy(like)
     examples, rows = load_examples(data, "train", form), []
-    _, held_out = hold_out(examples, like.config.validation_share, seed)
+    _, held_out = hold_out(examples, like.manifest.config.validation_share, seed)
     fakes, texts = Fakes(seed), [example.text for example in held_out]
     personal = [fakes.insert(text).text for text in texts]
     with tempfile.TemporaryDirectory() as scratch:
         for value in values or _LAMBDAS:
             folder = Path(out or scratch, "models", f"lambda-{value:g}")
-            config = like.config.model_copy(update={"lambda_lb": value})
+            config = like.manifest.config.model_copy(update={"lambda_lb": value})
             if _trained_with(folder) != (config, digest(examples), seed):
                 job = Job(
                     out=folder.resolve(),
@@ -48,7 +51,8 @@ def sweep_balance(
                     form=form or FileFormat(),
                     preset=like.manifest.preset,
                     config=config,
-                    policy=policy or Policy(),
+                    policy=policy,
+                    measure=measure_verdict,
                     seed=seed,
                     device=torch_device("auto"),
                 )
@@ -65,7 +69,7 @@ def sweep_balance(
                 "privacy_entropy_bits": entropy_bits(privacy),
             }
             rows.append(row)
-    sizes = like.config.station_experts, like.config.privacy_experts
+    sizes = like.manifest.config.station_experts, like.manifest.config.privacy_experts
     station_bits, privacy_bits = (entropy_bits([1] * size) for size in sizes)
     note = (
         f"On held-out rows. Even use is {station_bits:.2f} bits on the station, and "

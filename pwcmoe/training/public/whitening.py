@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from pwcmoe.model.aggregation import Head
 
 
-class Lens(nn.Module):
+class Whitening(nn.Module):
     """x = (LayerNorm(v) - centre) @ matrix, of about unit length. It folds into a `Head`."""
 
     centre: Tensor

@@ -30,10 +30,10 @@ class Learner:
     def first_weights(self) -> Layers:
         public = self.public
         return {
-            "edge": NAME_WEIGHT * _EDGE_SCALE * public.edge_lens.names,
-            "station": NAME_WEIGHT * public.station_lens.names,
+            "edge": NAME_WEIGHT * _EDGE_SCALE * public.edge_whitening.names,
+            "station": NAME_WEIGHT * public.station_whitening.names,
             EXPERTS: torch.zeros_like(public.model.station.experts.down.weight),
-            MERGE: public.edge_lens.names.new_tensor(_FIRST_TRUST).view(-1, 1),
+            MERGE: public.edge_whitening.names.new_tensor(_FIRST_TRUST).view(-1, 1),
         }
 
     def logits(self, weights: Layers, rows: Features) -> tuple[Tensor, Tensor]:
@@ -72,8 +72,8 @@ class Learner:
     def install(self, weights: Layers) -> None:
         """Put the weights into the model that is exported."""
         public, model = self.public, self.public.model
-        public.edge_lens.install(model.edge.head, _EDGE_SCALE * weights["edge"])
-        public.station_lens.install(model.station.head, weights["station"])
+        public.edge_whitening.install(model.edge.head, _EDGE_SCALE * weights["edge"])
+        public.station_whitening.install(model.station.head, weights["station"])
         model.station.experts.down.weight.copy_(_EXPERT_SCALE * weights[EXPERTS])
         for trust, values in zip(model.merge.parameters(), weights[MERGE].chunk(2), strict=True):
             trust.copy_(values)
@@ -82,4 +82,4 @@ class Learner:
         return rows.station + _EXPERT_SCALE * rows.active.flatten(1) @ weights[EXPERTS].T
 
     def _inputs(self, rows: Features, pool: Tensor) -> tuple[Tensor, Tensor]:
-        return _EDGE_SCALE * rows.edge, self.public.station_lens(pool)
+        return _EDGE_SCALE * rows.edge, self.public.station_whitening(pool)

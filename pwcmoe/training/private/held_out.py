@@ -9,6 +9,7 @@ from pwcmoe.dp.clipping import Outer
 from pwcmoe.training.calibration import Cases
 
 COUNT = "count"
+COUNT_SHAPE = (3, 1)
 COUNT_BOUND = 0.75**0.5
 
 

@@ -1,20 +1,18 @@
 """One thread for the language model. The replies in hand take turns on it, a token at a time."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
+from pwcmoe.progress import log
 from pwcmoe.wire.station import RequestError, Status
 from pwcmoe.wire.v1.station_pb2 import ReplyPiece
 
-log = logging.getLogger("pwcmoe")
 
-
-class Scribe:
+class ReplyQueue:
     def __init__(self, max_replies: int) -> None:
         self._free = max_replies
-        self._thread = ThreadPoolExecutor(1, "pwcmoe-scribe")
+        self._thread = ThreadPoolExecutor(1, "pwcmoe-replies")
 
     async def stream(
         self, pieces: Iterator[ReplyPiece], send: Callable[[ReplyPiece], Awaitable[None]]

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from pwcmoe.dp import attacks
+from pwcmoe.evaluation.audit import attacks
 
 
 @pytest.mark.parametrize("epsilon", [0, 1, 3])

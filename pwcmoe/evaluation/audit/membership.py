@@ -10,27 +10,30 @@ from numpy.typing import NDArray
 from torch.nn import functional as F
 
 from pwcmoe.bundle.config import load_config
+from pwcmoe.bundle.guarantee import UNITS, Guarantee
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.cores import cores
 from pwcmoe.data import named
-from pwcmoe.data.datasets import Example, digest, hold_out, load_examples
+from pwcmoe.data.datasets import Example, digest, load_examples
 from pwcmoe.data.records import FileFormat
-from pwcmoe.dp import attacks
-from pwcmoe.dp.accounting import make_plan
 from pwcmoe.dp.clipping import Layers
-from pwcmoe.dp.holding import Holding, is_held_out
 from pwcmoe.dp.journal import Journal
-from pwcmoe.dp.learner import HEADS, Learner
 from pwcmoe.dp.population import populate
 from pwcmoe.dp.settings import PrivateTraining
 from pwcmoe.dp.trainer import Trainer
+from pwcmoe.edge.masking import stored_policy
 from pwcmoe.errors import PwcmoeError
+from pwcmoe.evaluation.audit import attacks
 from pwcmoe.evaluation.report import Report, Row, Table
 from pwcmoe.evaluation.trial import UNLIMITED, Trial
+from pwcmoe.hardware import cores
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.progress import log, track
-from pwcmoe.training.job import Job
+from pwcmoe.training.job import Setup
+from pwcmoe.training.private.learner import HEADS, Learner
+from pwcmoe.training.private.rows import PrivateRows, is_held_out
+from pwcmoe.training.private.task import Classification
 from pwcmoe.training.public.model import Features, PublicModel, build_public
+from pwcmoe.training.split import held_out_of
 
 _CANARIES, _CANARY_WORDS = 400, 6
 _LEFT_OUT_SHARE = 0.2
@@ -58,19 +61,22 @@ def audit_membership(
     examples = load_examples(data, "train", form)
     rows = [_bundle_row(trial, *_sides(bundle, examples), seed)]
 
-    config, settings = bundle.config, None
+    config, settings = manifest.config, None
     if manifest.guarantee is not None:
         settings = PrivateTraining.parse(manifest.guarantee.settings, str(bundle.path))
     else:
         kept = {"backbone": config.backbone, "word_list": config.word_list}
         config = load_config(overrides=kept | {"min_steps": config.min_steps}, public=True)
-    rules = policy or Policy()
-    job = Job(out=Path(), data=data, public=public, config=config, policy=rules, seed=seed)
-    rows += _retrained_rows(build_public(job, bundle.labels), examples, settings, seed)
+    setup = Setup(config=config, policy=policy or stored_policy(bundle), seed=seed, public=public)
+    labels = [*bundle.labels, *manifest.new_labels]
+    rows += retrained_rows(build_public(setup, labels), examples, settings, seed)
+    halves = np.arange(_CANARIES) >= _CANARIES / 2
+    ceiling = attacks.epsilon_at_least(halves.astype(float), halves)
     note = (
         "An AUC of 50 is a guess. A canary is random words under a random label, planted by a "
         "coin. The control must be caught, or the attacks prove nothing. These figures come from "
-        "the training rows with no noise."
+        f"the training rows with no noise. {_CANARIES} canaries cannot show an ε above "
+        f"{ceiling:.1f}, so only a smaller one can be refuted."
     )
     guarantee = manifest.guarantee
     details = {
@@ -78,6 +84,7 @@ def audit_membership(
         "model": manifest.fingerprint,
         "epsilon": None if guarantee is None else guarantee.epsilon,
         "canaries": _CANARIES,
+        "largest_epsilon_shown": round(ceiling, 1),
         "seed": seed,
     }
     return Report(
@@ -91,14 +98,20 @@ def _sides(bundle: Bundle, examples: list[Example]) -> tuple[list[Example], list
     if (guarantee := manifest.guarantee) is None:
         if digest(examples) != manifest.data.sha256:
             raise mismatch
-        return hold_out(examples, bundle.config.validation_share, manifest.seed)
+        return held_out_of(bundle.record, examples)
     if (guarantee.unit == "user") != (examples[0].user is not None):
         raise PwcmoeError("give --user-column just as it was given to `train`")
-    if len({e.user or row for row, e in enumerate(examples)}) != guarantee.units:
+    units = len({e.user or row for row, e in enumerate(examples)})
+    if abs(units - guarantee.units) > _count_doubt(guarantee):
         raise mismatch
     held = [is_held_out(e, guarantee.settings["held_out_share"], manifest.seed) for e in examples]
     pairs = list(zip(examples, held, strict=True))
     return [e for e, out in pairs if not out], [e for e, out in pairs if out]
+
+
+def _count_doubt(guarantee: Guarantee) -> float:
+    """Six standard deviations of the noise in its count, and the rounding."""
+    return sum(6 * m.noise_multiplier + 1 for m in guarantee.training if m.name == UNITS)
 
 
 def _bundle_row(trial: Trial, learned: list[Example], held: list[Example], seed: int) -> Row:
@@ -111,34 +124,35 @@ def _bundle_row(trial: Trial, learned: list[Example], held: list[Example], seed:
     )
 
 
-def _retrained_rows(
+def retrained_rows(
     public: PublicModel, examples: Sequence[Example], settings: PrivateTraining | None, seed: int
 ) -> list[Row]:
     """Canaries must be there in training, so the bundle's recipe is run again with them."""
-    rng, corpus = random.Random(seed), public.context.corpus
-    words = [word for word in corpus.codebook.words if word.isalpha()]
+    rng = random.Random(seed)
+    words = [word for word in public.codebook.words if word.isalpha()]
     by_user = examples[0].user is not None
     canaries = [
-        Example(" ".join(rng.choices(words, k=_CANARY_WORDS)), rng.choice(corpus.labels), user)
+        Example(" ".join(rng.choices(words, k=_CANARY_WORDS)), rng.choice(public.labels), user)
         for user in (f"\0canary {n}" if by_user else None for n in range(_CANARIES))
     ]
     recipe = settings or PrivateTraining(epsilon=1)
-    everything = Holding(Learner(public, recipe.edge_alone), [*examples, *canaries], recipe)
+    everything = PrivateRows(Learner(public, recipe.edge_alone), [*examples, *canaries], recipe)
     real = np.arange(len(everything.units)) < len(examples)
     share = [_LEFT_OUT_SHARE] * (everything.size - _CANARIES) + [0.5] * _CANARIES
     left_out = torch.tensor([rng.random() < chance for chance in share])[everything.units]
-    holding = everything.holding_out(left_out)
+    kept = everything.holding_out(left_out)
 
-    models = {_CONTROL: _overfit(holding.learner, holding.features.of(~left_out))}
+    models = {_CONTROL: _overfit(kept.learner, kept.features.of(~left_out))}
     if settings is not None:
         log.info("Training the private recipe again, with canaries")
-        trainer = Trainer(populate(holding), holding.learner, settings, make_plan(settings))
-        trainer.run(Journal())
+        task = Classification(kept.learner, settings)
+        trainer = Trainer(task, populate(kept, settings), settings, Journal())
+        trainer.run()
         models = {"its recipe, with canaries": trainer.weights} | models
 
     rows, members = [], ~left_out.numpy()
     for name, weights in models.items():
-        scores = _margins(holding.learner, weights, holding.features)
+        scores = _margins(kept.learner, weights, kept.features)
         planted = scores[~real], members[~real]
         row: Row = {"model": name, **_rows_attack(scores[real], members[real])}
         row["canary_auc"] = attacks.auc(*planted)

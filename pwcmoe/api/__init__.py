@@ -1,0 +1,1 @@
+"""The way in from Python. `pwcmoe` itself gives these names."""

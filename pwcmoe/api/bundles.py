@@ -1,0 +1,129 @@
+"""Train a bundle, audit it, and export it for devices."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pwcmoe import extras
+from pwcmoe.bundle.config import Config, load_config
+from pwcmoe.bundle.manifest import Manifest
+from pwcmoe.bundle.store import Bundle
+from pwcmoe.bundle.writing import BUNDLE, export_edge
+from pwcmoe.data import named
+from pwcmoe.data.records import FileFormat
+from pwcmoe.errors import PwcmoeError
+from pwcmoe.hardware import torch_device
+from pwcmoe.privacy.policy import Policy, load_policy
+
+if TYPE_CHECKING:
+    from pwcmoe.dp.settings import PrivateTraining, RemoteDevices
+    from pwcmoe.evaluation.report import Report
+
+_EDGE_KEYS = {"privacy_experts", "width", "projection_width", "unsure_below"}
+_STATION_KEYS = {"backbone", "station_experts", "expert_width", "int8", "language_model"}
+
+
+def train(
+    data: str | Path,
+    out: str | Path,
+    *,
+    task: str | None = None,
+    preset: str = "default",
+    config: str | Path | Mapping[str, Any] | None = None,
+    quick: bool = False,
+    policy: str | Path | Policy | None = None,
+    form: FileFormat | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    language_model: str | None = None,
+    worlds: int | None = None,
+    private: "PrivateTraining | None" = None,
+    devices: "RemoteDevices | None" = None,
+    public: str | Path | None = None,
+    for_devices: str | Path | None = None,
+    station_encoder: str | None = None,
+) -> Manifest:
+    """Train on `banking77`, `clinc150` or a file, and write a bundle to `out`.
+
+    With `for_devices`, that bundle's contract and edge are kept, and only a station is trained.
+    A run that was interrupted resumes when it is called again with the same arguments.
+    """
+    extras.require("train", "training")
+    if not 0 <= seed < 2**63:
+        raise PwcmoeError("the seed must be 0 or more")
+    given: dict[str, Any] = {"task": task, "language_model": language_model, "worlds": worlds}
+    given["station_encoder"] = station_encoder
+    if (old := None if for_devices is None else Bundle(for_devices)) is not None:
+        given["base"] = old.manifest.config.model_dump(include=_EDGE_KEYS | _STATION_KEYS)
+    guarded = private is not None or load_config(preset, config, **given).worlds > 0
+    settings = load_config(preset, config, quick=quick, public=guarded, **given)
+    if old is not None:
+        _check_for_devices(old, settings, guarded)
+    if not guarded and (public is not None or (form and form.user_column is not None)):
+        raise PwcmoeError("--public and --user-column need --epsilon or --worlds")
+    if private is not None and (settings.worlds or settings.task == "reply"):
+        raise PwcmoeError("--epsilon is for --task classify, and does not go with --worlds")
+    if devices is not None and not (private and private.federated):
+        raise PwcmoeError("--listen needs --epsilon and --federated")
+    public = public or named.PUBLIC
+    if guarded and Path(public).resolve() == Path(data).resolve():
+        raise PwcmoeError(f"{data} cannot be both private and public; name another --public text")
+    BUNDLE.check(out := Path(out).resolve())
+    rules = load_policy(policy)
+    from pwcmoe.evaluation.verdict import measure_verdict
+    from pwcmoe.training.job import Job
+    from pwcmoe.training.run import run_training
+
+    job = Job(
+        out=out,
+        data=data,
+        form=form or FileFormat(),
+        public=public,
+        preset=preset,
+        config=settings,
+        policy=rules,
+        seed=seed,
+        device=torch_device(device),
+        measure=measure_verdict,
+    )
+    return run_training(job, private, devices, old)
+
+
+def audit_membership(
+    data: str | Path | None = None,
+    *,
+    model: str | Path | None = None,
+    policy: Policy | None = None,
+    form: FileFormat | None = None,
+    public: str | Path | None = None,
+    seed: int = 0,
+) -> "Report":
+    """Attack a bundle's training rows, which `data` names, beside an overfitted control."""
+    extras.require("private", "the membership audit")
+    from pwcmoe.evaluation.audit import membership
+
+    return membership.audit_membership(data, model, policy, form, public, seed)
+
+
+def export(out: str | Path, *, target: str, model: str | Path | None = None) -> Manifest:
+    """Write what a device needs of a bundle, and nothing that belongs to its station."""
+    if target != "python":
+        raise PwcmoeError(f"unknown target '{target}'; choose from python")
+    export_edge(Bundle(model), Path(out))
+    return Bundle(out).manifest
+
+
+def _check_for_devices(old: Bundle, config: Config, guarded: bool) -> None:
+    old.check_classifies()
+    if guarded or config.task != "classify":
+        raise PwcmoeError("--for-devices does not go with --epsilon, --worlds or --task reply")
+    if old.contract.downlink == "label":
+        raise PwcmoeError(f"{old.path} is a PAC bundle, whose devices count on its guarantee")
+    if old.contract.carries_vectors or not config.encoder:
+        raise PwcmoeError(
+            "--for-devices needs the default preset, for both bundles: where vectors cross the "
+            "link, the two ends must be trained as one"
+        )
+    for key in _EDGE_KEYS:
+        if getattr(config, key) != getattr(old.manifest.config, key):
+            raise PwcmoeError(f"{key} belongs to the edge, which --for-devices keeps as it is")

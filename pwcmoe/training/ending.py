@@ -1,0 +1,112 @@
+"""How every run ends: its parts are described, measured and put in place of the old bundle."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pwcmoe.bundle.config import Config
+from pwcmoe.bundle.guarantee import Guarantee
+from pwcmoe.bundle.layout import NER_FILES, OWN_NER
+from pwcmoe.bundle.manifest import Manifest, Record, Source
+from pwcmoe.bundle.parts import (
+    CODEBOOK,
+    EDGE,
+    STATION,
+    Contract,
+    NewLabelWeights,
+    Worlds,
+    describe_parts,
+    sha256,
+    short_digest,
+)
+from pwcmoe.bundle.store import Bundle
+from pwcmoe.bundle.writing import BUNDLE, Files, contract_file, part_file, write_files
+from pwcmoe.data.datasets import Example
+from pwcmoe.privacy.codebook import Codebook
+from pwcmoe.privacy.policy import Policy
+from pwcmoe.training.job import Job
+
+
+class NewEdge(NamedTuple):
+    codebook: Codebook
+    files: Files
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exported:
+    config: Config
+    labels: Sequence[str] = ()
+    edge: NewEdge | Bundle
+    """Or the bundle whose contract and edge are kept."""
+    station: Files
+    weights: NewLabelWeights | None = None
+
+
+def write_bundle(
+    job: Job,
+    exported: Exported,
+    source: Source,
+    *,
+    guarantee: Guarantee | None = None,
+    split: tuple[Sequence[Example], Sequence[Example]] | None = None,
+    held_out: Sequence[int] | None = None,
+) -> Manifest:
+    """`split` is the training and the held-out rows, for the verdict."""
+    config = exported.config.model_dump()
+    record = Record(
+        preset=job.preset, config=config, data=source, seed=job.seed, guarantee=guarantee
+    )
+    if isinstance(exported.edge, Bundle):
+        fingerprint, device = exported.edge.contract.fingerprint, exported.edge.device_files()
+    else:
+        fingerprint, device = _device(exported, exported.edge, record, job.policy)
+    *_, station = describe_parts(record, tuple(exported.labels))
+    facts: dict[str, Any] = {} if exported.weights is None else {"weights": exported.weights}
+    if isinstance(station, Worlds):
+        facts["salt"] = secrets.token_hex(16)
+
+    def describe_station(**measured: Any) -> None:
+        part = station.model_copy(update=facts | {"record": record.model_copy(update=measured)})
+        write_files(folder, part_file(STATION, part, fingerprint, exported.station))
+
+    with BUNDLE.replacing(job.out) as folder:
+        write_files(folder, device | exported.station)
+        describe_station()
+        if split is not None:
+            verdict = job.measure(folder, *split, job.policy)
+            describe_station(verdict=verdict, held_out=held_out and tuple(held_out))
+        return Bundle(folder).manifest
+
+
+def _device(
+    exported: Exported, edge: NewEdge, record: Record, policy: Policy | None
+) -> tuple[str, Files]:
+    uplink, downlink, part, _ = describe_parts(record, tuple(exported.labels))
+    codebook = edge.codebook.to_json()
+    contract = Contract(
+        codebook_sha256=sha256(codebook),
+        uplink=uplink,
+        downlink=downlink,
+        labels=tuple(exported.labels),
+    )
+    if contract.carries_vectors:
+        space = short_digest({name: sha256(content) for name, content in edge.files.items()})
+        contract = contract.model_copy(update={"vector_space": space})
+    fingerprint, manifest = contract_file(contract)
+    files = edge.files | _own_ner(policy)
+    without_digest = record.data.model_copy(update={"sha256": None})
+    facts = {
+        "policy": policy and policy.model_dump(mode="json"),
+        "record": record.model_copy(update={"data": without_digest}),
+    }
+    files |= part_file(EDGE, part.model_copy(update=facts), fingerprint, files)
+    return fingerprint, manifest | {CODEBOOK: codebook} | files
+
+
+def _own_ner(policy: Policy | None) -> Files:
+    """A device cannot be expected to have the trainer's folders."""
+    if policy is None or (folder := policy.ner_folder) is None:
+        return {}
+    return {f"{OWN_NER}/{name}": Path(folder, name).read_bytes() for name in NER_FILES}

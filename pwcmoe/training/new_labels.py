@@ -1,0 +1,81 @@
+"""Calibrate a station that was trained after its edge, on held-out rows and across budgets.
+
+The edge's merge is fixed, and knows only the contract's labels. So the station itself says how
+likely each new label is, and scales its scores for the old ones to what that merge should be told.
+"""
+
+import random
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+from torch import Tensor
+
+from pwcmoe.basestation.new_labels import new_shares, old_scores
+from pwcmoe.bundle.parts import NewLabelWeights
+from pwcmoe.data.datasets import Example
+from pwcmoe.edge.device import Edge, Exchange
+from pwcmoe.edge.options import Options
+from pwcmoe.training.batches import map_by_length
+from pwcmoe.training.context import StationModel
+from pwcmoe.wire.downlink import Partial, decode_scores, encode_scores
+
+_MAX_ROWS = 1000
+_OLD_SCALES = (0.25, 0.5, 0.75, 1.0, 1.25)
+# Keeps the weights near their start when a few held-out rows are all answered rightly.
+_PRIOR = 2.0
+
+
+def fit_weights(
+    station: StationModel,
+    edge: Edge,
+    held_out: Sequence[Example],
+    labels: list[str],
+    seed: int,
+    *,
+    unseen: bool,
+) -> NewLabelWeights:
+    """Unless the rows are `unseen` by the edge, they cannot say how far to trust the station."""
+    rng, known = random.Random(seed), len(edge.bundle.labels)
+    examples = rng.sample(held_out, min(len(held_out), _MAX_ROWS))
+    cases = [
+        (exchange, labels.index(example.label))
+        for query, example in zip(edge.read_all([e.text for e in examples]), examples, strict=True)
+        for count in (rng.randint(1, 3), rng.randint(4, 8), None)
+        if (exchange := Exchange(query, Options(max_tokens=count))).request is not None
+    ]
+    if not cases:
+        return NewLabelWeights()
+    messages = [[e.query.view.indices[p] for p in e.plan.positions] for e, _ in cases]
+    outputs: list[Tensor] = map_by_length(
+        lambda chunk: station(chunk).values.cpu(), messages, len, 64, "Calibrating"
+    )
+    scores, truth = np.stack(outputs), np.array([label for _, label in cases])
+
+    def merged_loss(scale: float) -> float:
+        loss = _PRIOR * float(np.log(scale)) ** 2
+        for (exchange, label), row in zip(cases, scores, strict=True):
+            if label < known:
+                heard = decode_scores(encode_scores(old_scores(row[:known], scale)).scores, known)
+                loss -= float(np.log(exchange.merge(Partial(heard))[label] + 1e-12))
+        return loss
+
+    weights = NewLabelWeights(old_scale=min(_OLD_SCALES, key=merged_loss) if unseen else 1.0)
+    if len(labels) == known:
+        return weights
+    lengths = station.inputs(messages)[1].sum(1).cpu().numpy()
+
+    def with_changes(x: Sequence[float]) -> NewLabelWeights:
+        changes = {
+            "scale": float(np.exp(x[0])),
+            "bias": float(x[1]),
+            "bias_when_short": float(x[2]),
+        }
+        return weights.model_copy(update=changes)
+
+    def loss(x: Sequence[float]) -> float:
+        shares = new_shares(scores, known, lengths, with_changes(x))
+        right = shares[np.arange(len(truth)), np.maximum(truth - known + 1, 0)]
+        return float(_PRIOR * np.square(x).sum() / 10 - np.log(right + 1e-12).sum())
+
+    return with_changes(minimize(loss, np.zeros(3)).x)

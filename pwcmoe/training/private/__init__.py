@@ -1,0 +1,1 @@
+"""The classifier as a task for private training."""
