@@ -1,10 +1,9 @@
-"""The edge's own time, memory and start-up on one core. Run it in a plain install, with psutil."""
+"""The edge's own time, memory and start-up on one core."""
 
 import os
 import subprocess
 import sys
 import time
-from importlib.util import find_spec
 from statistics import median
 
 from benchmarks.common import check, memory_mb, queries, times_ms
@@ -15,8 +14,6 @@ RESPONSE = bytes.fromhex("120c" + "".join(f"{label:02x}{16 * label:02x}" for lab
 
 
 def main():
-    if find_spec("torch"):
-        sys.exit("torch is installed, and spaCy would import it; use a plain install")
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     edge = Classifier(offline=True)
     own_ms = median(times_ms(lambda text: edge.prepare(text).finish(RESPONSE), queries(3000)))

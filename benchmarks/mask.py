@@ -9,7 +9,8 @@ from benchmarks.common import check, print_table, queries, times_ms
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.spans import read_marked
 from pwcmoe.evaluation.audit.leakage import exposed
-from pwcmoe.privacy.mask import Mask, Masked
+from pwcmoe.privacy.mask import Mask
+from pwcmoe.privacy.masked import Masked
 from pwcmoe.privacy.tokens import MAX_CHARACTERS, Query
 
 HOSTILE = [

@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from pwcmoe.evaluation.sweep import sweep as sweep
     from pwcmoe.pac.ledger import Ledger as Ledger
     from pwcmoe.privacy.detector import Finding as Finding
-    from pwcmoe.privacy.mask import Masked as Masked
+    from pwcmoe.privacy.masked import Masked as Masked
     from pwcmoe.privacy.policy import Policy as Policy
     from pwcmoe.privacy.view import PublicView as PublicView
     from pwcmoe.wire.security import Security as Security
@@ -77,7 +77,7 @@ _MODULES = {
     "evaluation.sweep": "sweep",
     "pac.ledger": "Ledger",
     "privacy.detector": "Finding",
-    "privacy.mask": "Masked",
+    "privacy.masked": "Masked",
     "privacy.policy": "Policy",
     "privacy.view": "PublicView",
     "wire.security": "Security",

@@ -2,7 +2,9 @@ import datetime
 import ipaddress
 import json
 import logging
+import signal
 import sys
+from functools import cache
 from typing import NamedTuple
 
 import pytest
@@ -24,6 +26,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# A job in a shell's background ignores Ctrl-C, and so would the processes that tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Finished(NamedTuple):
@@ -88,6 +92,21 @@ def guarded(tmp_path_factory, toy_files, backbone):
     out = tmp_path_factory.mktemp("guarded") / "model"
     train(toy_files[0], out, config=toy.config("default", backbone), policy=policy)
     return out
+
+
+@pytest.fixture(scope="session")
+def spoken(tmp_path_factory, backbone):
+    """Gives a small bundle in a language, with that language's word list."""
+
+    @cache
+    def bundle(code):
+        folder = tmp_path_factory.mktemp(code)
+        config = toy.config("default", backbone) | {"word_list": "builtin", "encoder": False}
+        rows = toy.write_csv(folder / "rows.csv", toy.spoken_rows(code))
+        train(rows, folder / "model", config=config | {"min_steps": 5}, language=code)
+        return folder / "model"
+
+    return bundle
 
 
 @pytest.fixture(scope="session")

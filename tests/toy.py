@@ -18,6 +18,7 @@ INTENTS = {
 OPENINGS = ["", "hello ,", "please help ,", "hi there ,", "sorry but", "good morning ,"]
 ENDINGS = ["", "today", "right now", "again", "thanks", "please", "this week ?"]
 SMALL = {
+    "word_list": "",
     "width": 16,
     "expert_width": 8,
     "epochs": 6,
@@ -139,3 +140,23 @@ def write_language_model(folder, seq2seq=False):
         torch.nn.init.normal_(model.transformer.wpe.weight, std=0.1)
     model.half().save_pretrained(folder)
     return folder
+
+
+SPOKEN = {
+    "de": {
+        "card": ["ich habe meine karte verloren", "meine karte ist weg"],
+        "weather": ["wie wird das wetter", "regnet es morgen"],
+    },
+    "es": {
+        "card": ["he perdido mi tarjeta", "no encuentro la tarjeta"],
+        "weather": ["qué tiempo hace", "va a llover mañana"],
+    },
+}
+SPOKEN_ENDINGS = {"de": "bitte danke heute jetzt hier", "es": "hoy ahora gracias aquí ya"}
+
+
+def spoken_rows(code):
+    if code == "en":
+        return rows(40)
+    endings, texts = SPOKEN_ENDINGS[code].split(), SPOKEN[code]
+    return [(f"{text} {end}", k) for k in texts for text in texts[k] for end in endings]

@@ -13,14 +13,15 @@ from pwcmoe.data import named
 from pwcmoe.data.records import FileFormat
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.hardware import torch_device
+from pwcmoe.privacy.languages import ENGLISH
 from pwcmoe.privacy.policy import Policy, load_policy
 
 if TYPE_CHECKING:
     from pwcmoe.dp.settings import PrivateTraining, RemoteDevices
     from pwcmoe.evaluation.report import Report
 
-_EDGE_KEYS = {"privacy_experts", "width", "projection_width", "unsure_below"}
-_STATION_KEYS = {"backbone", "station_experts", "expert_width", "int8", "language_model"}
+_EDGE_KEYS = {"language", "privacy_experts", "width", "projection_width", "unsure_below"}
+_KEPT_KEYS = {"backbone", "station_experts", "expert_width", "int8", "language_model", "word_list"}
 
 
 def train(
@@ -42,6 +43,7 @@ def train(
     public: str | Path | None = None,
     for_devices: str | Path | None = None,
     station_encoder: str | None = None,
+    language: str | None = None,
 ) -> Manifest:
     """Train on `banking77`, `clinc150` or a file, and write a bundle to `out`.
 
@@ -52,9 +54,9 @@ def train(
     if not 0 <= seed < 2**63:
         raise PwcmoeError("the seed must be 0 or more")
     given: dict[str, Any] = {"task": task, "language_model": language_model, "worlds": worlds}
-    given["station_encoder"] = station_encoder
+    given |= {"station_encoder": station_encoder, "language": language}
     if (old := None if for_devices is None else Bundle(for_devices)) is not None:
-        given["base"] = old.manifest.config.model_dump(include=_EDGE_KEYS | _STATION_KEYS)
+        given["base"] = old.manifest.config.model_dump(include=_EDGE_KEYS | _KEPT_KEYS)
     guarded = private is not None or load_config(preset, config, **given).worlds > 0
     settings = load_config(preset, config, quick=quick, public=guarded, **given)
     if old is not None:
@@ -65,6 +67,8 @@ def train(
         raise PwcmoeError("--epsilon is for --task classify, and does not go with --worlds")
     if devices is not None and not (private and private.federated):
         raise PwcmoeError("--listen needs --epsilon and --federated")
+    if guarded and public is None and settings.language != ENGLISH:
+        raise PwcmoeError(f"{named.PUBLIC} is English; give --public a text in your language")
     public = public or named.PUBLIC
     if guarded and Path(public).resolve() == Path(data).resolve():
         raise PwcmoeError(f"{data} cannot be both private and public; name another --public text")

@@ -21,7 +21,7 @@ from pwcmoe.edge.reply_sender import ReplySender
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.hardware import cores
 from pwcmoe.privacy.detector import Detector
-from pwcmoe.privacy.mask import Masked
+from pwcmoe.privacy.masked import Masked
 from pwcmoe.privacy.policy import Policy, load_policy
 from pwcmoe.wire.station import ReplyTransport, Status, Transport, failure
 from pwcmoe.wire.v1.station_pb2 import ClassifyResponse

@@ -15,10 +15,12 @@ from pydantic import (
 )
 
 from pwcmoe.errors import PwcmoeError
+from pwcmoe.privacy.languages import ENGLISH, load_language
 from pwcmoe.settings import Settings, read_toml
 
 PRESETS = ("default", "paper")
 LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+BUILT_IN_LIST = "builtin"
 Pooling = Literal["mean", "cls", "last"]
 Share = Annotated[float, Field(ge=0, lt=1)]
 
@@ -27,6 +29,7 @@ class Config(Settings):
     """The defaults are the `default` preset. docs/configuration.md describes each key."""
 
     task: Literal["classify", "reply"] = "classify"
+    language: str = ENGLISH
     backbone: str = "sentence-transformers/all-MiniLM-L6-v2"
     station_encoder: str | None = None
     station_pooling: Pooling | None = None
@@ -42,6 +45,7 @@ class Config(Settings):
     downlink: Literal["scores", "vector"] = "scores"
     int8: bool = True
 
+    word_list: str = BUILT_IN_LIST
     codebook_min_queries: PositiveInt = 3
     unsure_below: Share = 0.5
 
@@ -65,7 +69,6 @@ class Config(Settings):
     reply_learning_rate: PositiveFloat = 1e-3
 
     worlds: Annotated[int, Field(ge=0, le=1024, multiple_of=2)] = 0
-    word_list: str = "distilbert/distilgpt2"
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -91,13 +94,14 @@ def load_config(
     base: Mapping[str, Any] | None = None,
     **arguments: Any,
 ) -> Config:
-    """The preset, `base`, the quick schedule, the user's own, then arguments that are not None."""
+    """In rising order: the preset, the language, `base`, the quick schedule, the user's own, and
+    arguments that are not None."""
     if preset not in PRESETS:
         raise PwcmoeError(f"unknown preset '{preset}'; choose from {', '.join(PRESETS)}")
     presets = read_toml(str(files(__package__) / "presets.toml"))
+    chosen = {**(base or {}), **(presets["quick"] if quick else {})}
+    chosen |= read_toml(overrides) if isinstance(overrides, str | Path) else overrides or {}
+    chosen |= {key: value for key, value in arguments.items() if value is not None}
     values = presets[preset] | (presets["public"] if public else {})
-    values |= base or {}
-    values |= presets["quick"] if quick else {}
-    values |= read_toml(overrides) if isinstance(overrides, str | Path) else overrides or {}
-    values |= {key: value for key, value in arguments.items() if value is not None}
+    values |= load_language(str(chosen.get("language", ENGLISH))).settings["config"] | chosen
     return Config.parse(values, str(overrides) if isinstance(overrides, str | Path) else "config")

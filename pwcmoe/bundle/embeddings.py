@@ -1,6 +1,7 @@
 """Static embeddings: a word's is the mean of its word pieces'."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Sequence, Set
 from typing import Self
 
 import numpy as np
@@ -32,6 +33,27 @@ class StaticEmbeddings:
         stored = safetensors.numpy.load(bundle.read(TABLE))
         tokenizer = Tokenizer.from_buffer(bundle.read(TOKENIZER))
         return cls(tokenizer, stored["table"], stored["scales"])
+
+    def pruned(self, words: Set[str]) -> Self:
+        """With the pieces of these words, and enough short ones to spell any other in their script.
+
+        Only a unigram tokenizer still works with some of its pieces gone.
+        """
+        stored = json.loads(self.tokenizer.to_str())
+        model, letters = stored["model"], {*"".join(words), *map(chr, range(0x250))}
+        if model["type"] != "Unigram":
+            return self
+        kept = {model["unk_id"], *(piece for word in words for piece in self.pieces(word))}
+        for number, (piece, _) in enumerate(model["vocab"]):
+            text = piece.removeprefix("\u2581")
+            short = len(text) <= 2 and text == text.casefold() and letters.issuperset(text)
+            if short or text in words:
+                kept.add(number)
+        rows = sorted(kept)
+        model |= {"vocab": [model["vocab"][n] for n in rows], "unk_id": rows.index(model["unk_id"])}
+        stored |= {"added_tokens": [], "post_processor": None}
+        tokenizer = Tokenizer.from_str(json.dumps(stored))
+        return type(self)(tokenizer, self._table[rows], self._scales[rows])
 
     def files(self) -> dict[str, bytes]:
         return {

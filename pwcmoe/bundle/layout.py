@@ -8,17 +8,14 @@ from pydantic import BaseModel
 
 from pwcmoe.bundle.config import Pooling
 from pwcmoe.bundle.store import Bundle
+from pwcmoe.privacy.stored import CUES_FILE, SPACY_FILES, TAGGER_FILE
 
 TOKENIZER = "edge/tokenizer.json"
 TABLE = "edge/embeddings.safetensors"
 PREDICTOR = "edge/predictor.onnx"
 EDGE_EXPERTS = "edge/experts.onnx"
 MERGE = "edge/merge.onnx"
-NER_FILES = (
-    *("config.cfg", "meta.json", "tokenizer", "ner/cfg", "ner/model", "ner/moves"),
-    *(f"vocab/{name}" for name in "key2row lookups.bin strings.json vectors vectors.cfg".split()),
-)
-"""What `train-ner` writes."""
+DETECTORS = {f"edge/{name}": name for name in (CUES_FILE, TAGGER_FILE)}
 OWN_NER = "edge/ner"
 """The folder of a policy's own detector from `train-ner`."""
 
@@ -33,8 +30,8 @@ ADAPTERS = "station/adapters.safetensors"
 ADAPTED_MODEL = "station/adapted-model.sha256"
 
 FILES = (
-    *(TOKENIZER, TABLE, PREDICTOR, EDGE_EXPERTS, MERGE),
-    *(f"{OWN_NER}/{name}" for name in NER_FILES),
+    *(TOKENIZER, TABLE, PREDICTOR, EDGE_EXPERTS, MERGE, *DETECTORS),
+    *(f"{OWN_NER}/{name}" for name in (TAGGER_FILE, *SPACY_FILES)),
     *(STATION_LAYOUT, STATION_GRAPH, STATION_WEIGHTS, WORLD_HEADS, ADAPTERS, ADAPTED_MODEL),
 )
 

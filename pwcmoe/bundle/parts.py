@@ -45,10 +45,12 @@ class Contract(_Stored):
 
     format_version: int = FORMAT_VERSION
     fingerprint: str = ""
-    language: Literal["en"] = "en"
+    language: str = "en"
     tokens: Literal["words-1"] = "words-1"
     """How text is cut into tokens."""
     codebook_sha256: str
+    codebook_credit: str | None = None
+    """The source and licence of the word list that the codebook started from."""
     uplink: Uplink
     downlink: Downlink
     labels: tuple[str, ...]

@@ -22,6 +22,8 @@ def inspect(
     import textwrap
 
     from pwcmoe.bundle.store import Bundle
+    from pwcmoe.privacy.languages import load_language
+    from pwcmoe.privacy.word_list import LISTED
 
     bundle = Bundle(folder or model)
     manifest, words, sizes = bundle.manifest, bundle.codebook.words[1:], bundle.verify()
@@ -33,8 +35,12 @@ def inspect(
     about = "about " if manifest.guarantee and not manifest.guarantee.count_is_exact else ""
     rows = "" if manifest.data.rows is None else f" ({about}{manifest.data.rows:,} rows)"
     task = "classify" if bundle.classifies else "reply"
-    # Such a codebook has no private word to look for, and would push the rest off the screen.
+    # A public word is no one's secret, and thousands would push the rest off the screen.
     public = (bundle.edge if "edge" in sizes else bundle.station).record.data.public
+    shown = "from public text; --json lists them" if public else " ".join(words)
+    if bundle.contract.codebook_credit and not public:
+        known = load_language(bundle.contract.language).kind
+        shown = "the public list, and " + " ".join(w for w in words if known(w) not in LISTED)
     facts = {
         "Bundle": f"{bundle.path}, format {manifest.format_version}",
         "Fingerprint": manifest.fingerprint,
@@ -49,9 +55,7 @@ def inspect(
         ),
         f"Labels ({len(manifest.labels):,})": ", ".join(manifest.labels),
         "Labels that only the station knows": ", ".join(manifest.new_labels) or "none",
-        f"Codebook ({len(words):,} words)": (
-            "from public text; --json lists them" if public else " ".join(words)
-        ),
+        f"Codebook ({len(words):,} words)": shown,
     }
     for name, value in facts.items():
         line = printable(f"{name}: {value}")

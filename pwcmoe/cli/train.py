@@ -40,6 +40,7 @@ def train(
     station_encoder: Annotated[
         str | None, Option(help="A Hugging Face encoder for the station; the backbone by default.")
     ] = None,
+    language: Annotated[str | None, Option(help="The text's: en, the default, de or es.")] = None,
     task: Annotated[str | None, Option(help="classify, the default, or reply.")] = None,
     language_model: flags.LanguageModel = None,
     seed: Annotated[int, Option(min=0, help="Seeds all but a guarantee's noise.")] = 0,
@@ -107,6 +108,7 @@ def train(
         public=public,
         for_devices=for_devices,
         station_encoder=station_encoder,
+        language=language,
     )
     summary = manifest.verdict or f"Privacy guarantee: {guarantee(manifest)}"
     print(printable(f"Wrote {out} ({manifest.fingerprint}), revision {manifest.revision}."))
@@ -143,18 +145,21 @@ def train_ner(
     spans: Annotated[list[Path], Argument(help="JSON Lines files with their names marked.")],
     out: Annotated[Path, Option(help='The folder; a policy names it as ner = "builtin:FOLDER".')],
     plain: Annotated[
-        list[str] | None, Option(help="Ordinary queries; banking77 and clinc150 by default.")
+        list[str] | None,
+        Option(help="Ordinary texts; for English, banking77 and clinc150 by default."),
     ] = None,
+    language: Annotated[str, Option(help="The texts' language: en, de or es.")] = "en",
     sentences: Annotated[int, Option(min=1, help="How many to generate.")] = 120_000,
     seed: flags.Seed = 0,
 ) -> None:
     """Train the detector of names, places and addresses."""
     from pwcmoe.data import named
-    from pwcmoe.data.datasets import load_examples
+    from pwcmoe.data.datasets import load_texts
     from pwcmoe.data.spans import read_marked
+    from pwcmoe.privacy.languages import ENGLISH, load_language
     from pwcmoe.training.ner.fit import train_ner as fit
 
     marked = [row for path in spans for row in read_marked(path)]
-    ordinary = [[e.text for e in load_examples(data, "train")] for data in plain or named.NAMES]
-    fit(marked, ordinary, out, sentences=sentences, seed=seed)
+    ordinary = list(map(load_texts, plain or (named.NAMES if language == ENGLISH else ())))
+    fit(load_language(language), marked, ordinary, out, sentences=sentences, seed=seed)
     print(printable(f"Wrote {out}."))

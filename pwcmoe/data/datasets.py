@@ -41,6 +41,16 @@ def load_examples(
     return _from_file(Path(data), form or FileFormat())
 
 
+def load_texts(source: str | Path) -> list[str]:
+    """The training texts of a named data set, or the texts of a file that need have no labels."""
+    if source in named.NAMES:
+        return [example.text for example in load_examples(source, "train")]
+    if not Path(source).is_file():
+        raise PwcmoeError(f"{source} is neither a file nor a data set ({', '.join(named.NAMES)})")
+    records = read_records(Path(source), FileFormat(), labelled=False)
+    return [record.fields[0] for record in records if not record.problem]
+
+
 def digest(examples: Sequence[Example]) -> str:
     return hashlib.sha256(json.dumps([(e.text, e.label) for e in examples]).encode()).hexdigest()
 

@@ -152,6 +152,8 @@ def _from_json(
     if len(first) <= limits.MAX_LINE_CHARACTERS:
         value = documents.json_line(first)
         usable = isinstance(value, dict) and not from_object(1, value, columns).problem
+        # One object with nothing nested in it can only be a row, however bad.
+        usable |= isinstance(value, dict) and not {list, dict} & set(map(type, value.values()))
         if not first or (usable and path.suffix.lower() != ".json"):
             return _from_json_lines(lines, columns)
         second, lines = peek(lines, 1)

@@ -9,7 +9,7 @@ from pwcmoe.data.documents import NotJson, json_lines
 from pwcmoe.data.files import open_text
 from pwcmoe.data.records import is_text
 from pwcmoe.errors import PwcmoeError, describe
-from pwcmoe.privacy.mask import Span
+from pwcmoe.privacy.masked import Span
 from pwcmoe.privacy.tokens import MAX_CHARACTERS
 
 

@@ -18,8 +18,8 @@ _VERSION = 2
 class Journal:
     """With no path, nothing is kept."""
 
-    def __init__(self, path: Path | None = None, run: str = "") -> None:
-        self._path, self._run = path, run
+    def __init__(self, path: Path | None = None, run: str = "", run_in_format_1: str = "") -> None:
+        self._path, self._runs = path, {1: run_in_format_1 or run, _VERSION: run}
         self.charged = 0
         """How many steps have been paid for, whether or not their result was kept."""
         self.state: dict[str, Any] | None = None
@@ -36,14 +36,15 @@ class Journal:
         """Record that the first `steps` are spent, and the latest state."""
         self.charged = steps
         if self._path is not None:
-            saved = {"private": self._version, "run": self._run, "charged": steps, "state": state}
+            run = self._runs[self._version]
+            saved = {"private": self._version, "run": run, "charged": steps, "state": state}
             torch.save(saved, content := io.BytesIO())
             write_whole(self._path, content.getbuffer())
 
     def _read(self, path: Path) -> None:
         try:
             saved = torch.load(path, map_location="cpu", weights_only=True)
-            same = saved["private"] in (1, _VERSION) and saved["run"] == self._run
+            same = saved["run"] == self._runs[saved["private"]]
             self._version, self.charged = saved["private"], saved["charged"]
             self.state = saved["state"]
         except Exception:
@@ -56,7 +57,7 @@ class Journal:
 
 
 @contextmanager
-def open_journal(path: Path, run: str) -> Iterator[Journal]:
+def open_journal(path: Path, run: str, run_in_format_1: str = "") -> Iterator[Journal]:
     """It is removed if the block succeeds. The caller keeps other runs away from it."""
-    yield Journal(path, run)
+    yield Journal(path, run, run_in_format_1)
     path.unlink(missing_ok=True)

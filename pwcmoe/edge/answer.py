@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from pwcmoe.edge.sender import EdgeReason
-from pwcmoe.privacy.mask import Masked
+from pwcmoe.privacy.masked import Masked
 
 
 @dataclass(frozen=True, slots=True)

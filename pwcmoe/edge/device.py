@@ -14,7 +14,7 @@ from pwcmoe.edge.masking import device_mask
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.sender import Plan, Sender
 from pwcmoe.privacy.detector import Detector
-from pwcmoe.privacy.mask import Masked
+from pwcmoe.privacy.masked import Masked
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.privacy.view import BLANK
 from pwcmoe.progress import track

@@ -30,7 +30,7 @@ class Filler:
             self.filled += text[position : found.start]
             blank, position = self._blank_of(found.number), found.end
             if blank is not None and (value := blank.value(found.kind)) is not None:
-                self.filled = append(self.filled, value)
+                self.filled = append(self.filled, value, blank.currency)
             else:
                 self.filled += UNKNOWN
                 self.unfilled.append(text[found.start : found.end])

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
-from pwcmoe.bundle.layout import NER_FILES, OWN_NER
+from pwcmoe.bundle.layout import OWN_NER
+from pwcmoe.bundle.parts import EDGE
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.errors import BundleError, PwcmoeError
+from pwcmoe.privacy.built_in import BuiltIn
 from pwcmoe.privacy.detector import Detector
+from pwcmoe.privacy.languages import ENGLISH
 from pwcmoe.privacy.mask import Mask
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.progress import log
@@ -19,8 +22,12 @@ def device_mask(
     detectors_only: bool = False,
 ) -> Mask:
     codebook = None if detectors_only else bundle.codebook
+    # Format 1 stores none, and is English.
+    language: str | BuiltIn = ENGLISH
+    if bundle.contract.format_version > 1:
+        language = BuiltIn(lambda name: bundle.read(f"{EDGE}/{name}"))
     if (policy is not None and policy.replaces) or (stored := stored_policy(bundle)) is None:
-        return Mask(codebook, policy, detectors)
+        return Mask(codebook, policy, detectors, language=language)
     added = None
     if policy is not None:
         if loosened := policy.loosens(stored):
@@ -32,10 +39,11 @@ def device_mask(
         named = "ner" in policy.model_fields_set and policy.ner != stored.ner
         added = policy.model_copy(update={"ner": policy.ner if named else "none"})
     if stored.ner_folder is not None:
-        for name in NER_FILES:
-            bundle.read(f"{OWN_NER}/{name}")
+        for name in bundle.edge.checksums:
+            if name.startswith(f"{OWN_NER}/"):
+                bundle.read(name)
         stored = stored.model_copy(update={"ner": f"builtin:{bundle.path.resolve() / OWN_NER}"})
-    return Mask(codebook, stored, detectors, added)
+    return Mask(codebook, stored, detectors, added, language=language)
 
 
 def stored_policy(bundle: Bundle) -> Policy | None:

@@ -63,7 +63,8 @@ def evaluate(
     chosen = load_queries(data, bundle, form, training=training, held_out=held_out)
     trial, chosen = Trial(model, policy, cores()), chosen.sample(queries, seed)
     elsewhere = _other_queries(chosen.name, other, form)
-    texts, fakes = [example.text for example in chosen.examples], Fakes(seed)
+    texts = [example.text for example in chosen.examples]
+    fakes = Fakes(seed, bundle.contract.language)
     clean = trial.read(texts)
     inserted = trial.read([fakes.insert(text).text for text in texts])
     answers = trial.answers(clean, UNLIMITED)

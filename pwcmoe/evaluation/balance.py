@@ -38,12 +38,14 @@ def sweep_balance(
     policy = policy or stored_policy(like)
     examples, rows = load_examples(data, "train", form), []
     _, held_out = hold_out(examples, like.manifest.config.validation_share, seed)
-    fakes, texts = Fakes(seed), [example.text for example in held_out]
+    fakes, texts = Fakes(seed, like.contract.language), [example.text for example in held_out]
     personal = [fakes.insert(text).text for text in texts]
+    # Whatever its config names, an ordinary bundle of format 1 had no word list.
+    data_only = {"word_list": ""} if like.contract.format_version == 1 else {}
     with tempfile.TemporaryDirectory() as scratch:
         for value in values or _LAMBDAS:
             folder = Path(out or scratch, "models", f"lambda-{value:g}")
-            config = like.manifest.config.model_copy(update={"lambda_lb": value})
+            config = like.manifest.config.model_copy(update={"lambda_lb": value} | data_only)
             if _trained_with(folder) != (config, digest(examples), seed):
                 job = Job(
                     out=folder.resolve(),

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from pwcmoe.privacy.gaps import ATTACHED, BETWEEN
-from pwcmoe.privacy.mask import UNLISTED, Masked
-from pwcmoe.privacy.signs import with_marks
+from pwcmoe.privacy.masked import UNLISTED, Masked
+from pwcmoe.privacy.signs import currency_of, with_marks, with_unit
 from pwcmoe.privacy.tokens import Query, Token
 
 NAME, NUMBER, WHOLE = "name", "number", ""
@@ -52,21 +52,33 @@ class Blank:
         found = {self.text[p.start : p.end] for p in [p for p in parts if p.sure] or parts}
         return found.pop() if len(found) == 1 else None
 
+    @property
+    def currency(self) -> str:
+        """The sign that its first number was typed with."""
+        spans = (with_unit(self.text, p.start, p.end) for p in self.parts if p.kind == NUMBER)
+        return next((currency_of(self.text[start:end]) for start, end in spans), "")
+
 
 def blanks_of(masked: Masked) -> list[Blank]:
     """One for each blank of the view, in order. `masked` comes from `Mask.explain`."""
     parts, blanks = list(parts_of(masked)), []
-    pairs = zip(masked.private, masked.query.tokens, strict=True)
-    for private, group in groupby(pairs, lambda pair: pair[0]):
+    text, pairs = masked.query.text, zip(masked.types, masked.query.tokens, strict=True)
+    for private, group in groupby(pairs, lambda pair: pair[0] is not None):
         if private:
-            tokens = [token for _, token in group]
-            start, end = tokens[0].start, tokens[-1].end
+            start, end = _without_punctuation(list(group), text)
             inside = tuple(part for part in parts if part.start < end and start < part.end)
-            # A number's sign or brackets may be public tokens beside the run.
             start = min([start, *(part.start for part in inside)])
             end = max([end, *(part.end for part in inside)])
-            blanks.append(Blank(masked.query.text, Part(start, end, WHOLE), inside))
+            blanks.append(Blank(text, Part(*with_unit(text, start, end), WHOLE), inside))
     return blanks
+
+
+def _without_punctuation(run: list[tuple[str | None, Token]], text: str) -> tuple[int, int]:
+    """The marks at the ends of a run are hidden with it, but mostly belong to the sentence."""
+    own = [token for kind, token in run if token.is_word or kind not in (ATTACHED, BETWEEN)]
+    start, end = (own or [run[0][1]])[0].start, (own or [run[-1][1]])[-1].end
+    is_open = text.count("(", start, end) > text.count(")", start, end)
+    return start, end + (is_open and text[end : end + 1] == ")")
 
 
 def parts_of(masked: Masked) -> Iterator[Part]:

@@ -6,6 +6,9 @@ from typing import Protocol
 
 from pwcmoe.privacy.tokens import Query
 
+Case = tuple[Query, Sequence[bool]]
+"""A query, and which of its tokens are private already."""
+
 
 @dataclass(frozen=True, slots=True)
 class Finding:

@@ -1,98 +1,36 @@
 """Decide which tokens are private. Whatever is in doubt is."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass
-from itertools import groupby
 from typing import TypeVar, TypeVarTuple
 
 import regex
 
 from pwcmoe.errors import DetectorError
+from pwcmoe.privacy.built_in import BuiltIn, built_in
 from pwcmoe.privacy.codebook import Codebook
+from pwcmoe.privacy.cues import Cues
 from pwcmoe.privacy.detector import Detector, Finding
-from pwcmoe.privacy.gaps import ATTACHED, BETWEEN, close_gaps
-from pwcmoe.privacy.ner import load_ner
+from pwcmoe.privacy.forms import CERTAIN_FORMS, LIKELY_FORMS
+from pwcmoe.privacy.gaps import ATTACHED, BETWEEN, chunks, close_gaps
+from pwcmoe.privacy.languages import ENGLISH
+from pwcmoe.privacy.masked import NEAR_PASSWORD, POLICY, UNLISTED, Masked
+from pwcmoe.privacy.ner import Ner, load_ner
 from pwcmoe.privacy.policy import Policy
-from pwcmoe.privacy.rules import BUILT_IN_RULES, PhraseList, Rule
-from pwcmoe.privacy.tokens import Query
-from pwcmoe.privacy.view import BLANK, PublicView, run_starts
+from pwcmoe.privacy.rules import PhraseList, Rule
+from pwcmoe.privacy.tokens import PLACEHOLDER, Query, Token
+from pwcmoe.privacy.view import BLANK, run_starts
 
 _T = TypeVar("_T")
 _Ts = TypeVarTuple("_Ts")
 _Types = list[str | None]
 _BATCH = 128
-
-UNLISTED = "UNLISTED"
-POLICY = "POLICY"
-_REASONS = {
-    UNLISTED: "not in the codebook",
-    BETWEEN: "alone between two private words",
-    ATTACHED: "joined to a private word, or a single letter beside one",
-    POLICY: "the policy lists it as private",
-    "PERSON": "reads as a person's name",
-    "PLACE": "reads as a place",
-    "ADDRESS": "reads as a street address",
-}
-
-
-@dataclass(frozen=True, slots=True)
-class Span:
-    """A private stretch of a query, in code points of the text as typed."""
-
-    start: int
-    end: int
-    type: str
-
-    @property
-    def reason(self) -> str:
-        return _REASONS.get(self.type, f"matches the {self.type} rule")
-
-
-@dataclass(frozen=True, slots=True)
-class Masked:
-    """A query with the verdict on each token. It holds the secrets, so it stays on the device."""
-
-    query: Query
-    types: tuple[str | None, ...]
-    """Why each token is private, or None if it is public."""
-
-    @property
-    def private(self) -> list[bool]:
-        return [kind is not None for kind in self.types]
-
-    @property
-    def spans(self) -> list[Span]:
-        spans = []
-        for kind, group in groupby(zip(self.types, self.query.tokens, strict=True), lambda p: p[0]):
-            if kind is not None:
-                tokens = [token for _, token in group]
-                spans.append(Span(tokens[0].start, tokens[-1].end, kind))
-        return spans
-
-    @property
-    def redacted(self) -> str:
-        parts, position = [], 0
-        for span in self.spans:
-            parts += [self.query.text[position : span.start], f"[{span.type}]"]
-            position = span.end
-        return "".join([*parts, self.query.text[position:]])
-
-    @property
-    def view_tokens(self) -> list[int]:
-        """The token at which each position of the public view starts."""
-        return run_starts(self.private)
-
-    def view(self, codebook: Codebook) -> PublicView:
-        tokens = self.query.tokens
-        return PublicView(
-            tuple(
-                BLANK if self.types[i] else codebook.index(tokens[i].word) for i in self.view_tokens
-            )
-        )
+_VAGUE = (UNLISTED, BETWEEN, ATTACHED)
+_BROAD = ("NUMBER", "SPELLED", "ADDRESS", NEAR_PASSWORD)
+"""A cue rule's types that give way to a number's form."""
 
 
 class Mask:
-    """Rules, then the codebook, then the NER over what is left.
+    """The policy, the codebook, the cue rules, and then the tagger over what is left.
 
     Without a codebook it is a plain redactor that leaks whatever the detectors miss: good for
     experiments and for reading training data, never for sending.
@@ -104,25 +42,35 @@ class Mask:
         policy: Policy | None = None,
         detectors: Sequence[Detector] = (),
         added: Policy | None = None,
+        *,
+        language: str | BuiltIn = ENGLISH,
     ) -> None:
         """`added` is a second policy, which can only make more private."""
         policy = policy or Policy()
         both = [policy] if added is None else [policy, added]
         self._codebook = codebook
-        self._off = {kind for kind in policy.types_off if not (added and added.types.get(kind))}
+        self._off = {k for k in policy.types_off if not (added and added.switches.get(k))}
         self._allowed = policy.allowed_words
         self._rules: list[tuple[Detector, Set[str]]] = [
-            *((rule, self._off) for rule in _own_rules(policy)),
-            *((rule, added.types_off) for added in both[1:] for rule in _own_rules(added)),
-            *((rule, self._off) for rule in (*detectors, *BUILT_IN_RULES)),
+            *((rule, self._off) for rule in own_rules(policy)),
+            *((rule, added.types_off) for added in both[1:] for rule in own_rules(added)),
+            *((rule, self._off) for rule in detectors),
         ]
-        self._ners = [load_ner(ner) for ner in dict.fromkeys(each.ner for each in both)]
+        own = built_in(language) if isinstance(language, str) else language
+        self._cues = own.cues
+        self._one_letter_words = frozenset(self._cues.words("one_letter_word"))
+        self._never_repeated = {*self._cues.words("particle"), *self._allowed}
+        self._ners: list[Ner] = [
+            own.tagger if ner == "builtin" else load_ner(ner)
+            for ner in dict.fromkeys(each.ner for each in both)
+            if ner != "none"
+        ]
 
     def __call__(self, text: str) -> Masked:
         return self._together([text])[0]
 
     def many(self, texts: Sequence[str]) -> Iterator[Masked]:
-        """For training and measuring: the NER is several times faster on a batch."""
+        """For training and measuring: a spaCy pipeline is several times faster on a batch."""
         for start in range(0, len(texts), _BATCH):
             yield from self._together(texts[start : start + _BATCH])
 
@@ -134,61 +82,131 @@ class Mask:
         """
         masked = self(text)
         names: _Types = [None] * len(masked.types)
-        self._name([(masked.query, names)], hide=False)
-        vague = (UNLISTED, BETWEEN, ATTACHED)
+        self._tag([(masked.query, names)], hide=False)
         pairs = zip(masked.types, names, strict=True)
-        return Masked(masked.query, tuple((n or k) if k in vague else k for k, n in pairs))
+        types = [(name or kind) if kind in _VAGUE else kind for kind, name in pairs]
+        return _finished(masked.query, types)
 
     def _together(self, texts: Sequence[str]) -> list[Masked]:
-        drafts = [(query, self._by_rules(query)) for query in map(Query, texts)]
-        self._name(drafts, hide=self._codebook is not None)
-        for query, types in drafts:
-            close_gaps(query.tokens, types)
-        return [Masked(query, tuple(types)) for query, types in drafts]
+        drafts = [self._by_rules(query) for query in map(Query, texts)]
+        self._tag([draft[:2] for draft in drafts], hide=self._codebook is not None)
+        for query, types, names in drafts:
+            self._repeat_names(query.tokens, types)
+            close_gaps(query.tokens, types, self._one_letter_words)
+            for i, name in enumerate(names):
+                if types[i] in _VAGUE:
+                    types[i] = name or types[i]
+        return [_finished(query, types) for query, types, _ in drafts]
 
-    def _by_rules(self, query: Query) -> _Types:
-        types: _Types = [None] * len(query.tokens)
-        hidden = _hidden(types)
+    def _by_rules(self, query: Query) -> tuple[Query, _Types, _Types]:
+        """What is private before the NER reads, and what the rules would call each token."""
+        tokens = query.tokens
+        types: _Types = [None] * len(tokens)
         for rule, off in self._rules:
             name = rule.type if isinstance(rule, Rule) else type(rule).__name__
-            if _guarded(name, _run_rule, rule, off, query, hidden, types):
-                hidden = _hidden(types)
-        if self._codebook is not None:
-            for i, token in enumerate(query.tokens):
-                if types[i] is None and self._codebook.index(token.word) == BLANK:
-                    types[i] = UNLISTED
-            close_gaps(query.tokens, types)
-        return types
+            _guarded(name, _run_rule, rule, off, query, types)
+        cued = [found for found in self._cues.find(tokens) if found[0] not in self._off]
+        names = self._names(query, cued)
+        if self._codebook is None:
+            return query, [kind or name for kind, name in zip(types, names, strict=True)], names
+        for i, token in enumerate(tokens):
+            if types[i] is None and self._codebook.index(token.word) == BLANK:
+                types[i] = UNLISTED
+        if any(types):
+            cued = list(_find_blind(self._cues, tokens, types))
+        for kind, places in cued:
+            for i in () if kind in self._off else places:
+                if types[i] is None:
+                    types[i] = names[i] or (kind if kind == NEAR_PASSWORD else ATTACHED)
+        close_gaps(tokens, types, self._one_letter_words)
+        return query, types, names
 
-    def _name(self, drafts: Sequence[tuple[Query, _Types]], *, hide: bool) -> None:
+    def _names(self, query: Query, cued: list[tuple[str, list[int]]]) -> _Types:
+        """From the whole text, secrets included. So these may name a token, but never hide it."""
+        numbers = [i for i, t in enumerate(query.tokens) if any(map(str.isnumeric, t.word))]
+
+        def by_form(rules: Sequence[Rule]) -> list[tuple[str, range]]:
+            return [(f.type, f.tokens) for rule in rules if numbers for f in rule.find(query, ())]
+
+        names: _Types = [None] * len(query.tokens)
+        for kind, places in (
+            *by_form(CERTAIN_FORMS),
+            *(found for found in cued if found[0] not in _BROAD),
+            *by_form(LIKELY_FORMS),
+            *(found for found in cued if found[0] in _BROAD),
+            ("NUMBER", numbers),
+        ):
+            for i in () if kind in self._off else places:
+                names[i] = names[i] or kind
+        return names
+
+    def _tag(self, drafts: Sequence[tuple[Query, _Types]], *, hide: bool) -> None:
         cases = [(q, _hidden(types) if hide else [False] * len(types)) for q, types in drafts]
         for ner in self._ners:
             found = _guarded("NER", ner.find_all, cases)
             for (query, types), findings in zip(drafts, found, strict=True):
-                _flag(findings, self._off, query, types, self._allowed)
+                flag(findings, self._off, query, types, self._allowed)
+
+    def _repeat_names(self, tokens: Sequence[Token], types: _Types) -> None:
+        """A name that was found once is private wherever it recurs."""
+        if "PERSON" in types:
+            stems = [token.word.removesuffix("'s") for token in tokens]
+            named = (stem for stem, kind in zip(stems, types, strict=True) if kind == "PERSON")
+            found = {stem for stem in named if len(stem) > 1} - self._never_repeated
+            for i, stem in enumerate(stems):
+                # German writes a possessive with no apostrophe.
+                if types[i] is None and not found.isdisjoint((stem, stem.removesuffix("s"))):
+                    types[i] = "PERSON"
 
 
-def _own_rules(policy: Policy) -> list[Detector]:
+def _find_blind(
+    cues: Cues, tokens: Sequence[Token], types: _Types
+) -> Iterator[tuple[str, list[int]]]:
+    """The cue rules' findings, with one placeholder for each secret and the marks joined to it.
+
+    So a secret's spelling does not move its neighbours. A cue stays readable even if it is private.
+    """
+    hidden = [False] * len(tokens)
+    for chunk in chunks(tokens):
+        others = [i for i in chunk if not cues.reads(tokens[i])]
+        if any(types[i] and tokens[i].is_word for i in others):
+            for i in others:
+                hidden[i] = True
+    starts = run_starts(hidden)
+    shown = [
+        Token(0, 0, PLACEHOLDER, PLACEHOLDER, tokens[i].glued) if hidden[i] else tokens[i]
+        for i in starts
+    ]
+    for kind, places in cues.find(shown):
+        yield kind, [starts[place] for place in places]
+
+
+def _finished(query: Query, types: _Types) -> Masked:
+    """A mark inside one value, as in 1,200 or Jean-Luc, takes that value's type."""
+    tokens = query.tokens
+    for i in range(1, len(tokens) - 1):
+        inside = types[i] == ATTACHED and tokens[i].glued and tokens[i + 1].glued
+        if inside and not tokens[i].is_word and types[i - 1] == types[i + 1]:
+            types[i] = types[i - 1]
+    return Masked(query, tuple(types))
+
+
+def own_rules(policy: Policy) -> list[Detector]:
     patterns = (Rule(k, regex.compile(p), from_policy=True) for k, p in policy.patterns.items())
-    return [PhraseList(POLICY, policy.private), *patterns]
+    return [*([PhraseList(POLICY, policy.private)] if policy.private else []), *patterns]
 
 
-def _run_rule(
-    rule: Detector, off: Set[str], query: Query, hidden: list[bool], types: _Types
-) -> bool:
-    return _flag(rule.find(query, hidden), off, query, types, frozenset())
+def _run_rule(rule: Detector, off: Set[str], query: Query, types: _Types) -> None:
+    flag(rule.find(query, _hidden(types)), off, query, types, frozenset())
 
 
-def _flag(
+def flag(
     findings: Iterable[Finding], off: Set[str], query: Query, types: _Types, spared: Set[str]
-) -> bool:
-    """Mark the findings' tokens, and say whether any was new."""
-    changed = False
+) -> None:
     for finding in findings:
         for i in () if finding.type in off else finding.tokens:
             if types[i] is None and query.tokens[i].word not in spared:
-                types[i], changed = finding.type or POLICY, True
-    return changed
+                types[i] = finding.type or POLICY
 
 
 def _hidden(types: _Types) -> list[bool]:

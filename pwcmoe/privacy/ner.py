@@ -1,4 +1,4 @@
-"""Detectors for names, places and addresses: spaCy pipelines and token classifiers."""
+"""The detectors of names, places and addresses that a policy can choose in the tagger's place."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -7,16 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from pwcmoe.errors import DetectorError
-from pwcmoe.privacy.detector import Finding
-from pwcmoe.privacy.tokens import Query, Token
-from pwcmoe.privacy.view import run_starts
-
-BUILT_IN_NER = Path(__file__).parent / "ner_model"
-PLACEHOLDER = "\u2588"
-"""What the built-in NER reads in place of a run of tokens that are private already."""
-
-Case = tuple[Query, Sequence[bool]]
-"""A query, and which of its tokens are private already."""
+from pwcmoe.privacy.detector import Case, Finding
+from pwcmoe.privacy.stored import SPACY_FILES, TAGGER_FILE, ner_files
+from pwcmoe.privacy.tagger import Tagger
+from pwcmoe.privacy.tokens import Query, collapse
 
 NER_TYPES = ("PERSON", "PLACE", "ADDRESS")
 _TYPES = {kind: kind for kind in NER_TYPES} | {
@@ -32,12 +26,6 @@ _IMPERSONAL = frozenset(
     "CARDINAL DATE EVENT LANGUAGE LAW MISC MONEY NORP ORDINAL ORG PERCENT PRODUCT QUANTITY TIME"
     " WORK_OF_ART".split()
 )
-
-
-def collapse(tokens: Sequence[Token], hidden: Sequence[bool]) -> tuple[list[str], list[int]]:
-    """The words with one placeholder for each hidden run, and the token at which each starts."""
-    starts = run_starts(hidden)
-    return [PLACEHOLDER if hidden[i] else tokens[i].cased for i in starts], starts
 
 
 def _windows(length: int, size: int) -> Iterator[slice]:
@@ -56,24 +44,6 @@ class SpacyNer:
             raise DetectorError(f"the spaCy pipeline '{name}' finds no entities")
         self._reads_hidden = not built_in
         self._lock = threading.Lock()
-        if built_in:
-            self._trim()
-
-    def _trim(self) -> None:
-        """Drop fixed costs, which are most of the time that a short query takes."""
-        from thinc.api import NumpyOps
-
-        from pwcmoe.privacy.flat_encoder import FEATURES, flatten
-
-        # Every word is new to a vocabulary that forgets, so compute only what the model reads.
-        vocab: Any = self._nlp.vocab
-        vocab.lex_attr_getters = {key: vocab.lex_attr_getters[key] for key in FEATURES}
-        # NumPy multiplies small matrices several times faster than BLIS does.
-        ops = NumpyOps(use_blis=False)
-        model = self._nlp.get_pipe("ner").model  # type: ignore[attr-defined]
-        model.replace_node(model.layers[0], flatten(model.layers[0]))
-        for layer in model.walk():
-            layer.ops = ops
 
     def find_all(self, cases: Sequence[Case]) -> list[list[Finding]]:
         from spacy.tokens import Doc
@@ -158,27 +128,25 @@ def _load_from_disk(name: str) -> tuple[Any, Any]:
     return model, tokenizer
 
 
-class _NoNer:
-    def find_all(self, cases: Sequence[Case]) -> list[list[Finding]]:
-        return [[] for _ in cases]
+Ner = Tagger | SpacyNer | TransformersNer
 
 
 @cache
-def load_ner(choice: str) -> SpacyNer | TransformersNer | _NoNer:
-    """Load the NER that a policy names."""
-    if choice == "none":
-        return _NoNer()
+def load_ner(choice: str) -> Ner:
+    """Load a policy's `LIBRARY:NAME`."""
     library, _, name = choice.partition(":")
     try:
         if library == "spacy":
             return SpacyNer(name, built_in=False)
         if library == "transformers":
             return TransformersNer(name)
-        return SpacyNer(name or BUILT_IN_NER, built_in=True)
+        if ner_files(Path(name)) == SPACY_FILES:
+            return SpacyNer(name, built_in=True)
+        return Tagger(Path(name, TAGGER_FILE).read_bytes())
     except DetectorError:
         raise
     except Exception as error:
         cause = str(error).partition("\n")[0]
-        if isinstance(error, ImportError) and library == "transformers":
-            cause = "it needs the 'train' extra"
+        if isinstance(error, ImportError):
+            cause = "it needs " + ("the 'train' extra" if library == "transformers" else "spaCy")
         raise DetectorError(f"cannot load the NER '{choice}': {cause}") from None

@@ -7,11 +7,15 @@ import regex
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from pwcmoe.errors import PwcmoeError
-from pwcmoe.privacy.ner import NER_TYPES
-from pwcmoe.privacy.rules import BUILT_IN_RULES
 from pwcmoe.privacy.tokens import Query
 from pwcmoe.settings import Settings, read_toml
 
+TYPES = tuple(
+    "PERSON PLACE ADDRESS CARD IBAN ACCOUNT_NUMBER SORT_CODE PHONE EMAIL URL IP_ADDRESS NATIONAL_ID"
+    " PIN CVV ONE_TIME_CODE PASSWORD NEAR_PASSWORD USERNAME BIRTH_DATE DATE POSTCODE NUMBER"
+    " SPELLED".split()
+)
+"""Those that the built-in detectors give."""
 # Inside a character class, an escape means the same to TOML as to a pattern.
 _CLASS_OR_ESCAPE = regex.compile(r"\\[\[\]\\]|\[\^?\]?(?:\\.|[^\]\\])*+\]", regex.DOTALL)
 _CONTROL = regex.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
@@ -68,8 +72,14 @@ class Policy(Settings):
         return self.ner.removeprefix("builtin:") if self.ner.startswith("builtin:") else None
 
     @property
+    def switches(self) -> dict[str, bool]:
+        """`types`, in which the words near a password go with the password unless it says."""
+        implied = {"NEAR_PASSWORD": self.types["PASSWORD"]} if "PASSWORD" in self.types else {}
+        return implied | self.types
+
+    @property
     def types_off(self) -> set[str]:
-        return {kind for kind, on in self.types.items() if not on}
+        return {kind for kind, on in self.switches.items() if not on}
 
     @property
     def allowed_words(self) -> frozenset[str]:
@@ -105,7 +115,7 @@ class Policy(Settings):
 
     @model_validator(mode="after")
     def _types_exist(self) -> Self:
-        known = {rule.type for rule in BUILT_IN_RULES} | set(NER_TYPES) | set(self.patterns)
+        known = {*TYPES, *self.patterns}
         # Another NER brings labels of its own, which cannot be known here.
         if self.ner == "builtin" and (unknown := sorted(set(self.types) - known)):
             raise ValueError(f"unknown type '{unknown[0]}'; choose from {', '.join(sorted(known))}")

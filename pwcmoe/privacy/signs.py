@@ -1,6 +1,6 @@
 """The marks that belong to a number: its sign, a leading point, the brackets of a negative.
 
-They are often public tokens outside the number's blank, so a reply may or may not repeat them.
+The station does not see them, but its reply may guess at them, or at a currency.
 """
 
 import regex
@@ -12,6 +12,7 @@ _SIGN = rf"(?<![{_MINUS}\u2014\w.)\]%])[{_MINUS}{_PLUS}\u00b1]"
 _APART = r"(?<![\w.)\]%?!])"
 _POINT = rf"{_APART}\."
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD) ?"
+_SYMBOL, _UNIT = regex.compile(r"\p{Sc}"), regex.compile(r"[\p{Sc}%]")
 _MAX_MARKS = 12
 
 _SIGNED = regex.compile(rf"(?:{_SIGN}(?:{_CURRENCY})?)?(?:{_POINT})?\Z")
@@ -46,6 +47,16 @@ def with_marks(text: str, start: int, end: int) -> tuple[int, int]:
     return first, max(end, debit.end()) if debit else end
 
 
+def with_unit(text: str, start: int, end: int) -> tuple[int, int]:
+    """Widen a value to take in the currency or percent sign that is joined to it."""
+    return start - bool(start and _UNIT.match(text, start - 1)), end + bool(_UNIT.match(text, end))
+
+
+def currency_of(value: str) -> str:
+    found = _SYMBOL.search(value)
+    return found[0] if found else ""
+
+
 def split_marks(value: str) -> tuple[str, str, str]:
     """The marks before a number, the number, and the marks after it."""
     found = _VALUE.fullmatch(value)
@@ -54,12 +65,19 @@ def split_marks(value: str) -> tuple[str, str, str]:
     return value[: found.start("digits")], found["digits"], found["close"]
 
 
-def append(reply: str, value: str) -> str:
-    """A reply's text so far and then a value, with each mark that both have written once."""
+def append(reply: str, value: str, currency: str = "") -> str:
+    """A reply's text so far and then a value, with each mark that both have written once.
+
+    The `currency` that the user typed takes the place of one that the reply guessed.
+    """
     typed, written = _VALUE.fullmatch(value), _WRITTEN.search(reply, _near_end(len(reply)))
-    if not (typed and written) or not any(typed.group("open", "sign", "point", "close")):
+    if not (typed and written):
         return reply + value
     mine, theirs = typed.groupdict(""), written.groupdict("")
+    if theirs["currency"] and currency:
+        theirs["currency"] = "" if currency in mine["digits"] else currency
+    if not any(typed.group("open", "sign", "currency", "point", "close")):
+        return reply[: written.start()] + "".join(theirs.values()) + value
     outer, inner, close = theirs["sign"], theirs["inner"], mine["close"]
     if _same_sign(outer + inner, mine["sign"] or close):
         outer, inner, close = outer.strip(), inner.strip(), close if mine["open"] else ""
@@ -70,7 +88,7 @@ def append(reply: str, value: str) -> str:
     parts = (
         theirs["open"] or mine["open"],
         outer,
-        theirs["currency"] or mine["currency"],
+        mine["currency"] or theirs["currency"],
         inner,
         theirs["point"] or mine["point"],
         mine["digits"],

@@ -2,13 +2,17 @@
 
 import unicodedata
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import regex
 
 from pwcmoe.errors import QueryError
+from pwcmoe.privacy.view import run_starts
 
 MAX_CHARACTERS = 10_000
+PLACEHOLDER = "\u2588"
+"""What the built-in detectors read in place of a run of tokens that are private already."""
 # Unicode normalisation is quadratic on stacked accents, and no real word is this long.
 _MAX_TOKEN_CHARACTERS = 100
 
@@ -77,6 +81,12 @@ class Query:
     def tokens_in_normal(self, start: int, end: int) -> range:
         """The tokens that overlap a stretch of the normal form."""
         return _overlapping(*self._normal, start, end)
+
+
+def collapse(tokens: Sequence[Token], hidden: Sequence[bool]) -> tuple[list[str], list[int]]:
+    """The words with one placeholder for each hidden run, and the token at which each starts."""
+    starts = run_starts(hidden)
+    return [PLACEHOLDER if hidden[i] else tokens[i].cased for i in starts], starts
 
 
 def _overlapping(starts: list[int], ends: list[int], start: int, end: int) -> range:

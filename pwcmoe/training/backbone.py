@@ -11,6 +11,7 @@ from pwcmoe.bundle.layout import Pieces
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.model.sides import Encoder
 from pwcmoe.privacy.codebook import Codebook
+from pwcmoe.privacy.languages import load_language
 from pwcmoe.progress import log
 from pwcmoe.training.conventions import own_pooling, own_prefix
 
@@ -36,6 +37,13 @@ class Backbone:
         self._table = self._model.get_input_embeddings().weight.detach()
         centred = self._table - self._table.mean(0)
         self.embeddings = StaticEmbeddings.quantise(tokenizer, (centred / centred.std()).numpy())
+
+    def for_the_edge(self, codebook: Codebook, code: str) -> StaticEmbeddings:
+        """The table of a language's default backbone, which is multilingual, is cut to fit it."""
+        language = load_language(code)
+        if self.name != language.settings["config"].get("backbone"):
+            return self.embeddings
+        return self.embeddings.pruned({*language.words, *codebook.words})
 
     def encoder(self, codebook: Codebook, config: Config | None = None) -> tuple[Encoder, Pieces]:
         """The encoder with its table cut down to the codebook's pieces.

@@ -40,21 +40,22 @@ def train_classifier(job: Job) -> Manifest:
 
     backbone = Backbone(config.backbone)
     stations = station_encoder(config, backbone)
-    detected = detect(Mask(None, job.policy), [*training, *validation])
-    codebook = build_codebook(detected[: len(training)], config.codebook_min_queries, job.policy)
-    numbering = Numbering(codebook)
-    corpus = prepare(job, split, detected, labels, Mask(codebook, job.policy), numbering)
+    detected = detect(Mask(None, job.policy, language=config.language), [*training, *validation])
+    codebook = build_codebook(detected[: len(training)], config, job.policy)
+    numbering, mask = Numbering(codebook), Mask(codebook, job.policy, language=config.language)
+    embeddings = backbone.for_the_edge(codebook, config.language)
+    corpus = prepare(job, split, detected, labels, mask, numbering)
     log.info("%d training rows, %d words in the codebook", len(training), len(codebook) - 1)
 
     torch.manual_seed(job.seed)
     encoder, pieces = stations.encoder(codebook, config) if config.encoder else (None, None)
-    model = SplitModel(config, backbone.embeddings.width, len(labels), encoder)
+    model = SplitModel(config, embeddings.width, len(labels), encoder)
     student = nn.Linear(config.width, backbone.width if encoder else 1)
     trained = nn.ModuleList([model, student]).to(job.device).eval()
-    vectors = numbering.vectors(backbone.embeddings).to(job.device)
+    vectors = numbering.vectors(embeddings).to(job.device)
     context = Context(config, model, pieces, vectors, job.seed)
     with flushing_denormals():
-        loop = job.loop(trained, source.sha256)
+        loop = job.loop(trained, source.sha256, codebook.words)
         if config.downlink == "vector":
             train_jointly(context, corpus, loop)
         else:
@@ -62,7 +63,7 @@ def train_classifier(job: Job) -> Manifest:
             teacher = None if stations is backbone else backbone.encoder(codebook)
             _train_apart(context, corpus, loop, student, teacher)
         calibrate(context, corpus)
-    exported = export_model(context, codebook, labels, backbone.embeddings)
+    exported = export_model(context, codebook, labels, embeddings)
     return write_bundle(job, exported, source, split=split)
 
 

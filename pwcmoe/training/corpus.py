@@ -14,11 +14,12 @@ from pwcmoe.data.datasets import Example
 from pwcmoe.data.fakes import Fakes
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.privacy.codebook import Codebook
-from pwcmoe.privacy.gaps import BETWEEN
-from pwcmoe.privacy.mask import Mask, Masked
+from pwcmoe.privacy.mask import Mask
+from pwcmoe.privacy.masked import Masked
 from pwcmoe.privacy.tokens import MAX_CHARACTERS, Query
 from pwcmoe.progress import log, track
 from pwcmoe.training.job import Setup
+from pwcmoe.training.scrub import scrub
 from pwcmoe.training.split import Split
 from pwcmoe.wire.uplink import MAX_TOKENS
 
@@ -124,9 +125,10 @@ def prepare(
     numbering: Numbering,
 ) -> LabelledCorpus:
     """`detected` is what the detectors found in the training rows, and then in the held-out."""
-    fakes, training, examples = Fakes(setup.seed), split[0], [*split[0], *split[1]]
+    fakes = Fakes(setup.seed, setup.config.language)
+    training, examples = split[0], [*split[0], *split[1]]
     numbers = {label: number for number, label in enumerate(labels)}
-    scrubbed = mask.many([_scrub(found, fakes)[:MAX_CHARACTERS] for found in detected])
+    scrubbed = mask.many([scrub(found, fakes)[:MAX_CHARACTERS] for found in detected])
     rows = [
         numbering(masked, numbers[example.label])
         for masked, example in zip(track(scrubbed, "Masking", len(examples)), examples, strict=True)
@@ -140,21 +142,3 @@ def prepare(
         validation=rows[len(training) :],
         log_prior=(sizes / sizes.mean()).log().to(setup.device),
     )
-
-
-def _scrub(masked: Masked, fakes: Fakes) -> str:
-    """The text with generated values in place of its personal data."""
-    text, parts, position = masked.query.text, [], 0
-    for span in masked.spans:
-        value = text[span.start : span.end]
-        # "2 weeks" and "£1" tell intents apart and identify nobody.
-        harmless = span.type == BETWEEN or (span.type == "NUMBER" and len(value) <= 2)
-        if span.type == "PLACE" and fakes.is_country(value):
-            value = fakes.value("COUNTRY")
-        elif span.type in ("PERSON", "PLACE", "ADDRESS", "EMAIL", "URL"):
-            value = fakes.value(span.type)
-        elif not harmless:
-            value = fakes.scramble(value)
-        parts += [text[position : span.start], value]
-        position = span.end
-    return "".join([*parts, text[position:]])

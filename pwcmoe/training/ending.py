@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pwcmoe.bundle.config import Config
+from pwcmoe.bundle.config import BUILT_IN_LIST, Config
 from pwcmoe.bundle.guarantee import Guarantee
-from pwcmoe.bundle.layout import NER_FILES, OWN_NER
+from pwcmoe.bundle.layout import DETECTORS, OWN_NER
 from pwcmoe.bundle.manifest import Manifest, Record, Source
 from pwcmoe.bundle.parts import (
     CODEBOOK,
@@ -24,8 +24,11 @@ from pwcmoe.bundle.parts import (
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.bundle.writing import BUNDLE, Files, contract_file, part_file, write_files
 from pwcmoe.data.datasets import Example
+from pwcmoe.privacy.built_in import built_in
 from pwcmoe.privacy.codebook import Codebook
+from pwcmoe.privacy.languages import load_language
 from pwcmoe.privacy.policy import Policy
+from pwcmoe.privacy.stored import ner_files
 from pwcmoe.training.job import Job
 
 
@@ -84,9 +87,11 @@ def _device(
     exported: Exported, edge: NewEdge, record: Record, policy: Policy | None
 ) -> tuple[str, Files]:
     uplink, downlink, part, _ = describe_parts(record, tuple(exported.labels))
-    codebook = edge.codebook.to_json()
+    codebook, language = edge.codebook.to_json(), load_language(exported.config.language)
     contract = Contract(
+        language=language.code,
         codebook_sha256=sha256(codebook),
+        codebook_credit=language.credit if exported.config.word_list == BUILT_IN_LIST else None,
         uplink=uplink,
         downlink=downlink,
         labels=tuple(exported.labels),
@@ -96,6 +101,7 @@ def _device(
         contract = contract.model_copy(update={"vector_space": space})
     fingerprint, manifest = contract_file(contract)
     files = edge.files | _own_ner(policy)
+    files |= {path: built_in(language.code).read(name) for path, name in DETECTORS.items()}
     without_digest = record.data.model_copy(update={"sha256": None})
     facts = {
         "policy": policy and policy.model_dump(mode="json"),
@@ -109,4 +115,6 @@ def _own_ner(policy: Policy | None) -> Files:
     """A device cannot be expected to have the trainer's folders."""
     if policy is None or (folder := policy.ner_folder) is None:
         return {}
-    return {f"{OWN_NER}/{name}": Path(folder, name).read_bytes() for name in NER_FILES}
+    return {
+        f"{OWN_NER}/{name}": Path(folder, name).read_bytes() for name in ner_files(Path(folder))
+    }

@@ -14,7 +14,8 @@ from pwcmoe.bundle.manifest import Verdict
 from pwcmoe.data import named
 from pwcmoe.data.datasets import Example, load_examples
 from pwcmoe.data.records import FileFormat
-from pwcmoe.data.scripts import require_spaces
+from pwcmoe.data.scripts import check_text
+from pwcmoe.privacy.languages import ENGLISH
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.training.loop import Loop
 
@@ -44,7 +45,7 @@ class Job(Setup):
 
     def examples(self) -> list[Example]:
         examples = load_examples(self.data, "train", self.form)
-        require_spaces((example.text for example in examples), self.data)
+        check_text([example.text for example in examples], self.data, self.config.language)
         return examples
 
     @property
@@ -54,9 +55,11 @@ class Job(Setup):
     def identity(self, *more: object) -> str:
         """Equal for two runs only if one can take up where the other stopped.
 
-        A key that is added later must default to None, or older journals could not resume.
+        A key that is added later must be left out at its default, or no older journal could resume.
         """
-        settings = self.config.model_dump(exclude_none=True), (self.policy or Policy()).model_dump()
+        later = {"language"} if self.config.language == ENGLISH else set()
+        config = self.config.model_dump(exclude_none=True, exclude=later)
+        settings = config, (self.policy or Policy()).model_dump()
         values = json.dumps([*more, self.seed, *settings], sort_keys=True)
         return hashlib.sha256(values.encode()).hexdigest()
 

@@ -1,22 +1,25 @@
 """Choose the codebook, so that nothing personal gets into it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from faker.providers.person.en import Provider as EnglishNames
-
+from pwcmoe.bundle.config import Config
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.privacy.codebook import Codebook
 from pwcmoe.privacy.gaps import ATTACHED, BETWEEN
-from pwcmoe.privacy.mask import Masked
+from pwcmoe.privacy.languages import Language, load_language
+from pwcmoe.privacy.masked import NEAR_PASSWORD, Masked
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.progress import log
+from pwcmoe.training.word_lists import NAMES, public_words
 from pwcmoe.wire.uplink import huffman_bits
 
 _MAX_WORDS = 16_384
 _MAX_WORD_CHARACTERS = 32
 _FLAGGED_SHARE = 1 / 3
-NAMES = {name.casefold() for name in (*EnglishNames.first_names, *EnglishNames.last_names)}
+_UNSURE = (None, BETWEEN, ATTACHED, NEAR_PASSWORD)
+_MIN_UNSEEN = 100
+_PRECISION = 1000
 
 
 def is_listable(word: str) -> bool:
@@ -24,12 +27,47 @@ def is_listable(word: str) -> bool:
 
 
 def build_codebook(
-    rows: Sequence[Masked], min_queries: int, policy: Policy | None, *, replies: bool = False
+    rows: Sequence[Masked], config: Config, policy: Policy | None, *, replies: bool = False
 ) -> Codebook:
-    """`rows` are the training queries as a detector-only mask sees them.
+    """The public list and the rows' own words. The rows are as a detector-only mask sees them.
 
-    For `replies`, blanks are sent and so get a short code. And since a reply can refer to a
-    blank, little is lost by leaving out every proper noun that a detector ever flags.
+    A word that the policy hides stays in the list, with the code of one that no row has.
+    For `replies`, blanks are sent and so get a short code.
+    """
+    least, language = config.codebook_min_queries, load_language(config.language)
+    counts = own_words(rows, least, policy or Policy(), language, replies=replies)
+    listed = public_words(config)
+    if not counts and not listed:
+        raise PwcmoeError(f"no word is in {least} or more training queries; add more rows")
+    # The share of words too rare to count foretells how often a new query has one.
+    unseen = sum(
+        kind is None and token.word not in counts
+        for row in rows
+        for token, kind in zip(row.query.tokens, row.types, strict=True)
+    )
+    counts[""] = sum(any(row.private) for row in rows) if replies else 0
+    return coded(counts, listed, max(2 * unseen, _MIN_UNSEEN))
+
+
+def coded(counts: Counter[str], listed: Mapping[str, float], weight: int) -> Codebook:
+    """`weight` is how many counted words the list's shares are worth together."""
+    words = sorted({*counts, *filter(is_listable, listed)})
+    expected = [max(counts[w] + weight * listed.get(w, 0), 0 if w in listed else 1) for w in words]
+    return Codebook(words, huffman_bits([int(_PRECISION * count) + 1 for count in expected]))
+
+
+def own_words(
+    rows: Sequence[Masked],
+    min_queries: int,
+    policy: Policy,
+    language: Language | None = None,
+    *,
+    replies: bool = False,
+) -> Counter[str]:
+    """The words that may join a codebook, with the number of queries that have each in the clear.
+
+    Since a reply can refer to a blank, little is lost for `replies` by leaving out every proper
+    noun that a detector ever flags.
     """
     clear: Counter[str] = Counter()
     flagged: Counter[str] = Counter()
@@ -39,7 +77,7 @@ def build_codebook(
     for row in {tuple(t.word for t in row.query.tokens): row for row in rows}.values():
         tokens = list(zip(row.query.tokens, row.types, strict=True))
         clear.update({token.word for token, kind in tokens if kind is None})
-        flagged.update({t.word for t, kind in tokens if kind not in (None, BETWEEN, ATTACHED)})
+        flagged.update({t.word for t, kind in tokens if kind not in _UNSURE})
         for before, token in zip(row.query.tokens, row.query.tokens[1:], strict=False):
             if before.is_word:
                 inside[token.word] += 1
@@ -53,27 +91,23 @@ def build_codebook(
 
     def is_personal(word: str) -> bool:
         stem = word.removesuffix("'s")
-        return any(
+        return (language is not None and language.kind(word) == "person") or any(
             flagged[form] > _FLAGGED_SHARE * (flagged[form] + clear[form])
             or (may_be_name(form) and capitalised[form] > inside[form] / 2)
             for form in (word, stem)
         )
 
-    allowed = (policy or Policy()).allowed_words
+    allowed = policy.allowed_words
     frequent = [
         w for w, n in (clear + flagged).most_common() if n >= min_queries and is_listable(w)
     ]
     personal = [word for word in frequent if word[0].isalpha() and is_personal(word)]
     chosen = {word for word in frequent[:_MAX_WORDS] if clear[word] >= min_queries}
     chosen = chosen.difference(personal) | set(filter(is_listable, allowed))
-    if not chosen:
-        raise PwcmoeError(f"no word is in {min_queries} or more training queries; add more rows")
     if personal:
         log.info(
-            "%d frequent words look personal and stay out of the codebook; `pwcmoe mask --input` "
+            "%d frequent words look personal and do not join the codebook; `pwcmoe mask --input` "
             "shows them, and a policy's `allow` list lets one in",
             len(personal),
         )
-    words = ["", *sorted(chosen)]
-    clear[""] = sum(any(row.private) for row in rows) if replies else 0
-    return Codebook(words, huffman_bits([max(clear[word], 1) for word in words]))
+    return Counter({word: clear[word] for word in sorted(chosen)})

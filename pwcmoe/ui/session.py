@@ -11,7 +11,7 @@ from pwcmoe.edge.device import Edge
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.over_link import OverLink
 from pwcmoe.errors import PwcmoeError
-from pwcmoe.privacy.mask import Span
+from pwcmoe.privacy.masked import Span
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.settings import Settings
 from pwcmoe.wire.station import Transport

@@ -5,7 +5,7 @@ import pytest
 
 from pwcmoe import BundleError, Classifier
 from pwcmoe.bundle.store import BUILT_IN, Bundle
-from pwcmoe.privacy.ner import BUILT_IN_NER
+from pwcmoe.privacy.languages import load_language
 from tests.helpers import TINY
 
 
@@ -33,6 +33,6 @@ def test_the_built_in_bundle_is_within_its_sizes():
     def size(folder):
         return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
-    everything = size(BUILT_IN) + size(BUILT_IN_NER)
+    everything = size(BUILT_IN) + size(load_language("en").folder)
     assert everything <= 30e6
     assert everything - size(BUILT_IN / "station") <= 8e6

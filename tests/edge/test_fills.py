@@ -46,6 +46,24 @@ def station():
     return Dictated()
 
 
+@pytest.mark.parametrize(
+    ("text", "written", "shown"),
+    [
+        ("send €75, please", "Send $[number 1]?", "Send €75?"),
+        ("send 75€ please", "Send $[number 1]?", "Send €75?"),
+        ("send €75, please", "Send $[1]?", "Send €75?"),
+        ("send 75€ please", "Send $[1]?", "Send 75€?"),
+        ("send -€75 please", "Send $[number 1]?", "Send -€75?"),
+        ("why is it 5%?", "It is [1].", "It is 5%."),
+        ('is it for "Ottoline"?', "For [1], yes.", "For Ottoline, yes."),
+    ],
+)
+def test_a_fill_has_the_unit_that_was_typed_and_none_of_the_sentences_marks(
+    station, text, written, shown
+):
+    assert station.fill(text, written) == (shown, ())
+
+
 @pytest.mark.parametrize("reference", ["[1]", "[number 1]"])
 @pytest.mark.parametrize(
     "number",

@@ -46,7 +46,7 @@ def test_it_opens_once_for_one_bundle_and_one_budget(tmp_path):
     with opened(path, answers=5), pytest.raises(PwcmoeError, match="another station"):
         opened(path)
     for arguments, cause in [
-        ({"fingerprint": "ffffffff"}, "of the bundle 0000abcd"),
+        ({"fingerprint": "ffffffff"}, "of the revision 0000abcd"),
         ({"answers": 6}, "answers = 5, which cannot change"),
         ({"nats_per_answer": 0.5}, "cannot change"),
     ]:

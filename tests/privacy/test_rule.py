@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from harness.processes import COMMAND, serving
 from pwcmoe import Classifier, LinkProfile, Options, RemoteStation, Replier, Security, Station
 from pwcmoe.bundle.store import Bundle
+from pwcmoe.privacy.languages import codes
 from pwcmoe.wire.v1.station_pb2 import COMPLETE, ReplyPiece
 from tests.helpers import TINY, fake_station
 
@@ -90,6 +91,41 @@ def test_queries_with_one_view_give_the_same_calls(watched, frame, one, other, o
     see, view = watched
     assume(view(frame.format(one)) == view(frame.format(other)))
     assert see(frame.format(one), options) == see(frame.format(other), options, use_async)
+
+
+MARKED_FRAMES = {
+    "en": ["I tried {} but it is wrong", "my password is {}", "{} is my password, help", "pay {}"],
+    "de": ["ich habe {} versucht", "mein Passwort ist {}", "{} ist mein Passwort", "ruf {} an"],
+    "es": ["he probado {} y no va", "mi contraseña es {}", "{} es mi clave", "llama a {} hoy"],
+}
+MARKS = st.text("!$#?.,*@&%()'\"-_:¿¡€", max_size=3)
+MARKED = st.builds(
+    "{}{}{}".format,
+    MARKS,
+    st.from_regex(r"[A-Za-zäñß]{0,7}[0-9]{1,6}[a-z]{0,3}", fullmatch=True) | st.just("Xqzvw"),
+    MARKS,
+)
+
+
+@pytest.mark.parametrize("code", codes())
+def test_marks_at_either_end_of_a_secret_change_no_byte(spoken, code):
+    station, calls = Station(spoken(code)), []
+
+    def record(data, context):
+        calls.append(data)
+        return station.handle(data)
+
+    @settings(max_examples=150)
+    @given(st.sampled_from(MARKED_FRAMES[code]), MARKED, MARKED)
+    def check(frame, one, other):
+        calls.clear()
+        for secret in (one, other):
+            edge.classify(frame.format(secret), Options(deadline_ms=30_000))
+        assert len(calls) == 2
+        assert calls[0] == calls[1]
+
+    with fake_station(record) as address, Classifier(spoken(code), station=address) as edge:
+        check()
 
 
 @pytest.fixture(scope="module")

@@ -63,7 +63,8 @@ def test_the_own_data_guide_goes_from_a_csv_to_serving(tmp_path, cli, monkeypatc
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_to_a_file(page):
-    targets = re.findall(r"]\((?!https?:|#)([^)#]+)", page.read_text())
+    prose = re.sub(r"`[^`\n]+`", "", page.read_text())
+    targets = re.findall(r"]\((?!https?:|#)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 

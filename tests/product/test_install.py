@@ -165,7 +165,7 @@ def test_the_edge_distribution_is_a_device_and_nothing_more(images, tmp_path, ho
     assert (answer["label"], answer["answered_by"]) == ("lost_or_stolen_card", "station")
     installed = run(image / "pip", "list", "--format", "freeze", cwd=empty).stdout.lower()
     assert not re.search(
-        r"^(scipy|scikit|matplotlib|faker|pyarrow|prometheus|pwcmoe=)", installed, re.M
+        r"^(spacy|scipy|scikit|matplotlib|faker|pyarrow|prometheus|pwcmoe=)", installed, re.M
     )
     assert not list(image.parent.rglob("banking77/station"))
     for command in (

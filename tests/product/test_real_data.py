@@ -1,14 +1,22 @@
-"""The built-in bundle on the public data sets."""
+"""The built-in bundle and the mask on the public data sets."""
+
+import random
+from functools import cache
 
 import pytest
 
 from pwcmoe import Options
-from pwcmoe.data.datasets import load_examples
+from pwcmoe.bundle.config import load_config
+from pwcmoe.data.datasets import hold_out, load_examples
 from pwcmoe.data.fakes import Fakes
-from pwcmoe.data.spans import read_marked
-from pwcmoe.evaluation.audit.leakage import exposed, swaps
+from pwcmoe.data.spans import MarkedText, read_marked
+from pwcmoe.evaluation.audit.leakage import exposed, swaps, words_of
 from pwcmoe.evaluation.trial import Trial, correct
+from pwcmoe.privacy.mask import Mask
+from pwcmoe.privacy.ner import NER_TYPES
+from pwcmoe.training.vocabulary import build_codebook
 from tests.helpers import data_file
+from tools.build_taggers import massive
 
 
 @pytest.fixture(scope="module")
@@ -23,15 +31,55 @@ def banking77(trial):
     return examples, trial.read([example.text for example in examples])
 
 
-@pytest.mark.parametrize(("name", "percent"), [("presidio_synth", 1), ("hard_cases", 0)])
+@cache
+def mask_from(name, rows=None, code="en"):
+    """That of a bundle trained on these rows."""
+    examples = load_examples(data_file(name), "train")
+    examples = random.Random(0).sample(examples, rows) if rows else examples
+    found = Mask(None, language=code).many([e.text for e in hold_out(examples, 0.1, 0)[0]])
+    return Mask(build_codebook(list(found), load_config(language=code), None), language=code)
+
+
+@pytest.mark.parametrize(
+    ("name", "percent"),
+    [("pii/presidio_synth", 0.6), ("pii/hard_cases", 0), ("../cases/leaks", 5)],
+)
 def test_few_secret_words_could_be_sent(trial, name, percent):
-    rows = read_marked(data_file(f"pii/{name}.jsonl"))
-    assert exposed(rows, [trial.edge.mask(row.text) for row in rows]).value <= percent
+    rows = read_marked(data_file(f"{name}.jsonl"))
+    for mask in (trial.edge.mask, mask_from("banking77/train.csv")):
+        assert exposed(rows, [mask(row.text) for row in rows]).value <= percent
 
 
-def test_few_ordinary_tokens_are_private(banking77):
-    private = [flag for reading in banking77[1] for flag in reading.masked.private]
-    assert sum(private) <= 0.03 * len(private)
+@pytest.mark.parametrize(
+    ("name", "percent"),
+    [(None, 2.5), ("banking77/train.csv", 2.5), ("few_shot/banking77_10.csv", 3.5)],
+)
+def test_few_ordinary_tokens_are_private(trial, banking77, name, percent):
+    mask = mask_from(name) if name else trial.edge.mask
+    private = [flag for example in banking77[0] for flag in mask(example.text).private]
+    assert 100 * sum(private) <= percent * len(private)
+
+
+def test_few_ordinary_words_of_another_domain_are_taken_for_names(trial):
+    rows = list(massive(data_file("massive/en/test.csv")))
+    for read in (trial.edge.mask.explain, Mask(None)):
+        taken = [
+            any(masked.types[i] in NER_TYPES for i in word.tokens)
+            for row, masked in ((row, read(row.text)) for row in rows)
+            for word in words_of(row, masked.query)
+            if word.secret is None
+        ]
+        assert 100 * sum(taken) <= 0.5 * len(taken)
+
+
+@pytest.mark.parametrize("code", ["de", "es"])
+def test_few_names_could_be_sent_in_other_languages(code):
+    mask = mask_from(f"massive/{code}/train.csv", 3000, code)
+    rows = [
+        MarkedText(row.text, tuple(span for span in row.spans if span.type == "person"))
+        for row in massive(data_file(f"massive/{code}/test.csv"))
+    ]
+    assert exposed(rows, [mask(row.text) for row in rows]).value <= 3
 
 
 def test_swapping_a_secret_seldom_changes_the_view(trial, banking77):

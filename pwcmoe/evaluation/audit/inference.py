@@ -19,6 +19,7 @@ from pwcmoe.evaluation.audit.observer import CONTROL, REAL, Sighting, observe
 from pwcmoe.evaluation.report import Row, Table
 from pwcmoe.evaluation.statistics import Score, share
 from pwcmoe.evaluation.trial import Trial
+from pwcmoe.privacy.languages import ENGLISH
 from pwcmoe.privacy.mask import Mask
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.privacy.tokens import MAX_CHARACTERS
@@ -49,7 +50,7 @@ _NEUTRAL = (
 def inference(
     trial: Trial, texts: Sequence[str], policy: Policy, options: Options, seed: int
 ) -> Table:
-    fakes = Fakes(seed)
+    fakes = Fakes(seed, language := trial.bundle.contract.language)
     rng = fakes.rng
 
     def guess(name: str, queries: list[str], truth: list[int], mask: Mask, uplink: str) -> Row:
@@ -61,7 +62,7 @@ def inference(
     secrets = [[fakes.value(kind)] for kind in _SECRET_KINDS]
     planted = _plant(texts, _SECRET_FRAMES, secrets, rng)
     rows = [guess("one of 8 secrets", *planted, trial.edge.mask, u) for u in (REAL, CONTROL)]
-    for name, (phrases, words) in _ATTRIBUTES.items():
+    for name, (phrases, words) in _ATTRIBUTES.items() if language == ENGLISH else ():
         planted = _plant(texts, _ATTRIBUTE_FRAMES, [phrases.split(", "), _NEUTRAL.split(", ")], rng)
         rows.append(guess(name, *planted, trial.edge.mask, REAL))
         # A gap where a word would be gives it away, unless the alternatives leave one too.
@@ -73,6 +74,8 @@ def inference(
     note = (
         "The classifier sees the words, the sizes and the expert choices, and is cross-validated."
     )
+    if language != ENGLISH:
+        note += " The test of what ordinary words imply has English phrases only, and is left out."
     return Table("What a curious station guesses, in %", rows, note)
 
 

@@ -10,7 +10,8 @@ from pwcmoe.data.spans import MarkedText
 from pwcmoe.edge.answer import Answer
 from pwcmoe.evaluation.report import Row, Table
 from pwcmoe.evaluation.statistics import Score, share
-from pwcmoe.privacy.mask import Mask, Masked
+from pwcmoe.privacy.mask import Mask
+from pwcmoe.privacy.masked import Masked
 from pwcmoe.privacy.tokens import MAX_CHARACTERS, Query
 
 ALL = "all"

@@ -10,7 +10,7 @@ from pwcmoe.evaluation.audit.leakage import exposed
 from pwcmoe.evaluation.report import Row, Table
 from pwcmoe.evaluation.statistics import share
 from pwcmoe.evaluation.trial import UNLIMITED, Trial, correct
-from pwcmoe.privacy.mask import UNLISTED, Masked
+from pwcmoe.privacy.masked import UNLISTED, Masked
 from pwcmoe.privacy.view import BLANK
 from pwcmoe.progress import track
 

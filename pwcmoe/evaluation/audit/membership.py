@@ -65,7 +65,7 @@ def audit_membership(
     if manifest.guarantee is not None:
         settings = PrivateTraining.parse(manifest.guarantee.settings, str(bundle.path))
     else:
-        kept = {"backbone": config.backbone, "word_list": config.word_list}
+        kept = config.model_dump(include={"language", "backbone", "word_list"})
         config = load_config(overrides=kept | {"min_steps": config.min_steps}, public=True)
     setup = Setup(config=config, policy=policy or stored_policy(bundle), seed=seed, public=public)
     labels = [*bundle.labels, *manifest.new_labels]

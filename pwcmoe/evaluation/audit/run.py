@@ -46,7 +46,8 @@ def audit(
         texts = [row.text for row in rows]
     else:
         chosen = load_queries(data, trial.bundle, form).sample(queries, seed)
-        name, examples, fakes = chosen.name, chosen.examples, Fakes(seed)
+        name, examples = chosen.name, chosen.examples
+        fakes = Fakes(seed, trial.bundle.contract.language)
         texts = [example.text for example in examples]
         rows = [fakes.insert(text) for text in texts]
 

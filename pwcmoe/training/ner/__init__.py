@@ -1,1 +1,1 @@
-"""Training of the small NER that ships in the package."""
+"""Training of the tagger. It needs NumPy alone, so that a plain install can run it."""

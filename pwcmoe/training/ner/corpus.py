@@ -1,162 +1,147 @@
-"""Training sentences for the NER: generated values in varied frames, among ordinary queries."""
+"""The tagger's training sentences: generated values in varied frames, among ordinary texts."""
 
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from importlib.resources import files
-from itertools import pairwise
 
 from pwcmoe.data.fakes import Fakes
 from pwcmoe.data.spans import MarkedText
+from pwcmoe.errors import PwcmoeError
 from pwcmoe.privacy.codebook import Codebook
-from pwcmoe.privacy.mask import Mask, Span
-from pwcmoe.privacy.ner import NER_TYPES, collapse
+from pwcmoe.privacy.languages import Language
+from pwcmoe.privacy.mask import Mask
+from pwcmoe.privacy.masked import Span
 from pwcmoe.privacy.policy import Policy
-from pwcmoe.privacy.tokens import Query
+from pwcmoe.privacy.tagger import TAGS
+from pwcmoe.privacy.tokens import PLACEHOLDER, Query, Token, collapse
+from pwcmoe.privacy.word_list import LISTED, PROPER
+from pwcmoe.training.ner.frames import Frames
 
-# These are the names that matter most, since a codebook may hold them.
-_WORD_FIRST_NAMES = (
-    "Will Mark Bill May June April Grace Hope Faith Joy Rose Pat Sue Rob Chase Max Grant Frank"
-    " Jack Ray Dawn Summer Penny Rich Guy Art Chip Miles Drew Skip Sunny Page Carry Major Early"
-).split()
-_WORD_SURNAMES = (
-    "Baker Bank Banks Bill Black Brown Day Green White King Long Young Price Cash Case Good Best"
-    " Little Post Short Love Hill Park Page May Still Free Power House Money Weeks Rich Small Key"
-    " Close Cook Wood Lane West North Fine Friend Story Call Chance Law Low Way Friday Street"
-).split()
-_STREET_WORDS = (
-    "High Main New Old Church Station Park Mill Market Bank Green North South East West First"
-    " Second Third Long Back Water School Bridge Post Exchange Union Country Home Top Little"
-).split()
-_STREET_KINDS = "Street Road Avenue Lane Drive Close Court Place Way Square St St. Rd Ave".split()
-_PARTICLES = ("van", "van der", "de", "de la", "von", "al", "bin", "da", "del", "le", "do")
+UNSURE = -1
+"""The tag of a token that teaches nothing."""
+_MAX_CHARACTERS = 400
+_SMALL_WORD_ZIPF = 6.3
 
-Sentence = tuple[list[str], list[str]]
-"""Words, and an IOB tag for each."""
+Sentence = tuple[list[str], list[int]]
+"""Words, and the number of each one's tag."""
 
 
 class Corpus:
-    def __init__(self, marked: Sequence[MarkedText], plain: Sequence[Sequence[str]], seed: int):
-        self._fakes = Fakes(seed)
-        self._rng = self._fakes.rng
-        lines = files(__package__).joinpath("sentences.txt").read_text("utf-8").splitlines()
-        self._frames = [line for line in lines if not line.startswith("#")]
-        counts = [Counter(t.word for text in texts for t in Query(text).tokens) for texts in plain]
-        proper = self._proper_nouns([*(t for ts in plain for t in ts), *(m.text for m in marked)])
-
-        def is_plain(text: str) -> bool:
-            return not any(token.word in proper for token in Query(text).tokens)
-
-        # Names and places in these sets are not marked, so rows that seem to hold one are left out.
-        self._plain = [[text for text in texts if is_plain(text)] for texts in plain]
-        self._plain.append([row.text for row in marked if not row.spans and is_plain(row.text)])
-        self._plain = [texts for texts in self._plain if texts]
+    def __init__(
+        self,
+        language: Language,
+        marked: Sequence[MarkedText],
+        plain: Sequence[Sequence[str]],
+        seed: int,
+    ) -> None:
+        self._language, fakes = language, Fakes(seed, language.code)
+        self._rng = fakes.rng
         self._marked = [row for row in marked if row.spans]
-        self._masks = [self._mask(c, least) for c in counts for least in (2, 3, 3, 10)]
-        self._masks += [self._mask(sum(counts, Counter()), least) for least in (1, 3)]
+        sets = [*plain, [row.text for row in marked if not row.spans]]
+        sets = [[text for text in texts if len(text) <= _MAX_CHARACTERS] for texts in sets]
+        self._plain = [texts for texts in sets if texts]
+        nameless = [[text for text in texts if self._is_nameless(text)] for texts in self._plain]
+        self._nameless = [texts for texts in nameless if texts]
+        if not self._nameless:
+            raise PwcmoeError("training the tagger needs texts without names; give some as --plain")
+        self._frames = Frames(language, fakes, lambda: self._pick(self._nameless))
+        counts = [Counter(t.word for s in texts for t in Query(s).tokens) for texts in self._plain]
+        listed = {word for word, entry in language.words.items() if entry.kind in LISTED}
+        few = [{word for word, n in c.items() if n >= least} for c in counts for least in (3, 10)]
+        self._masks = [self._mask(words) for own in few for words in (own, *[own | listed] * 2)]
 
     def sentences(self, count: int) -> Iterator[Sentence]:
         for _ in range(count):
-            row = self._row()
-            text = self._recase(row.text)
-            query = Query(text)
-            spans: list[Span | None] = [None] * len(query.tokens)
+            row, guessed = self._row()
+            typed = Query(row.text)
+            tags = self._guess(typed.tokens) if guessed else [0] * len(typed.tokens)
             for span in row.spans:
-                for i in query.tokens_in_text(span.start, span.end):
-                    spans[i] = span
-            hidden = [False] * len(spans)
-            if self._rng.random() < 0.5:
-                hidden = self._rng.choice(self._masks)(text).private
+                for i in typed.tokens_in_text(span.start, span.end):
+                    tags[i] = TAGS.index(span.type) if span.type in TAGS else UNSURE
+            query = Query(self._recase(typed, tags))
+            if len(query.tokens) != len(tags):
+                query = typed
+            if query.text in (query.text.lower(), query.text.upper(), query.text.title()):
+                # With no capital to set it apart, any word could be a name.
+                for i, token in enumerate(query.tokens):
+                    ordinary = self._language.kind(token.word) == "word"
+                    if ordinary and not guessed and tags[i] == TAGS.index("PERSON"):
+                        tags[i] = UNSURE
+            hidden = [False] * len(tags)
+            if self._rng.random() < 0.55:
+                hidden = self._rng.choice(self._masks)(query.text).private
             words, starts = collapse(query.tokens, hidden)
-            tags, last = [], None
-            for start, end in zip(starts, [*starts[1:], len(spans)], strict=True):
-                found = next(filter(None, spans[start:end]), None)
-                kind = found and found.type.replace("CROSSING", "ADDRESS")
-                tags.append(f"{'I' if found == last else 'B'}-{kind}" if kind in NER_TYPES else "O")
-                last = found
-            yield words, tags
+            yield words, [UNSURE if hidden[i] else tags[i] for i in starts]
 
-    def _row(self) -> MarkedText:
+    def _pick(self, sets: Sequence[Sequence[str]]) -> str:
+        return self._rng.choice(self._rng.choice(sets))
+
+    def _row(self) -> tuple[MarkedText, bool]:
+        """A text, and whether it may hold names that are not marked."""
         draw = self._rng.random()
-        if draw < 0.05 and self._marked:
-            return self._rng.choice(self._marked)
-        ordinary = self._rng.choice(self._rng.choice(self._plain)).replace("{", "(")
-        if draw < 0.3:
-            return MarkedText(ordinary)
-        parts = [self._frame()]
-        if draw < 0.55:
-            parts.append(ordinary)
-        elif draw < 0.65:
-            parts.append(self._frame())
+        if draw < 0.06 and self._marked:
+            return self._rng.choice(self._marked), True
+        if draw < 0.33:
+            return MarkedText(self._pick(self._plain)), True
+        parts = [self._frames.make("ordinary" if draw < 0.5 else "personal")]
+        if (more := self._rng.random()) < 0.25:
+            parts.append(MarkedText(self._pick(self._nameless)))
+        elif more < 0.35:
+            parts.append(self._frames.make(self._rng.choice(("ordinary", "personal"))))
         self._rng.shuffle(parts)
-        return self._fakes.fill(self._rng.choice([" ", " ", ", ", ". "]).join(parts), self._value)
+        text, spans = "", list[Span]()
+        for part in parts:
+            text += self._rng.choice([" ", ", ", ". ", ". "]) if text else ""
+            spans += [Span(s.start + len(text), s.end + len(text), s.type) for s in part.spans]
+            opens = not text or text.endswith(". ")
+            text += part.text[:1].upper()[:1] + part.text[1:] if opens else part.text
+        return MarkedText(text, tuple(spans)), False
 
-    def _frame(self) -> str:
-        frame = self._fakes.choose(self._rng.choice(self._frames))
-        return frame[0].upper() + frame[1:]
+    def _is_nameless(self, text: str) -> bool:
+        return not any(self._guess(Query(text).tokens))
 
-    def _recase(self, text: str) -> str:
-        forms = [text, text.lower(), text.upper(), text.title()]
-        changed = self._rng.choices(forms, [55, 35, 7, 3])[0]
-        return changed if len(changed) == len(text) else text
+    def _guess(self, tokens: Sequence[Token]) -> list[int]:
+        """Tags for a text whose names are not marked, from the word list and the capitals."""
+        kinds = [self._language.kind(token.word) for token in tokens]
+        tags = [TAGS.index(kind.upper()) if kind in PROPER else 0 for kind in kinds]
+        for i, token in enumerate(tokens):
+            entry = self._language.words.get(token.word)
+            if tags[i] or not token.word.isalpha() or (entry and entry.zipf >= _SMALL_WORD_ZIPF):
+                continue
+            beside = any(kind in PROPER for kind in kinds[max(i - 1, 0) : i + 2])
+            capital = token.cased.istitle() and (not entry or (i and tokens[i - 1].is_word))
+            if (beside and kinds[i] != "word") or (capital and not self._capital_nouns):
+                tags[i] = UNSURE
+        return tags
 
-    def _value(self, kind: str) -> str:
-        faker, pick, draw = self._fakes.faker(), self._rng.choice, self._rng.random()
-        if kind == "CROSSING":
-            joint = pick(["the corner of {} and {}", "{} and {}", "the junction of {} with {}"])
-            return joint.format(self._street(), self._street())
-        if kind == "PERSON" and draw < 0.3:
-            first = pick([pick(_WORD_FIRST_NAMES), faker.first_name()])
-            last = pick([pick(_WORD_SURNAMES), faker.last_name()])
-            return pick([f"{first} {last}"] * 5 + [first])
-        if kind == "PERSON" and draw < 0.45:
-            middle = pick([f"{pick('ABCDEIJKLMSTU')}{pick(['.', ''])}", pick(_PARTICLES)])
-            hyphenated = f"{faker.last_name()}-{faker.last_name()}"
-            first = pick([faker.first_name()] * 3 + [f"{pick('AIJMS')}."])
-            return f"{first} {pick([f'{middle} {faker.last_name()}'] * 2 + [hyphenated])}"
-        if kind == "PLACE" and draw < 0.15:
-            return f"{pick(_STREET_WORDS)} {faker.last_name()}"
-        if kind == "ADDRESS" and draw < 0.6:
-            unit = (
-                f"{pick(['Flat', 'Apt.', 'Suite', 'Unit', 'PO Box'])} {self._rng.randint(1, 999)}"
-            )
-            house = pick([faker.building_number()] * 4 + ["twelve", "forty two", "nine", ""])
-            tail = [unit, faker.city(), self._fakes.value("COUNTRY"), faker.postcode()]
-            lines = [f"{house} {self._street()}", *(t for t in tail if self._rng.random() < 0.4)]
-            return pick([", ", " "]).join(lines).strip()
-        return self._fakes.value(kind)
+    @property
+    def _capital_nouns(self) -> bool:
+        return bool(self._language.settings["capital_nouns"])
 
-    def _street(self) -> str:
-        ordinary = f"{self._rng.choice(_STREET_WORDS)} {self._rng.choice(_STREET_KINDS)}"
-        return self._rng.choice([ordinary, self._fakes.faker().street_name()])
+    def _recase(self, query: Query, tags: Sequence[int]) -> str:
+        """As people type: with care, in one case, or with only the names left in lower case."""
+        draw, text = self._rng.random(), query.text
+        if draw < 0.4:
+            return text.lower() if draw < 0.34 else text.upper() if draw < 0.39 else text.title()
+        letters = list(text[:1].upper()[:1] + text[1:])
+        for token, tag in zip(query.tokens, tags, strict=True):
+            entry = self._language.words.get(token.word)
+            if tag > 0 and draw < 0.47:
+                letters[token.start] = letters[token.start].lower()
+            elif not tag and (not entry or entry.zipf < 5.8):
+                share = 0.45 if self._capital_nouns else 0.005
+                if self._rng.random() < share:
+                    letters[token.start] = letters[token.start].upper()
+        return "".join(letters)
 
-    def _proper_nouns(self, texts: Sequence[str]) -> set[str]:
-        """Words that are often capitalised inside a sentence, or known names that are rare."""
-        inside: Counter[str] = Counter()
-        capitalised: Counter[str] = Counter()
-        for text in texts:
-            tokens = Query(text).tokens
-            for before, token in pairwise(tokens):
-                if before.is_word:
-                    inside[token.word] += 1
-                    capitalised[token.word] += token.cased.istitle()
-        known = {
-            token.word
-            for _ in range(15_000)
-            for kind in ("PERSON", "PLACE")
-            for token in Query(self._fakes.value(kind)).tokens
+    def _mask(self, words: set[str]) -> Mask:
+        """That of an imagined codebook, which some names have slipped into."""
+        kept = {
+            word
+            for word in sorted(words)
+            if not any(map(str.isnumeric, word))
+            and (self._language.kind(word) not in PROPER or self._rng.random() < 0.5)
         }
-        ordinary = {w.lower() for w in _WORD_FIRST_NAMES + _WORD_SURNAMES + _STREET_WORDS}
-        proper = {w for w in known if inside[w] < 25 or capitalised[w] > inside[w] / 4}
-        proper |= {w for w, n in capitalised.items() if n > inside[w] / 2 and inside[w] < 25}
-        return {word for word in proper - ordinary if len(word) > 2}
-
-    def _mask(self, counts: Counter[str], least: int) -> Mask:
-        """The mask of an imagined codebook, which some names and street words have slipped into."""
-        salt = self._rng.getrandbits(32)
-        extra = _WORD_FIRST_NAMES + _WORD_SURNAMES + _STREET_WORDS + _STREET_KINDS
-        extra += [word for _ in range(400) for word in self._fakes.value("PERSON").split()]
-        words = {word.lower() for word in extra if zlib.crc32(word.encode(), salt) % 4}
-        words |= {word for word, count in counts.items() if count >= least}
-        listed = ["", *sorted(words)]
-        return Mask(Codebook(listed, [0] * len(listed)), Policy(ner="none"))
+        names = (word for word, entry in self._language.words.items() if entry.kind == "first")
+        listed = ["", *sorted(kept.union(names, ".,?!") - {PLACEHOLDER})]
+        codebook = Codebook(listed, [0] * len(listed))
+        return Mask(codebook, Policy(ner="none"), language=self._language.code)

@@ -1,10 +1,12 @@
 """One private run, from labelled queries or remote devices to a bundle."""
 
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from pwcmoe import extras
+from pwcmoe.bundle.config import BUILT_IN_LIST
 from pwcmoe.bundle.manifest import Manifest, Source
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import Example
@@ -41,12 +43,15 @@ def train_privately(job: Job, settings: PrivateTraining, devices: RemoteDevices 
     if settings.delta >= 1 / size:
         log.warning("δ should be well under 1/%d, or one unit could be revealed outright", size)
 
-    run = job.identity(labels, size, by_user, settings.model_dump(), str(job.public))
+    released = _with_released_defaults(job)
+    facts = labels, size, by_user, settings.model_dump(), str(job.public)
+    runs = job.identity(*facts), released.identity(*facts)
     # Not the usual checkpoint, which an ordinary run would write over.
-    with open_journal(job.out.with_name(f"{job.out.name}.journal"), run) as journal:
+    with open_journal(job.out.with_name(f"{job.out.name}.journal"), *runs) as journal:
         if journal.state is None:
             _refuse_second_run(job.out)
         if journal.has_exact_count:
+            job = released
             log.warning(
                 "pwcmoe 0.1 began this run, so it ends as it began: the bundle gives the exact "
                 "number of %ss, and its codebook shows a policy's private words as gaps",
@@ -70,6 +75,12 @@ def train_privately(job: Job, settings: PrivateTraining, devices: RemoteDevices 
         rows = None if by_user else guarantee.units
         source = Source(name=source_name(job.data), rows=rows, public=source_name(job.public))
         return write_bundle(job, task.export(trainer.weights), source, guarantee=guarantee)
+
+
+def _with_released_defaults(job: Job) -> Job:
+    if job.config.word_list != BUILT_IN_LIST:
+        return job
+    return replace(job, config=job.config.model_copy(update={"word_list": "distilbert/distilgpt2"}))
 
 
 def _check(settings: PrivateTraining, by_user: bool) -> None:

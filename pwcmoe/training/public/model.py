@@ -1,7 +1,7 @@
 """A whole model from public text. Its two heads and the station's experts are left to learn."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from pwcmoe.model.sides import Encoder
 from pwcmoe.model.split import SplitModel
 from pwcmoe.privacy.codebook import Codebook
 from pwcmoe.privacy.mask import Mask
+from pwcmoe.privacy.masked import Masked
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.progress import log, track
 from pwcmoe.training.backbone import Backbone, station_encoder
@@ -26,6 +27,8 @@ from pwcmoe.training.export import export_model
 from pwcmoe.training.importance import train_predictor
 from pwcmoe.training.job import Setup
 from pwcmoe.training.loop import Loop, Stage
+from pwcmoe.training.public.format1.codebook import codebook_as_released
+from pwcmoe.training.public.format1.mask import mask_as_released
 from pwcmoe.training.public.router import fit_router
 from pwcmoe.training.public.text import label_text, public_codebook, public_sentences
 from pwcmoe.training.public.whitening import Whitening
@@ -57,7 +60,8 @@ class PublicModel(nn.Module):
         self.setup, self.labels, self.codebook = setup, list(labels), codebook
         backbone = Backbone(setup.config.backbone)
         stations = station_encoder(setup.config, backbone)
-        self.embeddings, self.mask = backbone.embeddings, Mask(codebook, setup.policy)
+        self.embeddings = backbone.for_the_edge(codebook, setup.config.language)
+        self.mask = Mask(codebook, setup.policy, language=setup.config.language)
         width, count = self.embeddings.width, max(len(labels), 1)
         self.config = setup.config.model_copy(update={"width": width, "projection_width": 0})
         torch.manual_seed(setup.seed)
@@ -70,11 +74,14 @@ class PublicModel(nn.Module):
         self.to(setup.device).eval()
 
     def read(
-        self, texts: Sequence[str], labels: Sequence[int] | None = None, mask: Mask | None = None
+        self,
+        texts: Sequence[str],
+        labels: Sequence[int] | None = None,
+        masks: Iterable[Masked] | None = None,
     ) -> tuple[Context, list[Encoded]]:
         """The texts as rows, and the model with the vectors of their words."""
         numbering = Numbering(self.codebook)
-        masked = track((mask or self.mask).many(texts), "Masking", len(texts))
+        masked = track(masks or self.mask.many(texts), "Masking", len(texts))
         rows = list(map(numbering, masked, labels or [0] * len(texts)))
         vectors = numbering.vectors(self.embeddings).to(self.setup.device)
         return Context(self.config, self.model, self._pieces, vectors, self.setup.seed), rows
@@ -132,16 +139,19 @@ def build_public(
         config = config.model_copy(update={"station_pooling": "mean", "station_prefix": ""})
     else:
         policy = policy.without_secrets()
-    sentences = public_sentences(setup.public, setup.seed)
-    codebook = public_codebook(
-        sentences, labels, config.word_list, config.codebook_min_queries, policy
-    )
+    sentences = public_sentences(setup.public, setup.seed, config.language)
+    choose = codebook_as_released if as_in_format_1 else public_codebook
+    codebook = choose(sentences, labels, config, policy)
     log.info("%d public sentences, %d words in the codebook", len(sentences), len(codebook) - 1)
     public = PublicModel(replace(setup, config=config), labels, codebook)
-    fakes = Fakes(setup.seed)
+    fakes = Fakes(setup.seed, config.language)
     asides = [fakes.training_aside() for _ in range(min(_ASIDES, len(sentences)))]
     texts = [*sentences, *asides, *map(label_text, labels)]
-    context, rows = public.read(texts, mask=Mask(codebook, policy))
+    if as_in_format_1:
+        masks = mask_as_released(texts, codebook, policy)
+    else:
+        masks = Mask(codebook, policy, language=config.language).many(texts)
+    context, rows = public.read(texts, masks=masks)
     first_name = len(sentences) + len(asides)
     corpus = Corpus(rows[: len(sentences)], rows[len(sentences) : first_name])
 

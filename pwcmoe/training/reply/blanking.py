@@ -17,7 +17,8 @@ from pwcmoe.privacy.blanks import (
     stem_end,
     titles,
 )
-from pwcmoe.privacy.mask import Mask, Masked
+from pwcmoe.privacy.mask import Mask
+from pwcmoe.privacy.masked import Masked
 from pwcmoe.privacy.signs import split_marks
 from pwcmoe.privacy.tokens import Token
 from pwcmoe.progress import track

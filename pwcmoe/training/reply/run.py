@@ -11,7 +11,7 @@ from pwcmoe.bundle.embeddings import StaticEmbeddings
 from pwcmoe.bundle.layout import ADAPTED_MODEL, ADAPTERS
 from pwcmoe.bundle.manifest import Manifest, Source
 from pwcmoe.data.dialogues import Dialogue, load_dialogues
-from pwcmoe.data.scripts import require_spaces
+from pwcmoe.data.scripts import check_text
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.language.model import LanguageModel
 from pwcmoe.model.predictor import Predictor
@@ -40,7 +40,7 @@ def train_replies(job: Job) -> Manifest:
     if job.form.user_column is not None:
         raise PwcmoeError("for replies the unit is a conversation; leave out --user-column")
     config, dialogues = job.config, load_dialogues(job.data, job.form)
-    require_spaces((pair.text for dialogue in dialogues for pair in dialogue), job.data)
+    check_text([pair.text for each in dialogues for pair in each], job.data, config.language)
     halves = memberships(len(dialogues), config.worlds, job.seed) if config.worlds else None
     model = LanguageModel(config.language_model, job.device)
     pairs = [[(pair.text, pair.reply) for pair in dialogue] for dialogue in dialogues]
@@ -76,15 +76,16 @@ def _edge_from(
     dialogues: Sequence[Dialogue], job: Job
 ) -> tuple[Codebook, Ranker, StaticEmbeddings, list[list[Blanked]]]:
     """The codebook and the predictor, learned from the conversations."""
-    config, embeddings = job.config, Backbone(job.config.backbone).embeddings
+    config, backbone, language = job.config, Backbone(job.config.backbone), job.config.language
     # Users pick up the assistant's words, so those are listed too.
     texts = [
         text for dialogue in dialogues for pair in dialogue for text in (pair.text, pair.reply)
     ]
-    detected = list(Mask(None, job.policy).many(texts))
-    codebook = build_codebook(detected, config.codebook_min_queries, job.policy, replies=True)
+    detected = list(Mask(None, job.policy, language=language).many(texts))
+    codebook = build_codebook(detected, config, job.policy, replies=True)
     log.info("%d conversations, %d words in the codebook", len(dialogues), len(codebook) - 1)
-    blanked = blank_dialogues(dialogues, Mask(codebook, job.policy))
+    blanked = blank_dialogues(dialogues, Mask(codebook, job.policy, language=language))
+    embeddings = backbone.for_the_edge(codebook, language)
 
     torch.manual_seed(job.seed)
     project, width = projection(config, embeddings.width)

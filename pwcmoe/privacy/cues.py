@@ -1,0 +1,164 @@
+"""Cue rules: patterns over tokens, read from a language's `cues.toml`.
+
+docs/languages.md gives the notation. A set of tokens is an integer with one bit for each, so a
+rule costs two passes over its steps, whatever the query holds. Every match counts, not only the
+first or the longest.
+"""
+
+import re
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pwcmoe.errors import DetectorError
+from pwcmoe.privacy.tokens import PLACEHOLDER, Query, Token
+
+_VERSION = 1
+_DIGITS = {"digits": 1, "digits3": 3, "digits6": 6}
+_BUILT_IN = (*"any edge word mark letter capital glued joins private".split(), *_DIGITS)
+_STEP = re.compile(r"(\[?)([a-z][a-z\d_|&-]*)(?:(\?)|\{(\d+),(\d+)\})?(\]?)")
+
+_Class = tuple[tuple[tuple[str, bool], ...], ...]
+"""Alternatives, each the names that a token must have (True) or lack (False)."""
+
+
+class _Step(NamedTuple):
+    name: str
+    optional: bool
+    hides: bool
+
+
+@dataclass(frozen=True, slots=True)
+class _Rule:
+    type: str
+    steps: tuple[_Step, ...]
+    needs: frozenset[str]
+    """Sets of words without which it cannot match."""
+
+
+class Cues:
+    def __init__(self, source: bytes) -> None:
+        stored = tomllib.loads(source.decode())
+        if stored["version"] != _VERSION:
+            raise DetectorError(f"the cue rules have format {stored['version']}; upgrade pwcmoe")
+        self._sets = {name: _phrases(listed) for name, listed in stored["words"].items()}
+        self._starting: dict[str, list[tuple[tuple[str, ...], str]]] = defaultdict(list)
+        for name, phrases in self._sets.items():
+            for phrase in phrases:
+                self._starting[phrase[0]].append((phrase, name))
+        self.known = {word for phrases in self._sets.values() for p in phrases for word in p}
+        self._classes: dict[str, _Class] = {}
+        for name, written in stored["classes"].items():
+            self._classes[name] = self._class(written)
+        self._rules = [self._rule(kind, written) for kind, written in stored["rules"]]
+
+    def words(self, name: str) -> list[str]:
+        """The single words of a set."""
+        return [phrase[0] for phrase in self._sets[name] if len(phrase) == 1]
+
+    def reads(self, token: Token) -> bool:
+        """Whether it is a word that a rule could know as more than a secret."""
+        is_letter = len(token.word) == 1 and token.word.isalpha()
+        return is_letter or (token.is_word and token.word in self.known)
+
+    def find(self, tokens: Sequence[Token]) -> Iterator[tuple[str, list[int]]]:
+        """Each rule that matches, in the file's order: its type, and the tokens that it hides."""
+        having = self._having(tokens)
+        present = frozenset(having)
+
+        def members(name: str) -> int:
+            if name not in having:
+                having[name] = 0
+                for alternative in self._classes.get(name, ()):
+                    bits = -1
+                    for part, wanted in alternative:
+                        bits &= members(part) if wanted else ~members(part)
+                    having[name] |= bits
+            return having[name]
+
+        for rule in self._rules:
+            if rule.needs <= present:
+                hidden = _match(rule.steps, [members(step.name) for step in rule.steps])
+                if hidden:
+                    bits = f"{hidden >> 1:b}"[::-1]
+                    yield rule.type, [i for i, bit in enumerate(bits) if bit == "1"]
+
+    def _having(self, tokens: Sequence[Token]) -> dict[str, int]:
+        """Token i is bit i + 1. The bits on either side stand for the query's two edges."""
+        having: dict[str, int] = defaultdict(int)
+        words, opens = tuple(token.word for token in tokens), True
+        for i, token in enumerate(tokens):
+            names = _classes_of(token, opens)
+            opens = token.word in ".?!¿¡" or (opens and "mark" in names)
+            for name in names:
+                having[name] |= 2 << i
+            for phrase, name in self._starting.get(token.word, ()):
+                if words[i : i + len(phrase)] == phrase:
+                    having[name] |= (2 << i + len(phrase)) - (2 << i)
+        having["any"], having["edge"] = (2 << len(words)) - 2, (2 << len(words)) + 1
+        having["joins"] = having["glued"] >> 1
+        return dict(having)
+
+    def _class(self, written: str) -> _Class:
+        parsed = tuple(
+            tuple((name, sign != "-") for sign, name in re.findall(r"([&-]?)(\w+)", alternative))
+            for alternative in written.split("|")
+        )
+        for name, _ in sum(parsed, ()):
+            if name not in (*_BUILT_IN, *self._sets, *self._classes):
+                raise DetectorError(f"the cue rules use '{name}', which they do not define")
+        return parsed
+
+    def _rule(self, kind: str, written: str) -> _Rule:
+        steps, hides = list[_Step](), False
+        for part in written.split():
+            if (found := _STEP.fullmatch(part)) is None:
+                raise DetectorError(f"the cue rule '{written}' has a bad step, '{part}'")
+            opens, name, optional, least, most, closes = found.groups()
+            if not name.isidentifier():
+                self._classes[name] = self._class(name)
+            self._class(name)
+            hides = hides or bool(opens)
+            needed = int(least or not optional)
+            steps += [_Step(name, n >= needed, hides) for n in range(int(most or 1))]
+            hides = hides and not closes
+        needs = frozenset(s.name for s in steps if not s.optional and s.name in self._sets)
+        return _Rule(kind, tuple(steps), needs)
+
+
+def _phrases(listed: str | list[str]) -> list[tuple[str, ...]]:
+    entries = listed.split(",") if isinstance(listed, str) else listed
+    return [words for entry in entries if (words := tuple(t.word for t in Query(entry).tokens))]
+
+
+def _classes_of(token: Token, opens_a_sentence: bool) -> list[str]:
+    names = ["glued"] if token.glued else []
+    if token.word == PLACEHOLDER:
+        return [*names, "private", "word", *_DIGITS]
+    if not token.is_word:
+        return [*names, "mark"]
+    if not token.word.isalpha():
+        count = sum(character.isnumeric() for character in token.word)
+        names += [name for name, least in _DIGITS.items() if count >= least]
+    elif len(token.word) == 1:
+        names.append("letter")
+    if token.cased[0].isupper() and token.cased[1:2].islower() and not opens_a_sentence:
+        names.append("capital")
+    return [*names, "word"]
+
+
+def _match(steps: Sequence[_Step], members: Sequence[int]) -> int:
+    """The tokens that a hiding step takes in any match. A bit is the place before its token."""
+    reached = [-1]
+    for step, bits in zip(steps, members, strict=True):
+        reached.append((reached[-1] & bits) << 1 | (reached[-1] if step.optional else 0))
+        if not reached[-1]:
+            return 0
+    hidden, finishing = 0, -1
+    for step, bits, before in reversed(list(zip(steps, members, reached, strict=False))):
+        taken = finishing >> 1 & bits
+        hidden |= taken & before if step.hides else 0
+        finishing = taken | (finishing if step.optional else 0)
+    return hidden

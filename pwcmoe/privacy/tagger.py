@@ -1,0 +1,143 @@
+"""The built-in detector of names, places and addresses: a few convolutions over int8 tables.
+
+All of its arithmetic is on integers, so every machine gives the same tags. docs/languages.md
+describes the file.
+"""
+
+import io
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pwcmoe.errors import DetectorError
+from pwcmoe.privacy.detector import Case, Finding
+from pwcmoe.privacy.tokens import PLACEHOLDER, collapse
+from pwcmoe.privacy.word_list import GROUPS, KINDS
+
+VERSION = 1
+TAGS = (None, "PERSON", "PLACE", "ADDRESS")
+DILATIONS = (1, 1, 2, 3)
+WEIGHT_SCALE = 128
+LIMIT = 127
+_SUFFIXES, _SHAPES = 96, 16
+
+Arrays = Mapping[str, NDArray[Any]]
+Features = tuple[int, int, int, int]
+
+
+def key(text: str) -> int:
+    """A word's 24 bits in the lexicon."""
+    return zlib.crc32(text.encode()) >> 8
+
+
+class Lexicon:
+    """Gives each token four rows of the table: its kind, its group, itself and its shape.
+
+    Only the commonest words have a row of their own. The others share one by their last letters.
+    """
+
+    def __init__(self, arrays: Arrays) -> None:
+        own = arrays["own"].tolist()
+        self._groups = len(KINDS) + 1
+        self._suffixes = self._groups + GROUPS + 1
+        self._shapes = self._suffixes + _SUFFIXES
+        self._own = {k: row for row, k in enumerate(own, self._shapes + _SHAPES)}
+        self.rows = self._shapes + _SHAPES + len(own)
+        self._known = {
+            entry >> 8: (number, self._groups + (entry & 255))
+            for number, kind in enumerate(KINDS)
+            for entry in arrays[f"kind.{kind}"].tolist()
+        }
+        self.unknown = len(KINDS), self._groups + GROUPS
+
+    def __call__(self, cased: str, opens: bool) -> Features:
+        word = cased.casefold()
+        stem = word.removesuffix("'s")
+        kind, group = self._known.get(key(word)) or self._known.get(key(stem), self.unknown)
+        itself = self._own.get(key(word)) or self.suffix(word)
+        return kind, group, itself, self._shapes + 2 * _shape(cased) + opens
+
+    def suffix(self, word: str) -> int:
+        return self._suffixes + key(word[-2:]) % _SUFFIXES
+
+    def sentence(self, words: Sequence[str]) -> list[Features]:
+        return [self(word, not i or words[i - 1] in ".?!¿¡") for i, word in enumerate(words)]
+
+
+def _shape(cased: str) -> int:
+    if cased == PLACEHOLDER:
+        return 0
+    if not cased[0].isalnum():
+        return 1
+    if any(character.isnumeric() for character in cased):
+        return 2
+    if len(cased) == 1:
+        return 3 + cased.isupper()
+    return 7 if cased.isupper() else 5 + cased[0].isupper()
+
+
+def windows(values: NDArray[np.float32], dilation: int) -> NDArray[np.float32]:
+    """Each row between the rows that stand `dilation` before and after it."""
+    width = values.shape[1]
+    spread = np.zeros((len(values), 3 * width), np.float32)
+    spread[dilation:, :width] = values[:-dilation]
+    spread[:, width : 2 * width] = values
+    spread[:-dilation, 2 * width :] = values[dilation:]
+    return spread
+
+
+class Tagger:
+    def __init__(self, source: bytes) -> None:
+        with np.load(io.BytesIO(source)) as stored:
+            if (version := int(stored["version"])) != VERSION:
+                raise DetectorError(f"the tagger has format {version}; upgrade pwcmoe")
+            self.lexicon = Lexicon(stored)
+            # No sum reaches 2^24, so float32 holds each exactly, and multiplies much faster.
+            self._table = stored["table"].astype(np.float32)
+            self._layers = [
+                (stored[f"weight.{n}"].astype(np.float32), stored[f"bias.{n}"].astype(np.float32))
+                for n in range(len(DILATIONS) + 1)
+            ]
+
+    def scores(self, words: Sequence[str]) -> NDArray[np.float32]:
+        """[words, tags]"""
+        rows = np.array(self.lexicon.sentence(words), np.intp).reshape(-1, 4)
+        values: NDArray[np.float32] = self._table[rows].sum(1).clip(-LIMIT, LIMIT)
+        for n, dilation in enumerate(DILATIONS):
+            weight, bias = self._layers[n]
+            sums = windows(values, dilation) @ weight + bias
+            found = np.floor(sums / WEIGHT_SCALE).clip(0, LIMIT)
+            values = np.minimum(values + found, LIMIT) if n else found
+        weight, bias = self._layers[-1]
+        scores: NDArray[np.float32] = values @ weight + bias
+        return scores
+
+    def find_all(self, cases: Sequence[Case]) -> list[list[Finding]]:
+        return [self._find(case) for case in cases]
+
+    def _find(self, case: Case) -> list[Finding]:
+        words, starts = collapse(case[0].tokens, case[1])
+        scores, findings = self.scores(words), []
+        for run in _runs(words, scores.argmax(1).tolist()):
+            # The words of one name get one type.
+            kind = TAGS[1 + int(scores[run, 1:].astype(np.int64).sum(0).argmax())]
+            findings.append(Finding(range(starts[run[0]], starts[run[-1]] + 1), str(kind)))
+        return findings
+
+
+def _runs(words: Sequence[str], tags: Sequence[int]) -> list[list[int]]:
+    """The tagged words that stand together. A tagged mark joins two words of one tag."""
+    runs: list[list[int]] = []
+    for i, word in enumerate(words):
+        if tags[i] and word[0].isalnum():
+            last = runs[-1][-1] if runs else -3
+            beside = last == i - 1 and (tags[last] == tags[i] or word[0].isalpha())
+            joined = last == i - 2 and tags[last] == tags[i - 1] == tags[i]
+            if beside or (joined and words[i - 1] != PLACEHOLDER):
+                runs[-1].append(i)
+            else:
+                runs.append([i])
+    return runs

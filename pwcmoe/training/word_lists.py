@@ -1,0 +1,56 @@
+"""The public words that a codebook starts from."""
+
+import re
+
+from faker.providers.person.en import Provider as EnglishNames
+
+from pwcmoe.bundle.config import BUILT_IN_LIST, Config
+from pwcmoe.errors import PwcmoeError
+from pwcmoe.privacy.languages import load_language
+from pwcmoe.privacy.word_list import LISTED
+
+NAMES = {name.casefold() for name in (*EnglishNames.first_names, *EnglishNames.last_names)}
+MARKS = ".,?!':;-\"()/&%$£€"
+
+
+def public_words(config: Config) -> dict[str, float]:
+    """Each with its share of ordinary text."""
+    language = load_language(config.language)
+    if config.word_list == BUILT_IN_LIST:
+        shares = {w: 10 ** (e.zipf - 9) for w, e in language.words.items() if e.kind in LISTED}
+    else:
+        shares = _by_rank(tokenizer_words(config.word_list))
+    marks = [*MARKS, *language.settings.get("marks", "")]
+    return shares and shares | _by_rank(marks)
+
+
+def _by_rank(words: list[str]) -> dict[str, float]:
+    """Zipf's law."""
+    return {word: 1 / (10 * rank + 100) for rank, word in enumerate(words)}
+
+
+def tokenizer_words(name: str) -> list[str]:
+    """The lower-case words of a cased BPE tokenizer, commonest first.
+
+    Such a tokenizer learned names with their capital. A known name that it has both ways stays
+    only if it met the lower-case one more often, as it did "bill" and "will".
+    """
+    if not name:
+        return []
+    import transformers
+
+    try:
+        ranks = transformers.AutoTokenizer.from_pretrained(name).get_vocab()
+    except (OSError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        raise PwcmoeError(f"cannot load the word list '{name}': {cause}") from None
+    starts = {
+        piece[1:]: rank for piece, rank in ranks.items() if re.fullmatch("[Ġ▁][A-Za-z]+", piece)
+    }
+    if not any(word.istitle() for word in starts):
+        raise PwcmoeError(f"the word list '{name}' is not a cased BPE tokenizer, such as GPT-2's")
+    return [
+        word
+        for word in sorted(filter(str.islower, starts), key=starts.__getitem__)
+        if word not in NAMES or starts[word] < starts.get(word.title(), len(ranks))
+    ]
