@@ -12,7 +12,7 @@ from pwcmoe.bundle.store import Bundle
 from pwcmoe.channel.live import LiveLink
 from pwcmoe.edge.answer import Answer
 from pwcmoe.edge.conversation import Conversation, Reply
-from pwcmoe.edge.device import Edge, Exchange
+from pwcmoe.edge.device import Edge, PlannedQuery
 from pwcmoe.edge.masking import device_mask
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.over_link import OverLink
@@ -118,9 +118,9 @@ class Classifier(_Client[Transport]):
 class Prepared:
     """A query between its request and its answer. Only `request` may leave the device."""
 
-    def __init__(self, exchange: Exchange) -> None:
-        self._exchange = exchange
-        self.request = None if exchange.request is None else exchange.request.SerializeToString()
+    def __init__(self, planned: PlannedQuery) -> None:
+        self._planned = planned
+        self.request = None if planned.request is None else planned.request.SerializeToString()
         """The bytes for `Station.handle`, or None if there is nothing to send."""
 
     def finish(self, response: bytes | None) -> Answer:
@@ -134,7 +134,7 @@ class Prepared:
                 heard = ClassifyResponse.FromString(response)
             except DecodeError:
                 heard = ClassifyResponse()
-        return self._exchange.answer(heard)
+        return self._planned.answer(heard)
 
 
 class Replier(_Client[ReplyTransport]):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pwcmoe.bundle.manifest import Record
+from pwcmoe.bundle.manifest import TrainingRecord
 from pwcmoe.bundle.parts import (
     CODEBOOK,
     EDGE,
@@ -22,7 +22,7 @@ def fingerprint(stored: dict[str, Any]) -> str:
 
 def read_parts(stored: dict[str, Any]) -> tuple[Contract, EdgePart, StationPart]:
     """It stored no policy. Each part's revision is the fingerprint, which old ledgers hold."""
-    record, labels = Record.model_validate(stored), tuple(stored["labels"])
+    record, labels = TrainingRecord.model_validate(stored), tuple(stored["labels"])
     uplink, downlink, edge, station = describe_parts(record, labels)
     contract = Contract(
         format_version=1,

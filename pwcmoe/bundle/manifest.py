@@ -54,7 +54,7 @@ class Source(BaseModel):
     """The public text that gave the codebook and the predictor, if the training data did not."""
 
 
-class Record(BaseModel):
+class TrainingRecord(BaseModel):
     """How one part was trained."""
 
     model_config = ConfigDict(frozen=True)

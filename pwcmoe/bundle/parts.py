@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from pwcmoe.bundle.manifest import Record
+from pwcmoe.bundle.manifest import TrainingRecord
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -69,7 +69,7 @@ class Part(_Stored):
     contract: str = ""
     """The fingerprint of the contract that it was made for."""
     checksums: dict[str, str] = Field(default_factory=dict)
-    record: Record
+    record: TrainingRecord
 
 
 class EdgePart(Part):
@@ -141,7 +141,7 @@ StationPart = Annotated[
 
 
 def describe_parts(
-    record: Record, labels: tuple[str, ...]
+    record: TrainingRecord, labels: tuple[str, ...]
 ) -> tuple[Uplink, Downlink, EdgePart, StationPart]:
     """The kind of bundle that these training settings make. Nothing else works it out."""
     config = record.known_config

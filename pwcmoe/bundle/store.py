@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from pwcmoe.bundle import format1
-from pwcmoe.bundle.manifest import Manifest, Record
+from pwcmoe.bundle.manifest import Manifest, TrainingRecord
 from pwcmoe.bundle.parts import (
     CODEBOOK,
     EDGE,
@@ -74,7 +74,7 @@ class Bundle:
         return {name: getattr(self, name) for name in (EDGE, STATION) if self._has(name)}
 
     @cached_property
-    def record(self) -> Record:
+    def record(self) -> TrainingRecord:
         """How the station was trained, or the edge if there is no station."""
         return (self.station if self._has(STATION) else self.edge).record
 

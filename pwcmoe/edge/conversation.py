@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.edge.answer import TokenFate, token_fates
-from pwcmoe.edge.failures import explain_failure
+from pwcmoe.edge.answer import TokenFate, explain_failure, token_fates
 from pwcmoe.edge.filling import Filler
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.reply_sender import ReplyPlan, ReplySender, Turn

@@ -7,8 +7,7 @@ from functools import cached_property
 from pwcmoe.bundle import evidence
 from pwcmoe.bundle.embeddings import StaticEmbeddings
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.edge.answer import Answer, token_fates
-from pwcmoe.edge.failures import explain_failure
+from pwcmoe.edge.answer import Answer, explain_failure, token_fates
 from pwcmoe.edge.local import LocalModel, LocalResult
 from pwcmoe.edge.masking import device_mask
 from pwcmoe.edge.options import Options
@@ -41,22 +40,22 @@ class Edge:
         self.mask = device_mask(bundle, policy, detectors)
 
     def classify(self, text: str, options: Options, station: Transport | None) -> Answer:
-        exchange, response = self.prepare(text, options, online=station is not None), None
-        if station is not None and exchange.request is not None:
+        planned, response = self.prepare(text, options, online=station is not None), None
+        if station is not None and planned.request is not None:
             # The deadline starts here and the private tokens are not touched until the call is
             # over, so neither their number nor their cost can show in it.
-            response = station.call(exchange.request, options.timeout_s)
-        return exchange.answer(response)
+            response = station.call(planned.request, options.timeout_s)
+        return planned.answer(response)
 
     async def aclassify(self, text: str, options: Options, station: Transport | None) -> Answer:
-        exchange = await asyncio.to_thread(self.prepare, text, options, online=station is not None)
+        planned = await asyncio.to_thread(self.prepare, text, options, online=station is not None)
         response = None
-        if station is not None and exchange.request is not None:
-            response = await station.acall(exchange.request, options.timeout_s)
-        return await asyncio.to_thread(exchange.answer, response)
+        if station is not None and planned.request is not None:
+            response = await station.acall(planned.request, options.timeout_s)
+        return await asyncio.to_thread(planned.answer, response)
 
-    def prepare(self, text: str, options: Options, *, online: bool = True) -> "Exchange":
-        return Exchange(LocalQuery(self, self.mask(text)), options, online=online)
+    def prepare(self, text: str, options: Options, *, online: bool = True) -> "PlannedQuery":
+        return PlannedQuery(LocalQuery(self, self.mask(text)), options, online=online)
 
     def read_all(self, texts: Sequence[str]) -> list["LocalQuery"]:
         """For training and studies, which plan each query many times."""
@@ -84,7 +83,7 @@ class LocalQuery:
         return self.edge.local.run(self.edge.embed(words), self.masked.private)
 
 
-class Exchange:
+class PlannedQuery:
     """One query under one set of options. Every transport carries its `request`, if it has one,
     and brings the response to `answer`."""
 

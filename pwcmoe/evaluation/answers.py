@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import Example, digest
-from pwcmoe.edge.device import Exchange
+from pwcmoe.edge.device import PlannedQuery
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.selection import load_selector
 from pwcmoe.errors import BundleError
@@ -59,13 +59,13 @@ class _Shard:
         sender, selector = trial.edge.sender, load_selector(self.select, self.seed)
         queries = trial.read([example.text for example in self.examples])
         ladders = [Ladder([], [], [], sender.confidence(query.view)) for query in queries]
-        owners, exchanges = [], []
+        owners, plans = [], []
         for i, query in enumerate(queries):
             longest = len(sender.plan(query.view, Options(select=selector)).positions)
             for count in range(longest + 1):
                 owners.append(i)
-                exchanges.append(Exchange(query, Options(max_tokens=count, select=selector)))
-        for i, answer in zip(owners, trial.finish(exchanges), strict=True):
+                plans.append(PlannedQuery(query, Options(max_tokens=count, select=selector)))
+        for i, answer in zip(owners, trial.finish(plans), strict=True):
             ladders[i].uplink_bytes.append(len(answer.uplink))
             ladders[i].downlink_bytes.append(answer.downlink_bytes)
             ladders[i].correct.append(answer.label == self.examples[i].label)

@@ -10,7 +10,7 @@ from pwcmoe.basestation.hosted import HostedModel, Result
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import Example
 from pwcmoe.edge.answer import Answer
-from pwcmoe.edge.device import Edge, Exchange, LocalQuery
+from pwcmoe.edge.device import Edge, LocalQuery, PlannedQuery
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.sender import Plan
 from pwcmoe.privacy.policy import Policy
@@ -41,13 +41,11 @@ class Trial:
         return [self._results.get(plan.uplink) for plan in plans]
 
     def answers(self, queries: Sequence[LocalQuery], options: Options) -> list[Answer]:
-        return self.finish([Exchange(query, options) for query in queries])
+        return self.finish([PlannedQuery(query, options) for query in queries])
 
-    def finish(self, exchanges: Sequence[Exchange]) -> list[Answer]:
-        results = zip(exchanges, self.results([e.plan for e in exchanges]), strict=True)
-        return [
-            exchange.answer(result.response if result else None) for exchange, result in results
-        ]
+    def finish(self, plans: Sequence[PlannedQuery]) -> list[Answer]:
+        results = zip(plans, self.results([e.plan for e in plans]), strict=True)
+        return [planned.answer(result.response if result else None) for planned, result in results]
 
     def forget(self) -> None:
         self._results.clear()

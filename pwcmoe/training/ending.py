@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pwcmoe.bundle.config import BUILT_IN_LIST, Config
 from pwcmoe.bundle.guarantee import Guarantee
 from pwcmoe.bundle.layout import DETECTORS, OWN_NER
-from pwcmoe.bundle.manifest import Manifest, Record, Source
+from pwcmoe.bundle.manifest import Manifest, Source, TrainingRecord
 from pwcmoe.bundle.parts import (
     CODEBOOK,
     EDGE,
@@ -58,7 +58,7 @@ def write_bundle(
 ) -> Manifest:
     """`split` is the training and the held-out rows, for the verdict."""
     config = exported.config.model_dump()
-    record = Record(
+    record = TrainingRecord(
         preset=job.preset, config=config, data=source, seed=job.seed, guarantee=guarantee
     )
     if isinstance(exported.edge, Bundle):
@@ -84,7 +84,7 @@ def write_bundle(
 
 
 def _device(
-    exported: Exported, edge: NewEdge, record: Record, policy: Policy | None
+    exported: Exported, edge: NewEdge, record: TrainingRecord, policy: Policy | None
 ) -> tuple[str, Files]:
     uplink, downlink, part, _ = describe_parts(record, tuple(exported.labels))
     codebook, language = edge.codebook.to_json(), load_language(exported.config.language)

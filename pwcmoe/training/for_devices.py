@@ -36,6 +36,11 @@ _PRIVATE_SHARE = 0.2
 
 def train_for_devices(job: Job, old: Bundle) -> Manifest:
     edge, examples = Edge(old, job.policy), job.examples()
+    if job.policy is not None and job.policy.model_dump(mode="json") != old.edge.policy:
+        log.warning(
+            "the devices keep their own policy, so this --policy only masks the training rows; "
+            "give it to them at run time too"
+        )
     labels = _labels(old, examples)
     held_out, unseen = _held_out(old, examples, job)
     split = by_number(examples, held_out)

@@ -14,7 +14,7 @@ from torch import Tensor
 from pwcmoe.basestation.new_labels import new_shares, old_scores
 from pwcmoe.bundle.parts import NewLabelWeights
 from pwcmoe.data.datasets import Example
-from pwcmoe.edge.device import Edge, Exchange
+from pwcmoe.edge.device import Edge, PlannedQuery
 from pwcmoe.edge.options import Options
 from pwcmoe.training.batches import map_by_length
 from pwcmoe.training.context import StationModel
@@ -39,10 +39,10 @@ def fit_weights(
     rng, known = random.Random(seed), len(edge.bundle.labels)
     examples = rng.sample(held_out, min(len(held_out), _MAX_ROWS))
     cases = [
-        (exchange, labels.index(example.label))
+        (planned, labels.index(example.label))
         for query, example in zip(edge.read_all([e.text for e in examples]), examples, strict=True)
         for count in (rng.randint(1, 3), rng.randint(4, 8), None)
-        if (exchange := Exchange(query, Options(max_tokens=count))).request is not None
+        if (planned := PlannedQuery(query, Options(max_tokens=count))).request is not None
     ]
     if not cases:
         return NewLabelWeights()
@@ -54,10 +54,10 @@ def fit_weights(
 
     def merged_loss(scale: float) -> float:
         loss = _PRIOR * float(np.log(scale)) ** 2
-        for (exchange, label), row in zip(cases, scores, strict=True):
+        for (planned, label), row in zip(cases, scores, strict=True):
             if label < known:
                 heard = decode_scores(encode_scores(old_scores(row[:known], scale)).scores, known)
-                loss -= float(np.log(exchange.merge(Partial(heard))[label] + 1e-12))
+                loss -= float(np.log(planned.merge(Partial(heard))[label] + 1e-12))
         return loss
 
     weights = NewLabelWeights(old_scale=min(_OLD_SCALES, key=merged_loss) if unseen else 1.0)

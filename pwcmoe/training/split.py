@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from pwcmoe.bundle.manifest import Record
+from pwcmoe.bundle.manifest import TrainingRecord
 from pwcmoe.data.datasets import Example, hold_out
 
 Split = tuple[list[Example], list[Example]]
@@ -13,7 +13,7 @@ def by_number(examples: Sequence[Example], held_out: Collection[int]) -> Split:
     return [e for n, e in enumerate(examples) if n not in held], [examples[n] for n in held_out]
 
 
-def held_out_of(record: Record, examples: Sequence[Example]) -> Split:
+def held_out_of(record: TrainingRecord, examples: Sequence[Example]) -> Split:
     """`examples` are the rows whose digest the record has."""
     if record.held_out is not None:
         return by_number(examples, record.held_out)
