@@ -40,6 +40,7 @@ class Config(Settings):
     width: Annotated[int, Field(ge=2, le=4096)] = 256
     projection_width: Annotated[int, Field(ge=0, le=4096)] = 128
     local_expert: bool = True
+    spelling_rows: Annotated[int, Field(ge=0, le=2**20)] | None = None
     encoder: bool = True
     uplink: Literal["indices", "embeddings"] = "indices"
     downlink: Literal["scores", "vector"] = "scores"

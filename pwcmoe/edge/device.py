@@ -80,7 +80,7 @@ class LocalQuery:
     @cached_property
     def own(self) -> LocalResult:
         words = [token.word for token in self.masked.query.tokens]
-        return self.edge.local.run(self.edge.embed(words), self.masked.private)
+        return self.edge.local.run(self.edge.embed(words), words, self.masked.private)
 
 
 class PlannedQuery:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pwcmoe.bundle.evidence import NO_MASS
 from pwcmoe.bundle.graph import Graph
 from pwcmoe.bundle.layout import EDGE_EXPERTS, MERGE
+from pwcmoe.bundle.spelling import Spelling
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.wire.downlink import Partial
 from pwcmoe.wire.uplink import Floats
@@ -25,8 +26,14 @@ class LocalModel:
     def __init__(self, bundle: Bundle) -> None:
         self._experts = Graph(bundle, EDGE_EXPERTS)
         self._merge = Graph(bundle, MERGE)
+        self._spelling, self._words = Spelling.load(bundle), bundle.codebook.words
 
-    def run(self, vectors: Floats, private: Sequence[bool]) -> LocalResult:
+    def run_public(self, vectors: Floats, indices: Sequence[int]) -> LocalResult:
+        """On codebook words alone. `vectors` are those of the whole codebook."""
+        words = [self._words[index] for index in indices]
+        return self.run(vectors[list(indices)], words, [False] * len(words))
+
+    def run(self, vectors: Floats, words: Sequence[str], private: Sequence[bool]) -> LocalResult:
         count = len(vectors)
         # One absent token at the end gives an empty query a shape that the graph can take.
         values, log_mass, weights, choices = self._experts(
@@ -34,9 +41,8 @@ class LocalModel:
             private=np.array([[*private, False]]),
             present=np.arange(count + 1)[None] < count,
         )
-        return LocalResult(
-            Partial(values[0], float(log_mass[0])), weights[0, :count], choices[0, :count]
-        )
+        own = self._spelling.added_to(values[0], words) if self._spelling else values[0]
+        return LocalResult(Partial(own, float(log_mass[0])), weights[0, :count], choices[0, :count])
 
     def merge(self, own: Partial, heard: Partial | None, evidence: Floats) -> Floats:
         """The calibrated probability of each label."""

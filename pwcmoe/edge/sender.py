@@ -81,5 +81,5 @@ class Sender:
     def _confidence(self, view: PublicView) -> float:
         """How sure the edge is from the public words. Its usual confidence has seen the secrets."""
         words = [view.indices[position] for position in view.positions]
-        own = self._local.run(self._vectors[words], [False] * len(words)).partial
+        own = self._local.run_public(self._vectors, words).partial
         return min(float(self._local.merge(own, None, evidence.PUBLIC_PASS).max()), 1 - 1e-9)

@@ -97,7 +97,14 @@ def _exchanges(
 def _edge(context: Context, rows: list[Encoded]) -> list[_Share]:
     def run(chunk: list[Encoded]) -> list[_Share]:
         side = context.edge(Batch.of(chunk, context.device))
-        return list(zip(side.values, side.log_mass, strict=True))
+        values = side.values
+        if context.spelling is not None:
+            spelled = [
+                context.spelling.added_to(own, [context.words[number] for number in row.words])
+                for own, row in zip(values.cpu().numpy(), chunk, strict=True)
+            ]
+            values = torch.from_numpy(np.stack(spelled)).to(context.device)
+        return list(zip(values, side.log_mass, strict=True))
 
     return map_by_length(run, rows, lambda row: len(row.words))
 

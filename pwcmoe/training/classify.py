@@ -26,6 +26,7 @@ from pwcmoe.training.importance import train_predictor
 from pwcmoe.training.job import Job, source_name
 from pwcmoe.training.joint import train_jointly
 from pwcmoe.training.loop import Loop, flushing_denormals
+from pwcmoe.training.spelling import fit_spelling
 from pwcmoe.training.station import read_frozen, train_station
 from pwcmoe.training.vocabulary import build_codebook
 
@@ -53,7 +54,13 @@ def train_classifier(job: Job) -> Manifest:
     student = nn.Linear(config.width, backbone.width if encoder else 1)
     trained = nn.ModuleList([model, student]).to(job.device).eval()
     vectors = numbering.vectors(embeddings).to(job.device)
-    context = Context(config, model, pieces, vectors, job.seed)
+    spelling = None
+    if config.spelling_rows and config.local_expert:
+        tokens = (pair for m in detected for pair in zip(m.query.tokens, m.types, strict=True))
+        names = {t.word for t, kind in tokens if kind == "PERSON"}.difference(codebook.words)
+        sizes = config.spelling_rows, len(labels)
+        spelling = fit_spelling(corpus.training, numbering.words, names, *sizes)
+    context = Context(config, model, pieces, vectors, job.seed, spelling, numbering.words)
     with flushing_denormals():
         loop = job.loop(trained, source.sha256, codebook.words)
         if config.downlink == "vector":

@@ -54,8 +54,12 @@ class Numbering:
         words = [self._numbers.setdefault(token.word, len(self._numbers)) for token in tokens]
         return Encoded(words, masked.private[:MAX_TOKENS], label)
 
+    @property
+    def words(self) -> list[str]:
+        return list(self._numbers)
+
     def vectors(self, embeddings: StaticEmbeddings) -> Tensor:
-        return torch.from_numpy(embeddings(list(self._numbers)))
+        return torch.from_numpy(embeddings(self.words))
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,7 @@ def export_model(
     }
     files[layout.EDGE_EXPERTS] = serialise(experts, int8=config.int8)
     files[layout.MERGE] = serialise(to_onnx(model.merge, merge_inputs, ["log_p"], free_axes=(0,)))
+    files |= context.spelling.files() if context.spelling else {}
 
     side = model.station
     if side.reader is None and config.uplink == "indices":

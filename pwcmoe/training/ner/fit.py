@@ -25,8 +25,6 @@ from pwcmoe.training.ner.network import Network
 _OWN_ROWS, _MAX_WORDS = 640, 14_000
 _EPOCHS, _MIN_STEPS, _BATCH_TOKENS = 6, 300, 1024
 _LEARNING_RATE, _WEIGHT_DECAY = 0.004, 0.05
-# A missed name is sent, while a wrongly hidden word is still read by the edge.
-_PERSONAL_WEIGHT = 1.0
 _FORGOTTEN_SHARE = 0.04
 _GAP = max(DILATIONS)
 
@@ -67,7 +65,7 @@ def fit_tagger(language: Language, sentences: Sequence[Sentence], seed: int) -> 
     arrays, rng = _lexicon(language, sentences), np.random.default_rng(seed)
     lexicon = Lexicon(arrays)
     rows, forgotten, tags, present = _in_one_column(lexicon, sentences)
-    counts = np.select([tags == UNSURE, tags > 0], [0, _PERSONAL_WEIGHT], 1).astype(np.float32)
+    counts = (tags != UNSURE).astype(np.float32)
     batch_sentences = _BATCH_TOKENS * len(sentences) // len(tags)
     starts = np.flatnonzero(present[:, 0] == 0)[:: _GAP * batch_sentences]
     batches = [slice(a, b) for a, b in zip(starts, [*starts[1:], len(tags)], strict=True)]
@@ -88,6 +86,7 @@ def fit_tagger(language: Language, sentences: Sequence[Sentence], seed: int) -> 
             move = first / (1 - 0.9**step) / (np.sqrt(second / (1 - 0.99**step)) + 1e-7)
             network.weights[name] -= rate * (move + _WEIGHT_DECAY * network.weights[name])
         network.keep_in_range()
+    network.weights[f"bias.{len(DILATIONS)}"][1:] += np.log(language.settings["name_odds"])
     stored: dict[str, Any] = arrays | network.integers() | {"version": np.int32(VERSION)}
     np.savez_compressed(file := io.BytesIO(), **stored)
     return file.getvalue()
