@@ -8,7 +8,12 @@ from contextlib import closing
 import pytest
 
 from pwcmoe import Classifier, Ledger, Options, Policy, PrivateTraining, Replier, Station, train
+from pwcmoe.bundle.config import load_config
 from pwcmoe.bundle.store import Bundle
+from pwcmoe.data.fakes import Fakes
+from pwcmoe.training.job import Job
+from pwcmoe.training.private.run import _with_released_defaults
+from pwcmoe.training.public.format1.mask import mask_as_released
 from tests import toy
 from tests.helpers import RELEASE, STORED
 from tests.release import surface
@@ -67,3 +72,16 @@ def test_a_training_journal_resumes_and_refunds_nothing(tmp_path, monkeypatch, c
     # No learning step was left, so all that it knows comes from the journal.
     edge, rows = Classifier("resumed"), toy.rows(80, seed=1)
     assert sum(edge.classify(text).label == label for text, label in rows) >= 72
+
+
+def test_a_journal_of_the_default_settings_meets_the_public_text_as_it_was():
+    """Each value is what release 0.1 gave. With another, the journal's weights would be noise."""
+    config = load_config(public=True)
+    job = Job(data="", form=None, out=None, preset="default", config=config, measure=None)
+    assert _with_released_defaults(job).identity().startswith("68201ffdfd4250dd")
+    texts = ["Salary has not arrived", "I tried Hunter2! for Will Long, thanks"]
+    assert [m.redacted for m in mask_as_released(texts, Bundle().codebook, Policy())] == [
+        "[PERSON] has not arrived",
+        "I tried [NUMBER][BETWEEN] [PERSON], thanks",
+    ]
+    assert Fakes(0).training_aside().startswith("It is held by ")
