@@ -8,6 +8,7 @@ from pwcmoe.bundle import evidence
 from pwcmoe.bundle.embeddings import StaticEmbeddings
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.answer import Answer, explain_failure, token_fates
+from pwcmoe.edge.corrections import Corrector, Meant, as_typed
 from pwcmoe.edge.local import LocalModel, LocalResult
 from pwcmoe.edge.masking import device_mask
 from pwcmoe.edge.options import Options
@@ -15,7 +16,7 @@ from pwcmoe.edge.sender import Plan, Sender
 from pwcmoe.privacy.detector import Detector
 from pwcmoe.privacy.masked import Masked
 from pwcmoe.privacy.policy import Policy
-from pwcmoe.privacy.view import BLANK
+from pwcmoe.privacy.view import BLANK, PublicView, run_starts
 from pwcmoe.progress import track
 from pwcmoe.wire.downlink import Partial, decode_new_labels, decode_result
 from pwcmoe.wire.station import Transport
@@ -38,6 +39,9 @@ class Edge:
         self._listed = self.embeddings(bundle.codebook.words)
         self.sender = Sender(bundle, self._listed, self.local)
         self.mask = device_mask(bundle, policy, detectors)
+        # Where the two ends share one pool, the edge's experts know only private tokens.
+        pooled = bundle.contract.carries_vectors
+        self.correct = as_typed if pooled else Corrector(bundle.codebook, self.embeddings)
 
     def classify(self, text: str, options: Options, station: Transport | None) -> Answer:
         planned, response = self.prepare(text, options, online=station is not None), None
@@ -78,9 +82,24 @@ class LocalQuery:
         self.view = masked.view(edge.bundle.codebook)
 
     @cached_property
+    def meant(self) -> Meant:
+        return self.edge.correct(self.masked)
+
+    @cached_property
     def own(self) -> LocalResult:
-        words = [token.word for token in self.masked.query.tokens]
-        return self.edge.local.run(self.edge.embed(words), words, self.masked.private)
+        words, private = self.meant
+        return self.edge.local.run(self.edge.embed(words), words, private)
+
+    @cached_property
+    def spelt_share(self) -> float:
+        """The predicted importance of the words that were spelt well enough to send, up to 1."""
+        (words, private), hidden = self.meant, self.masked.private
+        if private == hidden:
+            return 1.0
+        starts, index = run_starts(private), self.edge.bundle.codebook.index
+        view = PublicView(tuple(BLANK if private[i] else index(words[i]) for i in starts))
+        shares = self.edge.sender.importance.uncached(view)
+        return sum(share for i, share in zip(starts, shares, strict=True) if not hidden[i])
 
 
 class PlannedQuery:
@@ -122,7 +141,8 @@ class PlannedQuery:
         query, plan = self.query, self.plan
         known = evidence.ALONE
         if heard is not None:
-            known = evidence.exchange(len(plan.positions), len(query.masked.types), plan.coverage)
+            coverage = plan.coverage * query.spelt_share
+            known = evidence.exchange(len(plan.positions), len(query.masked.types), coverage)
         return query.edge.local.merge(query.own.partial, heard, known)
 
     def _decide(self, response: ClassifyResponse) -> tuple[str, float]:

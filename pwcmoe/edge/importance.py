@@ -17,13 +17,14 @@ class Importance:
     def __init__(self, bundle: Bundle, codebook_vectors: Floats) -> None:
         self._vectors = codebook_vectors
         self._predictor = Graph(bundle, PREDICTOR)
-        self._recent = lru_cache(RECENT_VIEWS)(self._shares)
+        self._recent = lru_cache(RECENT_VIEWS)(self.uncached)
 
     def __call__(self, view: PublicView) -> tuple[float, ...]:
         """Each position's predicted share, zero for a blank."""
         return self._recent(view)
 
-    def _shares(self, view: PublicView) -> tuple[float, ...]:
+    def uncached(self, view: PublicView) -> tuple[float, ...]:
+        """For a view with corrections, which must not change how soon a later query is sent."""
         shares, public = np.zeros(len(view.indices)), view.positions
         if public:
             vectors = self._vectors[list(view.indices)]

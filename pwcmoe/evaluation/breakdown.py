@@ -42,7 +42,7 @@ def confusions(truth: Sequence[str], predicted: Sequence[str]) -> Table:
 def expert_counts(trial: Trial, queries: Sequence[LocalQuery]) -> dict[str, list[int]]:
     """How many tokens each expert of each group gets when every public token is sent."""
     plans = [trial.edge.sender.plan(query.view, UNLIMITED) for query in queries]
-    here = Counter(int(c) for r in queries for c in r.own.choices[r.masked.private])
+    here = Counter(int(c) for r in queries for c in r.own.choices[r.meant.private])
     there = Counter(int(c) for result in trial.results(plans) if result for c in result.choices)
     config = trial.bundle.manifest.config
     return {

@@ -37,6 +37,8 @@ SECRETS = st.one_of(
             "محمد",
             "GB33BUKB20201555555555",
             "lostcard stolenn refunds",
+            "stolenn",
+            "balnace",
             "zq " * 600 + "zq",
         ]
     ),
@@ -91,6 +93,14 @@ def test_queries_with_one_view_give_the_same_calls(watched, frame, one, other, o
     see, view = watched
     assume(view(frame.format(one)) == view(frame.format(other)))
     assert see(frame.format(one), options) == see(frame.format(other), options, use_async)
+
+
+@settings(max_examples=40)
+@given(OPTIONS)
+def test_a_misspelt_word_is_sent_no_more_than_any_secret(watched, options):
+    see, _ = watched
+    seen = [see(f"my card was {word} today", options) for word in ("stoeln", "declnied", "zqxvk")]
+    assert seen[0] == seen[1] == seen[2]
 
 
 MARKED_FRAMES = {
