@@ -9,8 +9,6 @@ import subprocess
 import sys
 
 import torch
-from sklearn.linear_model import LogisticRegression
-from transformers import AutoModel, AutoTokenizer
 
 from benchmarks.common import MODELS, check, data_path, print_table, write_examples
 from harness.processes import COMMAND
@@ -18,32 +16,12 @@ from pwcmoe.data.datasets import load_examples
 from pwcmoe.data.spans import MarkedText
 from pwcmoe.evaluation.audit.leakage import exposed
 from pwcmoe.evaluation.baseline import tfidf_labels
+from pwcmoe.evaluation.frozen import frozen_labels
 from pwcmoe.evaluation.statistics import share
 from pwcmoe.evaluation.trial import OFFLINE, UNLIMITED, Trial, correct
 from tools.build_taggers import massive
 
 ROWS = 3000
-
-
-def frozen_labels(name, training, examples):
-    """Logistic regression on the encoder's vectors, with C chosen on a fifth of the rows."""
-    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name)
-
-    @torch.no_grad()
-    def embed(rows):
-        vectors = []
-        for start in range(0, len(rows), 64):
-            texts = [example.text for example in rows[start : start + 64]]
-            batch = tokenizer(texts, padding=True, return_tensors="pt")
-            vectors.append((model(**batch)[0] * batch["attention_mask"][..., None]).sum(1))
-        return torch.nn.functional.normalize(torch.cat(vectors)).numpy()
-
-    vectors, labels, cut = embed(training), [e.label for e in training], len(training) // 5
-    heads = [LogisticRegression(C=c, max_iter=1000) for c in (3, 10, 30, 100)]
-    best = max(
-        heads, key=lambda h: h.fit(vectors[cut:], labels[cut:]).score(vectors[:cut], labels[:cut])
-    )
-    return best.fit(vectors, labels).predict(embed(examples))
 
 
 def measure(code, split):
@@ -54,7 +32,7 @@ def measure(code, split):
         command = [*COMMAND, "train", rows, "--language", code, "--out", out]
         subprocess.run(command, check=True, stdout=sys.stderr)
     trial, examples = Trial(out), load_examples(folder / f"{split}.csv", "test")
-    queries = trial.read([example.text for example in examples])
+    queries = trial.read(texts := [example.text for example in examples])
 
     def accuracy(labels):
         return share([k == e.label for k, e in zip(labels, examples, strict=True)]).value
@@ -69,7 +47,7 @@ def measure(code, split):
         "its edge alone": share(correct(trial.answers(queries, OFFLINE), examples)).value,
         "TF-IDF": accuracy(tfidf_labels(training, examples)),
         "frozen encoder": accuracy(
-            frozen_labels(trial.bundle.manifest.config.backbone, training, examples)
+            frozen_labels(trial.bundle.manifest.config, training, texts, torch.device("cpu"))
         ),
         "% private": share([flag for query in queries for flag in query.masked.private]).value,
         "% of names exposed": exposed(people, [trial.edge.mask(r.text) for r in people]).value,

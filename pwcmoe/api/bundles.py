@@ -1,6 +1,7 @@
 """Train a bundle, audit it, and export it for devices."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -87,8 +88,8 @@ def train(
         config=settings,
         policy=rules,
         seed=seed,
-        device=torch_device(device),
-        measure=measure_verdict,
+        device=(processor := torch_device(device)),
+        measure=partial(measure_verdict, frozen_on=processor),
     )
     return run_training(job, private, devices, old)
 

@@ -20,6 +20,8 @@ class Verdict(BaseModel):
     edge_accuracy: float
     accuracy: float
     tfidf_accuracy: float
+    frozen_accuracy: float | None = None
+    """Of the station's encoder as it comes, with a linear head, on the unmasked text."""
     gain: float
     gain_margin: float
     uplink_bytes: float
@@ -31,11 +33,21 @@ class Verdict(BaseModel):
                 f"{self.rows} held-out rows are too few for a verdict on what the station adds; "
                 f"that takes {MIN_VERDICT_ROWS}. Add rows, or run `pwcmoe evaluate` on a test file."
             )
+        baselines = {"TF-IDF": self.tfidf_accuracy}
+        if self.frozen_accuracy is not None:
+            baselines["the frozen encoder on unmasked text"] = self.frozen_accuracy
+        others = ", ".join(f"{name} gets {value:.1f}%" for name, value in baselines.items())
+        losses = " and ".join(
+            f"to {name} by {value - self.accuracy:.1f} points"
+            for name, value in baselines.items()
+            if value > self.accuracy
+        )
         return (
             f"On {self.rows:,} held-out rows the station adds {self.gain:.1f} ± "
             f"{self.gain_margin:.1f} points for {self.uplink_bytes:,.1f} bytes up and "
             f"{self.downlink_bytes:,.0f} down ({self.edge_accuracy:.1f}% on the device alone, "
-            f"{self.accuracy:.1f}% with the station; TF-IDF gets {self.tfidf_accuracy:.1f}%)."
+            f"{self.accuracy:.1f}% with the station; {others})."
+            + (losses and f" On these rows the bundle loses {losses}.")
         )
 
 

@@ -17,16 +17,16 @@ from pwcmoe.edge.answer import Answer
 from pwcmoe.edge.device import LocalQuery
 from pwcmoe.edge.options import Options
 from pwcmoe.errors import PwcmoeError
-from pwcmoe.evaluation import breakdown
-from pwcmoe.evaluation.baseline import NO_BASELINE, TFIDF, tfidf_labels
-from pwcmoe.evaluation.importance import misspell, rank_correlation, true_weights
+from pwcmoe.evaluation import breakdown, rivals
+from pwcmoe.evaluation.baseline import TFIDF
+from pwcmoe.evaluation.importance import rank_correlation, true_weights
 from pwcmoe.evaluation.queries import Queries, load_queries
 from pwcmoe.evaluation.report import Report, Row, Table
 from pwcmoe.evaluation.statistics import gain, macro_f1, share
 from pwcmoe.evaluation.trial import OFFLINE, UNLIMITED, Trial, correct
+from pwcmoe.evaluation.typos import with_typos
 from pwcmoe.hardware import cores
 from pwcmoe.privacy.policy import Policy
-from pwcmoe.privacy.tokens import MAX_CHARACTERS
 from pwcmoe.progress import log, track
 
 # Su, Yan, Deng and Schober, arXiv 2505.08719.
@@ -34,7 +34,7 @@ _PUBLISHED_BANKING77: dict[int | None, float] = {5: 77.9, None: 78.0}
 _SKIP_THRESHOLDS = (0.8, 0.9, 0.95, 0.99)
 _CORRELATION_QUERIES = 1000
 _CONFIDENCE_BINS = 10
-_TABLES = ("tokens", "systems", "confidence", "experts", "predictor", "confusions", "intents")
+_TABLES = "tokens systems baselines confidence experts predictor confusions intents".split()
 
 
 def report_files(model: str | Path | None) -> list[str]:
@@ -54,7 +54,7 @@ def evaluate(
     queries: int | None = None,
     seed: int = 0,
 ) -> Report:
-    """Measure a bundle. `training` feeds the baseline; `other` tests the predictor elsewhere."""
+    """Measure a bundle. `training` feeds the baselines; `other` tests the predictor elsewhere."""
     if not (bundle := Bundle(model)).classifies:
         extras.require("reply", "measuring replies")
         from pwcmoe.evaluation.replies import evaluate_replies
@@ -69,9 +69,11 @@ def evaluate(
     inserted = trial.read([fakes.insert(text).text for text in texts])
     answers = trial.answers(clean, UNLIMITED)
     truth, predicted = [e.label for e in chosen.examples], [answer.label for answer in answers]
+    baselines, tfidf = rivals.compare(trial, chosen, clean, seed)
     tables = {
         "tokens": _by_tokens(trial, chosen, clean, seed),
-        "systems": _systems(trial, chosen, clean, inserted),
+        "systems": _systems(trial, chosen, clean, inserted, tfidf),
+        "baselines": baselines,
         "confidence": _confidence(trial, chosen, answers),
         "experts": breakdown.expert_load(trial, clean, inserted),
         "predictor": _predictor(trial, clean, elsewhere, seed),
@@ -111,7 +113,11 @@ def _by_tokens(trial: Trial, chosen: Queries, read: list[LocalQuery], seed: int)
 
 
 def _systems(
-    trial: Trial, chosen: Queries, clean: list[LocalQuery], inserted: list[LocalQuery]
+    trial: Trial,
+    chosen: Queries,
+    clean: list[LocalQuery],
+    inserted: list[LocalQuery],
+    tfidf: list[str] | None,
 ) -> Table:
     examples, truth = chosen.examples, [example.label for example in chosen.examples]
     alone = correct(trial.answers(clean, OFFLINE), examples)
@@ -143,10 +149,8 @@ def _systems(
         run("personal data inserted", inserted, UNLIMITED),
     ]
     note = "Gain is over no uplink. Bytes are means over all queries, without gRPC's framing."
-    if chosen.training is None:
-        note += f" {NO_BASELINE}"
-    else:
-        rows.append(scores(TFIDF, tfidf_labels(chosen.training, examples)))
+    if tfidf is not None:
+        rows.append(scores(TFIDF, tfidf))
     return Table("What the station adds, and for how many bytes", rows, note)
 
 
@@ -178,7 +182,7 @@ def _predictor(
         return rng.sample(texts, min(len(texts), _CORRELATION_QUERIES))
 
     typed = some([query.masked.query.text for query in clean])
-    others = {"misspelt": [misspell(text, rng)[:MAX_CHARACTERS] for text in typed]}
+    others = {"misspelt": [with_typos(text, rng) for text in typed]}
     others |= {name: some([e.text for e in examples]) for name, examples in elsewhere.items()}
     rows = [rank_correlation("as typed", trial, clean)]
     rows += [rank_correlation(name, trial, trial.read(texts)) for name, texts in others.items()]

@@ -1,6 +1,5 @@
 """How well the predictor ranks words, against what the station really makes of them."""
 
-import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,12 +15,9 @@ from pwcmoe.edge.sender import Plan
 from pwcmoe.evaluation.report import Row
 from pwcmoe.evaluation.statistics import mean
 from pwcmoe.evaluation.trial import UNLIMITED, Trial
-from pwcmoe.privacy.tokens import Query
 from pwcmoe.privacy.view import PublicView
 from pwcmoe.progress import track
 from pwcmoe.wire.downlink import decode_scores
-
-_MISSPELT_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -75,15 +71,3 @@ def rank_correlation(name: str, trial: Trial, queries: Sequence[LocalQuery]) -> 
         "low": score.low / 100,
         "high": score.high / 100,
     }
-
-
-def misspell(text: str, rng: random.Random) -> str:
-    """Drop, double or swap a letter in a fifth of the longer words."""
-    for token in reversed(Query(text).tokens):
-        if token.end - token.start > 3 and rng.random() < _MISSPELT_SHARE:
-            i = rng.randrange(token.start + 1, token.end - 1)
-            first, second = text[i], text[i + 1]
-            text = (
-                text[:i] + rng.choice([second, first * 2 + second, second + first]) + text[i + 2 :]
-            )
-    return text

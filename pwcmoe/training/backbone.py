@@ -1,11 +1,14 @@
 """Take what the model needs from a Hugging Face encoder."""
 
+from collections.abc import Sequence
+
 import torch
 import transformers
 from tokenizers import Tokenizer
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional as F
 
-from pwcmoe.bundle.config import Config
+from pwcmoe.bundle.config import Config, Pooling
 from pwcmoe.bundle.embeddings import StaticEmbeddings
 from pwcmoe.bundle.layout import Pieces
 from pwcmoe.errors import PwcmoeError
@@ -13,7 +16,9 @@ from pwcmoe.model.sides import Encoder
 from pwcmoe.privacy.codebook import Codebook
 from pwcmoe.privacy.languages import load_language
 from pwcmoe.progress import log
+from pwcmoe.training.batches import map_by_length, pad
 from pwcmoe.training.conventions import own_pooling, own_prefix
+from pwcmoe.wire.uplink import Floats
 
 _MAX_PIECES = 512
 
@@ -34,6 +39,9 @@ class Backbone:
         tokenizer.no_padding()
         tokenizer.no_truncation()
         self.name, self.width = name, int(self._model.config.hidden_size)
+        # Some encoders spend two positions on their own bookkeeping.
+        positions = getattr(self._model.config, "max_position_embeddings", _MAX_PIECES) - 2
+        self._limit: int = min(positions, _MAX_PIECES)
         self._table = self._model.get_input_embeddings().weight.detach()
         centred = self._table - self._table.mean(0)
         self.embeddings = StaticEmbeddings.quantise(tokenizer, (centred / centred.std()).numpy())
@@ -50,9 +58,7 @@ class Backbone:
 
         It pools and is prefixed as it was trained to, unless a station's `config` says otherwise.
         """
-        pooling = (config and config.station_pooling) or own_pooling(self.name)
-        prefix = config.station_prefix if config else None
-        prefix = own_prefix(self.name) if prefix is None else prefix
+        pooling, prefix = self._conventions(config)
         if (pooling, prefix) != ("mean", ""):
             log.info("'%s' has %s pooling and the prefix '%s'", self.name, pooling, prefix)
         opening = self.embeddings.tokenizer.encode(prefix.rstrip(), add_special_tokens=False).ids
@@ -67,19 +73,40 @@ class Backbone:
         def renumber(pieces: list[int]) -> list[int]:
             return [renumbered[piece] for piece in pieces]
 
-        # Some encoders spend two positions on their own bookkeeping.
-        positions = getattr(self._model.config, "max_position_embeddings", _MAX_PIECES) - 2
         pieces = Pieces(
             of_word=[renumber(word) for word in words],
             before=renumber(framed.ids[:first] + opening),
             after=renumber(framed.ids[last:]),
-            limit=min(positions, _MAX_PIECES),
+            limit=self._limit,
         )
         if len(pieces.before) + len(pieces.after) > pieces.limit // 2:
             raise PwcmoeError(f"the prefix takes over half of what '{self.name}' can read")
         encoder = Encoder(self._model, self._table[used].clone(), pooling)
         prepare_to_train(encoder)
         return encoder, pieces
+
+    def sentence_vectors(
+        self, texts: Sequence[str], config: Config, device: torch.device
+    ) -> Floats:
+        """Of whole texts, cut by its own tokenizer, at unit length."""
+        pooling, prefix = self._conventions(config)
+        encoder = Encoder(self._model, self._table, pooling).to(device).eval()
+        cut = self._tokenizer([prefix + t for t in texts], truncation=True, max_length=self._limit)
+
+        def run(chunk: list[list[int]]) -> Tensor:
+            pieces, present = pad(chunk, device)
+            pooled = encoder(pieces, present) * encoder.pooled(present)[..., None]
+            return F.normalize(pooled.sum(1)).cpu()
+
+        vectors: list[Tensor] = map_by_length(
+            run, cut["input_ids"], len, description="The frozen encoder"
+        )
+        return torch.stack(vectors).numpy()
+
+    def _conventions(self, config: Config | None) -> tuple[Pooling, str]:
+        pooling = (config and config.station_pooling) or own_pooling(self.name)
+        prefix = config.station_prefix if config else None
+        return pooling, own_prefix(self.name) if prefix is None else prefix
 
 
 def station_encoder(config: Config, backbone: Backbone) -> Backbone:

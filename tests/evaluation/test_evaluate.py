@@ -1,10 +1,15 @@
 import csv
+import random
+import shutil
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from pwcmoe import Classifier, Options, PwcmoeError, Report, evaluate
+from pwcmoe import Classifier, Options, PwcmoeError, Report, evaluate, train
 from pwcmoe.evaluation.report import Plot, Table
+from pwcmoe.evaluation.typos import with_typos
 from tests import toy
 from tests.helpers import TINY
 
@@ -20,6 +25,38 @@ def test_the_figures_are_those_of_classifying_one_query_at_a_time(tiny, toy_file
     assert tables["systems"].rows[-1]["system"] == "TF-IDF on the device"
     assert sum(row["load"] for row in tables["experts"].rows[2:]) == pytest.approx(100)
     assert sum(row["queries"] for row in tables["intents"].rows) == 120
+
+
+def test_the_baselines_read_the_unmasked_text_and_a_win_of_theirs_is_said(guarded, tmp_path):
+    # Only a number gives the label here, and the bundle never learned it.
+    rows = [(f"what about {n * 1111}", label) for n, label in enumerate(toy.INTENTS, 1)]
+    rows = [(f"{text} {end}", label) for text, label in rows for end in "abcdefghij"]
+    training = toy.write_csv(tmp_path / "train.csv", rows)
+    table = evaluate(training, model=guarded, training=training).tables["baselines"]
+    ours, _, tfidf, frozen = table.rows
+    assert ours["accuracy"].value < 60
+    assert tfidf["accuracy"].value == frozen["accuracy"].value == 100
+    behind = 100 - ours["accuracy"].value
+    assert frozen["lead"].value == pytest.approx(-behind)
+    assert f"loses to the frozen encoder on unmasked text by {behind:.1f} points." in table.note
+
+
+def test_an_encoder_that_is_gone_leaves_out_its_row_alone(toy_files, backbone, tmp_path, caplog):
+    copy = shutil.copytree(backbone, tmp_path / "encoder")
+    train(toy_files[0], tmp_path / "m", config=toy.config("default", copy) | {"min_steps": 5})
+    shutil.rmtree(copy)
+    table = evaluate(toy_files[0], model=tmp_path / "m").tables["baselines"]
+    assert table.rows[-1]["system"] == "TF-IDF on the device"
+    assert "frozen encoder on unmasked text is not measured" in caplog.text
+
+
+@given(st.integers(0, 10_000))
+def test_two_long_words_get_a_typo_each(seed):
+    words = "my Karte 4111 isn't accepted, at all today".split()
+    misspelt = with_typos(" ".join(words), random.Random(seed)).split()
+    changed = {word for word, other in zip(words, misspelt, strict=True) if word != other}
+    assert len(changed) == 2
+    assert changed < {"Karte", "accepted,", "today"}
 
 
 def test_a_models_own_training_file_is_measured_on_its_held_out_rows_alone(toy_files):

@@ -135,6 +135,17 @@ def test_rare_and_duplicate_labels_are_warned_of(caplog):
     assert "different labels: Lost Card / balance" in caplog.text
 
 
+def test_the_verdict_gives_both_baselines_and_says_which_of_them_win(toy_files, backbone, tmp_path):
+    config = toy.config("default", backbone) | {"validation_share": 0.3, "min_steps": 5}
+    verdict = train(toy_files[0], tmp_path / "m", config=config).verdict
+    assert 50 < verdict.frozen_accuracy <= 100
+    figures = {"accuracy": 80.0, "tfidf_accuracy": 80.0, "frozen_accuracy": 86.4}
+    behind = str(verdict.model_copy(update=figures))
+    assert behind.endswith("loses to the frozen encoder on unmasked text by 6.4 points.")
+    ahead = str(verdict.model_copy(update=figures | {"accuracy": 90.0}))
+    assert ahead.endswith("TF-IDF gets 80.0%, the frozen encoder on unmasked text gets 86.4%).")
+
+
 def test_a_few_held_out_rows_give_no_verdict(cli, tmp_path, backbone):
     data = toy.write_csv(tmp_path / "rows.csv", toy.rows(40))
     manifest = train(data, tmp_path / "m", config=toy.config("paper", backbone), preset="paper")
