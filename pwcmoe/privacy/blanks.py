@@ -22,6 +22,7 @@ _PARTICLES = frozenset(
     "van von vom der den ter zu af de del della dei di da das dos du des la las le los bin bint"
     " binti ibn ben abu al el".split()
 )
+_ELIDED = ("d'", "l'", "o'", "dell'", "dall'")
 _SUFFIXES = frozenset("jr jnr sr snr ii iii iv".split())
 _Types = list[str | None]
 
@@ -175,7 +176,7 @@ def _join_names(masked: Masked, types: _Types) -> None:
             titled = False
             last = tokens[i - 1]
             joins = token.word in _PARTICLES | _SUFFIXES or last.word in _PARTICLES
-            if i and joins and _is_name(tokens, types, i - 1):
+            if i and (joins or token.word.startswith(_ELIDED)) and _is_name(tokens, types, i - 1):
                 types[i] = types[i - 1]
 
 
@@ -189,7 +190,8 @@ def _values(masked: Masked) -> list[tuple[str, list[Token]]]:
         joins = tokens[i].glued and tokens[i + 1].glued and not tokens[i].is_word
         alike = tokens[i - 1].word[-1].isdigit() == tokens[i + 1].word[0].isdigit()
         if joins and alike and all(types[i - 1 : i + 2]):
-            types[i] = types[i + 1] = types[i - 1]
+            kind = types[i + 1] if types[i - 1] == ATTACHED else types[i - 1]
+            types[i - 1 : i + 2] = [kind] * 3
     _join_names(masked, types)
     runs = groupby(zip(types, tokens, strict=True), lambda pair: pair[0])
     return [(kind, [token for _, token in run]) for kind, run in runs if kind is not None]

@@ -158,6 +158,8 @@ def test_a_reply_that_is_cut_short_shows_the_marks_that_it_held_back(station):
         ("", "Ottoline Lord"),
         ("", "von Arnim"),
         ("", "Jeanne d'Albret"),
+        ("", "Marco dell'Acqua"),
+        ("Mrs.", "Farraday"),
         ("", "Caspar J. Farraday Jr"),
     ],
 )

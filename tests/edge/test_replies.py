@@ -56,9 +56,10 @@ def test_blanks_are_filled_wherever_the_stream_is_cut_into_pieces(station, cuts)
     cuts = [0, *sorted(cuts), len(text)]
     replier = station.says(*(text[a:b] for a, b in pairwise(cuts)))
     reply = replier.conversation().say(PAYMENT, on_text=shown.append)
-    assert reply.reply == "Pay $1,250.50 to Zainab Okafor's bank 1,250.50 to Zainab Okafor [see] ["
+    filled = "Pay $1,250.50 to Zainab Okafor's bank $1,250.50 to Zainab Okafor [see] ["
+    assert reply.reply == filled
     assert ("".join(shown), reply.complete, reply.unfilled) == (reply.reply, True, ())
-    assert station.read() == [("please send $[1] from my account", None)]
+    assert station.read() == [("please send [1] from my account", None)]
 
 
 @pytest.mark.parametrize(
