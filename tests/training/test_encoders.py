@@ -75,13 +75,16 @@ def test_pooling_and_prefix_are_read_from_the_models_files(backbone, tmp_path, p
     assert_reads_as_transformers_does(name, "show a ", lambda hidden: hidden[position])
 
 
-def right(model, device):
-    edge = Classifier(model, station=Station(model, device=device))
+def stations_own_labels(model, device):
+    edge = Classifier(model, station=(station := Station(model, device=device)))
     answers = [edge.classify(text, Options(max_tokens=8)) for text, _ in TEST]
     assert {answer.answered_by for answer in answers} == {"station"}
-    station = Station(model, device=device)
-    firsts = [edge.labels[station.handle(edge.prepare(text).request)[2]] for text, _ in TEST]
-    return sum(first == label for first, (_, label) in zip(firsts, TEST, strict=True))
+    return [edge.labels[station.handle(edge.prepare(text).request)[2]] for text, _ in TEST]
+
+
+def right(model, device):
+    given = stations_own_labels(model, device)
+    return sum(first == label for first, (_, label) in zip(given, TEST, strict=True))
 
 
 def test_another_station_encoder_leaves_the_edge_its_size(guarded, toy_files, backbone, tmp_path):
@@ -96,10 +99,15 @@ def test_another_station_encoder_leaves_the_edge_its_size(guarded, toy_files, ba
     assert min(right(out, "cpu"), right(out, "torch-cpu")) >= 36
 
 
-def test_a_station_too_large_for_a_graph_is_stored_for_torch(
+def test_a_station_too_large_for_a_graph_is_stored_for_torch_and_answers_the_same(
     toy_files, backbone, tmp_path, monkeypatch
 ):
+    config, files = toy.config("default", backbone), {STATION_GRAPH, STATION_WEIGHTS}
+    usual = train(toy_files[0], tmp_path / "usual", config=config)
     monkeypatch.setattr("pwcmoe.training.export._MAX_GRAPH_BYTES", 1000)
-    manifest = train(toy_files[0], tmp_path / "m", config=toy.config("default", backbone))
-    assert manifest.checksums.keys() & {STATION_GRAPH, STATION_WEIGHTS} == {STATION_WEIGHTS}
-    assert right(tmp_path / "m", "auto") >= 36
+    large = train(toy_files[0], tmp_path / "large", config=config)
+    assert usual.checksums.keys() & files == {STATION_GRAPH}
+    assert large.checksums.keys() & files == {STATION_WEIGHTS}
+    given = stations_own_labels(tmp_path / "large", "auto")
+    assert given == stations_own_labels(tmp_path / "usual", "cpu")
+    assert set(given) == set(toy.INTENTS)
