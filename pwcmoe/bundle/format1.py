@@ -22,7 +22,10 @@ def fingerprint(stored: dict[str, Any]) -> str:
 
 def read_parts(stored: dict[str, Any]) -> tuple[Contract, EdgePart, StationPart]:
     """It stored no policy. Each part's revision is the fingerprint, which old ledgers hold."""
-    record, labels = TrainingRecord.model_validate(stored), tuple(stored["labels"])
+    # Without the key there was no list, whatever today's default is.
+    config = {"word_list": ""} | stored["config"]
+    record = TrainingRecord.model_validate(stored | {"config": config})
+    labels = tuple(stored["labels"])
     uplink, downlink, edge, station = describe_parts(record, labels)
     contract = Contract(
         format_version=1,

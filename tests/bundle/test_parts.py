@@ -105,3 +105,8 @@ def test_a_part_that_cannot_be_honoured_is_refused(copy, part, changes, cause):
     reseal(copy / part / "part.json", **changes)
     with pytest.raises(BundleError, match=cause):
         Classifier(copy)
+
+
+def test_a_bundle_from_before_the_word_lists_claims_none(cli):
+    shown = cli("inspect", "--json").lines[0]
+    assert (shown["format_version"], shown["config"]["word_list"]) == (1, "")
