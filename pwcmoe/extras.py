@@ -4,12 +4,13 @@ from importlib.util import find_spec
 
 from pwcmoe.errors import PwcmoeError
 
+_TRAIN = ("torch", "transformers", "onnx", "onnxscript", "snowballstemmer", "wordfreq")
 _MODULES = {
-    "train": ("torch", "transformers", "onnx", "onnxscript"),
+    "train": _TRAIN,
     "gpu": ("torch", "transformers", "onnx"),
     "reply": ("torch", "transformers", "peft", "sacrebleu", "rouge_score"),
-    "private": ("torch", "transformers", "onnx", "onnxscript", "opacus"),
-    "flower": ("torch", "transformers", "onnx", "onnxscript", "opacus", "flwr"),
+    "private": (*_TRAIN, "opacus"),
+    "flower": (*_TRAIN, "opacus", "flwr"),
     "dask": ("distributed",),
 }
 

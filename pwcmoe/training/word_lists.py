@@ -1,16 +1,20 @@
 """The public words that a codebook starts from."""
 
 import re
+from collections.abc import Iterable
 
 from faker.providers.person.en import Provider as EnglishNames
 
 from pwcmoe.bundle.config import BUILT_IN_LIST, Config
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.privacy.languages import load_language
-from pwcmoe.privacy.word_list import LISTED
+from pwcmoe.privacy.word_list import LISTED, PROPER
 
 NAMES = {name.casefold() for name in (*EnglishNames.first_names, *EnglishNames.last_names)}
 MARKS = ".,?!':;-\"()/&%$£€"
+_RAREST_FORM = 1e-7
+_FORM_SHARE = 1e-5
+_GRAMMAR_SHARE = 2e-3
 
 
 def public_words(config: Config) -> dict[str, float]:
@@ -22,6 +26,38 @@ def public_words(config: Config) -> dict[str, float]:
         shares = _by_rank(tokenizer_words(config.word_list))
     marks = [*MARKS, *language.settings.get("marks", "")]
     return shares and shares | _by_rank(marks)
+
+
+def related_forms(words: Iterable[str], config: Config) -> dict[str, float]:
+    """Real words that the built-in list is too short for: "withdrawing" for "withdrawal".
+
+    No name or sensitive topic that we know of is among them.
+    """
+    language, words = load_language(config.language), set(words)
+    if not words or config.word_list != BUILT_IN_LIST or "forms" not in language.settings:
+        return {}
+    import snowballstemmer
+    import wordfreq
+
+    rules, shares = language.settings["forms"], wordfreq.get_frequency_dict(language.code)
+    stem = snowballstemmer.stemmer(rules["stemmer"]).stemWord
+    # What shares a stem with a word such as "not" is no form of it, and can be a name: "Notting".
+    stems = {stem(word) for word in words if len(word) > 2 and shares.get(word, 0) < _GRAMMAR_SHARE}
+    # Stemming every word would take seconds. A stem's last letter may be its own: "verifi".
+    starts = tuple(found[:-1] for found in stems)
+
+    def is_form(word: str) -> bool:
+        return word.startswith(starts) and stem(word) in stems
+
+    return {
+        word: _FORM_SHARE
+        for word, share in shares.items()
+        if share >= _RAREST_FORM
+        and word.isalpha()
+        and word not in NAMES
+        and language.kind(word) not in (*PROPER, "topic")
+        and any(is_form(word.removeprefix(prefix)) for prefix in ("", *rules["prefixes"]))
+    }
 
 
 def _by_rank(words: list[str]) -> dict[str, float]:

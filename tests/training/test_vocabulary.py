@@ -53,6 +53,18 @@ def test_a_public_codebook_has_the_list_and_the_labels_words_and_no_made_up_form
     assert {"unblockeded", "restolen", "doctor"}.isdisjoint(words)
 
 
+def test_a_labels_words_bring_their_real_forms_and_no_name_or_topic():
+    def words(labels, **keys):
+        config = load_config().model_copy(update=keys)
+        return set(public_codebook(toy.public_sentences(), labels, config, Policy()).words)
+
+    labels = ["atm_withdrawal", "activate_card", "change_not_shown"]
+    added = words(labels) - words(["hello"])
+    assert {"atms", "withdrawing", "activating", "reactivate"} <= added
+    assert {"atmed", "refunded", "notting", "chang", "activism"}.isdisjoint(added)
+    assert "atms" not in words(labels, word_list="")
+
+
 @pytest.mark.parametrize("kind", ["PERSON", "PLACE", "NEAR_PASSWORD", "ATTACHED"])
 def test_an_ordinary_word_survives_a_detectors_mistake(kind):
     masked = Masked(Query("start the vacuum"), (None, None, kind))

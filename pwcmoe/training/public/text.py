@@ -4,6 +4,7 @@ import random
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from pwcmoe.bundle.config import Config
@@ -16,7 +17,7 @@ from pwcmoe.privacy.mask import Mask
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.privacy.tokens import Query
 from pwcmoe.training.vocabulary import coded, is_listable, own_words
-from pwcmoe.training.word_lists import public_words
+from pwcmoe.training.word_lists import public_words, related_forms
 
 _MIN_SENTENCES, _MAX_SENTENCES = 100, 5000
 _MAX_SENTENCE_CHARACTERS = 300
@@ -43,16 +44,16 @@ def label_text(label: str) -> str:
 def public_codebook(
     sentences: Sequence[str], labels: Sequence[str], config: Config, policy: Policy
 ) -> Codebook:
-    """The word list, the sentences' common words, and the labels' words."""
+    """The word list, the sentences' common words, and the labels' words with their forms."""
     language = load_language(config.language)
     detected = list(Mask(None, policy, language=config.language).many(sentences))
     own = own_words(detected, config.codebook_min_queries, policy, language)
     # These sentences are not the user's, so they bring no sensitive topic with them.
     kept = (w for w in own if language.kind(w) != "topic" or w in policy.allowed_words)
     counts, total = Counter({word: own[word] for word in kept}), own.total()
-    for label in labels:
-        words = filter(is_listable, (token.word for token in Query(label_text(label)).tokens))
+    named = [[t.word for t in Query(label_text(x)).tokens if is_listable(t.word)] for x in labels]
+    for words in named:
         counts.update(dict.fromkeys(words, total // (20 * len(labels)) + 1))
     counts[""] = total // 100
     # Nothing says how often the private rows use a word, so the list counts as much as this text.
-    return coded(counts, public_words(config), total)
+    return coded(counts, related_forms(chain(*named), config) | public_words(config), total)
