@@ -7,8 +7,9 @@ COPY pwcmoe pwcmoe
 COPY packages packages
 
 FROM source AS edge-install
+# The extra lets the image run any bundle. Those of the default recipe do not need it.
 RUN python -m venv /opt/pwcmoe \
- && /opt/pwcmoe/bin/pip install --no-cache-dir ./packages/pwcmoe-edge
+ && /opt/pwcmoe/bin/pip install --no-cache-dir "./packages/pwcmoe-edge[onnx]"
 
 FROM source AS station-install
 ARG EXTRAS=""

@@ -3,11 +3,14 @@
 import csv
 import os
 import random
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 import psutil
 
+from harness.processes import COMMAND
 from pwcmoe.data.datasets import load_examples
 
 MODELS = Path("models")
@@ -22,6 +25,18 @@ def write_examples(name, examples):
     with (MODELS / name).open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("text", "label"), *((e.text, e.label) for e in examples)])
     return MODELS / name
+
+
+def trained(name, data, flags=(), config=""):
+    """Train models/NAME unless it is there. Gives the seconds that the command took."""
+    MODELS.mkdir(exist_ok=True)
+    if not (record := MODELS / f"{name}.seconds").exists():
+        (path := MODELS / f"{name}.toml").write_text(config)
+        started = time.perf_counter()
+        command = [*COMMAND, "train", data, *flags, "--config", path, "--out", MODELS / name]
+        subprocess.run(command, check=True, stdout=sys.stderr)
+        record.write_text(f"{time.perf_counter() - started:.0f}")
+    return int(record.read_text())
 
 
 def queries(count):

@@ -5,13 +5,11 @@ settings. A bundle that is trained already is only measured.
 """
 
 import random
-import subprocess
 import sys
 
 import torch
 
-from benchmarks.common import MODELS, check, data_path, print_table, write_examples
-from harness.processes import COMMAND
+from benchmarks.common import MODELS, check, data_path, print_table, trained, write_examples
 from pwcmoe.data.datasets import load_examples
 from pwcmoe.data.spans import MarkedText
 from pwcmoe.evaluation.audit.leakage import exposed
@@ -27,10 +25,7 @@ ROWS = 3000
 def measure(code, split):
     folder, out = data_path(f"massive/{code}"), MODELS / f"massive-{code}"
     training = random.Random(0).sample(load_examples(folder / "train.csv", "train"), ROWS)
-    if not out.exists():
-        rows = write_examples(f"massive-{code}.csv", training)
-        command = [*COMMAND, "train", rows, "--language", code, "--out", out]
-        subprocess.run(command, check=True, stdout=sys.stderr)
+    trained(out.name, write_examples(f"massive-{code}.csv", training), ["--language", code])
     trial, examples = Trial(out), load_examples(folder / f"{split}.csv", "test")
     queries = trial.read(texts := [example.text for example in examples])
 

@@ -4,12 +4,9 @@ Name recipes to run only those. One that is trained already is only measured.
 """
 
 import random
-import subprocess
 import sys
-import time
 
-from benchmarks.common import MODELS, print_table, write_examples
-from harness.processes import COMMAND
+from benchmarks.common import MODELS, print_table, trained, write_examples
 from pwcmoe import Options
 from pwcmoe.data.datasets import load_examples, load_out_of_scope
 from pwcmoe.evaluation.baseline import tfidf_labels
@@ -17,8 +14,10 @@ from pwcmoe.evaluation.statistics import share
 from pwcmoe.evaluation.trial import UNLIMITED, Trial, correct
 
 SAMPLE = MODELS / "banking77-3000.csv"
+MPNET = "sentence-transformers/all-mpnet-base-v2"
 RECIPES = {
-    "default": ("banking77", [], ""),
+    "banking77": ("banking77", [], ""),
+    "mpnet": ("banking77", ["--station-encoder", MPNET], "budget_epochs = 0"),
     "no-encoder": ("banking77", [], "encoder = false"),
     "one-expert": ("banking77", [], "privacy_experts = 1\nstation_experts = 1"),
     "quick": ("banking77", ["--quick"], ""),
@@ -36,21 +35,8 @@ BUDGETS = {
 }
 
 
-def train(name):
-    """The seconds that the command took."""
-    data, flags, config = RECIPES[name]
-    record = MODELS / f"{name}.seconds"
-    if not record.exists():
-        (path := MODELS / f"{name}.toml").write_text(config)
-        started = time.perf_counter()
-        command = [*COMMAND, "train", data, *flags, "--config", path, "--out", MODELS / name]
-        subprocess.run(command, check=True, stdout=sys.stderr)
-        record.write_text(f"{time.perf_counter() - started:.0f}")
-    return int(record.read_text())
-
-
 def measure(name):
-    data, seconds = RECIPES[name][0], train(name)
+    data, seconds = RECIPES[name][0], trained(name, *RECIPES[name])
     trial, examples = (
         Trial(MODELS / name, threads=2),
         load_examples("banking77" if data == SAMPLE else data, "test"),

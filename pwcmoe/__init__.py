@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from pwcmoe.edge.conversation import Reply as Reply
     from pwcmoe.edge.options import Options as Options
     from pwcmoe.edge.remote import RemoteStation as RemoteStation
+    from pwcmoe.edge.slots import Slot as Slot
     from pwcmoe.errors import BundleError as BundleError
     from pwcmoe.errors import DetectorError as DetectorError
     from pwcmoe.errors import PwcmoeError as PwcmoeError
@@ -66,6 +67,7 @@ _MODULES = {
     "data.records": "FileFormat",
     "dp.settings": "PrivateTraining RemoteDevices",
     "edge.answer": "Answer",
+    "edge.slots": "Slot",
     "edge.conversation": "Conversation Reply",
     "edge.options": "Options",
     "edge.remote": "RemoteStation",

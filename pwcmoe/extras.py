@@ -25,6 +25,12 @@ def require_whole(purpose: str) -> None:
         raise PwcmoeError(f"{purpose} needs all of pwcmoe, and only pwcmoe-edge is installed")
 
 
+def require_onnx(purpose: str) -> None:
+    """All of pwcmoe has these, and pwcmoe-edge has them as an extra."""
+    if not (find_spec("onnxruntime") and find_spec("tokenizers")):
+        raise PwcmoeError(f"{purpose} runs on ONNX Runtime: install pwcmoe-edge's 'onnx' extra")
+
+
 def require(extra: str, purpose: str) -> None:
     require_whole(purpose)
     if not installed(extra):

@@ -21,7 +21,14 @@ if TYPE_CHECKING:
     from pwcmoe.dp.settings import PrivateTraining, RemoteDevices
     from pwcmoe.evaluation.report import Report
 
-_EDGE_KEYS = {"language", "privacy_experts", "width", "projection_width", "unsure_below"}
+_EDGE_KEYS = {
+    "language",
+    "privacy_experts",
+    "width",
+    "projection_width",
+    "unsure_below",
+    "out_of_scope",
+}
 _KEPT_KEYS = {"backbone", "station_experts", "expert_width", "int8", "language_model", "word_list"}
 
 
@@ -45,6 +52,7 @@ def train(
     for_devices: str | Path | None = None,
     station_encoder: str | None = None,
     language: str | None = None,
+    out_of_scope: str | None = None,
 ) -> Manifest:
     """Train on `banking77`, `clinc150` or a file, and write a bundle to `out`.
 
@@ -56,21 +64,32 @@ def train(
         raise PwcmoeError("the seed must be 0 or more")
     given: dict[str, Any] = {"task": task, "language_model": language_model, "worlds": worlds}
     given |= {"station_encoder": station_encoder, "language": language}
+    given["out_of_scope"] = out_of_scope
     if (old := None if for_devices is None else Bundle(for_devices)) is not None:
         given["base"] = old.manifest.config.model_dump(include=_EDGE_KEYS | _KEPT_KEYS)
     guarded = private is not None or load_config(preset, config, **given).worlds > 0
     settings = load_config(preset, config, quick=quick, public=guarded, **given)
     if old is not None:
         _check_for_devices(old, settings, guarded)
-    if not guarded and (public is not None or (form and form.user_column is not None)):
-        raise PwcmoeError("--public and --user-column need --epsilon or --worlds")
+    if not guarded and form and form.user_column is not None:
+        raise PwcmoeError("--user-column needs --epsilon or --worlds")
+    if (
+        not guarded
+        and public is not None
+        and (settings.task == "reply" or not settings.local_expert)
+    ):
+        raise PwcmoeError(
+            "--public needs --epsilon or --worlds, or a classifier of the default preset"
+        )
+    if settings.out_of_scope is not None and settings.task == "reply":
+        raise PwcmoeError("--out-of-scope names a label, and --task reply has none")
     if private is not None and (settings.worlds or settings.task == "reply"):
         raise PwcmoeError("--epsilon is for --task classify, and does not go with --worlds")
     if devices is not None and not (private and private.federated):
         raise PwcmoeError("--listen needs --epsilon and --federated")
     if guarded and public is None and settings.language != ENGLISH:
         raise PwcmoeError(f"{named.PUBLIC} is English; give --public a text in your language")
-    public = public or named.PUBLIC
+    more_text, public = None if guarded else public, public or named.PUBLIC
     if guarded and Path(public).resolve() == Path(data).resolve():
         raise PwcmoeError(f"{data} cannot be both private and public; name another --public text")
     BUNDLE.check(out := Path(out).resolve())
@@ -84,6 +103,7 @@ def train(
         data=data,
         form=form or FileFormat(),
         public=public,
+        more_text=more_text,
         preset=preset,
         config=settings,
         policy=rules,

@@ -1,8 +1,9 @@
 """One bundle's station part: check a request, run a batch, encode the results."""
 
+import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +53,17 @@ class HostedModel:
         self._layout = StationLayout.load(bundle)
         self._codec = IndexCodec(bundle.codebook.code_bits)
 
+    def for_contract(self, other: Bundle) -> Self:
+        """The same network, for edges with the same labels and another codebook. It does not
+        hear a word that its own codebook lacks."""
+        pieces = self._layout.pieces
+        assert pieces is not None
+        hosted, own = copy.copy(self), map(self.bundle.codebook.index, other.codebook.words)
+        pieces = replace(pieces, of_word=[pieces.of_word[n] if n != BLANK else [] for n in own])
+        hosted._layout = self._layout.model_copy(update={"pieces": pieces})
+        hosted.bundle, hosted._codec = other, IndexCodec(other.codebook.code_bits)
+        return hosted
+
     def decode(self, request: ClassifyRequest) -> Inputs:
         form = self.bundle.contract.uplink
         try:
@@ -97,11 +109,13 @@ class HostedModel:
             return failure(Status.INVALID_ARGUMENT)
 
     def _scores(self, log_p: Floats, length: int) -> ClassifyResponse:
+        # A last output, for a query that fits no label, travels as what the scores leave.
+        log_p = log_p[: len(self._part.labels)]
         if (weights := self._part.weights) is None:
             return encode_scores(log_p)
-        known = len(self.bundle.labels)
-        response = encode_scores(old_scores(log_p[:known], weights.old_scale))
-        shares = new_shares(log_p, known, length, weights)[1:]
+        known, inside = len(self.bundle.labels), min(np.logaddexp.reduce(log_p), 0)
+        response = encode_scores(old_scores(log_p[:known], weights.old_scale) + inside)
+        shares = new_shares(log_p, known, length, weights)[1:] * np.exp(inside)
         chances = dict(zip(self._part.labels[known:], shares.tolist(), strict=True))
         response.new_labels.extend(encode_new_labels(chances))
         return response

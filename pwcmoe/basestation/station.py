@@ -13,7 +13,7 @@ from pwcmoe.basestation.backends import check_device
 from pwcmoe.basestation.hosted import HostedModel
 from pwcmoe.basestation.replies import HostedReplies
 from pwcmoe.bundle.parts import Worlds
-from pwcmoe.bundle.store import Bundle
+from pwcmoe.bundle.store import BUILT_IN, RELEASED, Bundle
 from pwcmoe.errors import BundleError, PwcmoeError
 from pwcmoe.pac.ledger import Account, Ledger
 from pwcmoe.progress import log
@@ -31,7 +31,8 @@ class _Hosted(NamedTuple):
 
 
 class Station:
-    """Hosts bundles, chosen by fingerprint; with none named, the built-in one.
+    """Hosts bundles, chosen by fingerprint; with none named, the built-in one, which also answers
+    the built-in edge of release 0.1.
 
     `language_model` writes the replies for bundles that were not trained to reply. A PAC bundle
     needs a `ledger`, which is the only state that a station keeps.
@@ -56,6 +57,7 @@ class Station:
         try:
             self._shared = None if language_model is None else self._writer(language_model)
             self._hosted = {bundle.fingerprint: self._host(bundle) for bundle in bundles}
+            self._released = self._for_released_edges()
         except BaseException:
             self.close()
             raise
@@ -111,7 +113,7 @@ class Station:
         return model
 
     def _find(self, fingerprint: int) -> _Hosted:
-        if (hosted := self._hosted.get(fingerprint)) is None:
+        if (hosted := self._hosted.get(fingerprint) or self._released.get(fingerprint)) is None:
             message = f"no bundle with fingerprint {fingerprint:08x} is hosted here"
             raise RequestError(Status.FAILED_PRECONDITION, message)
         return hosted
@@ -123,6 +125,14 @@ class Station:
         model = HostedModel(bundle, self._device, self._threads, account)
         replies = None if self._shared is None else HostedReplies(bundle, self._shared)
         return _Hosted(bundle, model, replies)
+
+    def _for_released_edges(self) -> dict[int, _Hosted]:
+        for hosted in self._hosted.values():
+            if hosted.labels and hosted.bundle.path.resolve() == BUILT_IN.resolve():
+                old = Bundle(RELEASED)
+                replies = None if self._shared is None else HostedReplies(old, self._shared)
+                return {old.fingerprint: _Hosted(old, hosted.labels.for_contract(old), replies)}
+        return {}
 
     def _writer(self, source: str | Bundle, account: Account | None = None) -> "Writer":
         extras.require("reply", "writing replies")

@@ -26,7 +26,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Config(Settings):
-    """The defaults are the `default` preset. docs/configuration.md describes each key."""
+    """docs/configuration.md describes each key. presets.toml has what differs from these."""
 
     task: Literal["classify", "reply"] = "classify"
     language: str = ENGLISH
@@ -40,7 +40,7 @@ class Config(Settings):
     width: Annotated[int, Field(ge=2, le=4096)] = 256
     projection_width: Annotated[int, Field(ge=0, le=4096)] = 128
     local_expert: bool = True
-    spelling_rows: Annotated[int, Field(ge=0, le=2**20)] | None = None
+    spelling_rows: Annotated[int, Field(ge=1, le=2**14)] | None = None
     encoder: bool = True
     uplink: Literal["indices", "embeddings"] = "indices"
     downlink: Literal["scores", "vector"] = "scores"
@@ -49,6 +49,7 @@ class Config(Settings):
     word_list: str = BUILT_IN_LIST
     codebook_min_queries: PositiveInt = 3
     unsure_below: Share = 0.5
+    out_of_scope: str | None = None
 
     validation_share: Annotated[float, Field(gt=0, le=0.5)] = 0.1
     tau: PositiveFloat = 1.0
@@ -104,5 +105,7 @@ def load_config(
     chosen |= read_toml(overrides) if isinstance(overrides, str | Path) else overrides or {}
     chosen |= {key: value for key, value in arguments.items() if value is not None}
     values = presets[preset] | (presets["public"] if public else {})
+    if preset == "default" and not public and chosen.get("task") != "reply":
+        values |= presets["small"]
     values |= load_language(str(chosen.get("language", ENGLISH))).settings["config"] | chosen
     return Config.parse(values, str(overrides) if isinstance(overrides, str | Path) else "config")

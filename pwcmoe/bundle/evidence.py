@@ -1,4 +1,4 @@
-"""What the merge graph is told about an exchange, so that it can weigh the two sides."""
+"""What the merge is told about an exchange, so that it can weigh the two sides."""
 
 import math
 
@@ -7,6 +7,8 @@ import numpy as np
 from pwcmoe.wire.uplink import Floats
 
 EVIDENCE = 6
+COVERAGE = 3
+"""Where that stands in the evidence."""
 NO_MASS = -1e9
 """The log-mass of a side with no tokens. With -inf, two empty sides would give NaN."""
 

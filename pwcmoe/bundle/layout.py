@@ -15,7 +15,8 @@ TABLE = "edge/embeddings.safetensors"
 PREDICTOR = "edge/predictor.onnx"
 EDGE_EXPERTS = "edge/experts.onnx"
 MERGE = "edge/merge.onnx"
-SPELLING = "edge/spelling.safetensors"
+"""These five make an edge of graphs."""
+SMALL_EDGE = "edge/model.safetensors"
 DETECTORS = {f"edge/{name}": name for name in (CUES_FILE, TAGGER_FILE)}
 OWN_NER = "edge/ner"
 """The folder of a policy's own detector from `train-ner`."""
@@ -31,7 +32,7 @@ ADAPTERS = "station/adapters.safetensors"
 ADAPTED_MODEL = "station/adapted-model.sha256"
 
 FILES = (
-    *(TOKENIZER, TABLE, PREDICTOR, EDGE_EXPERTS, MERGE, SPELLING, *DETECTORS),
+    *(TOKENIZER, TABLE, PREDICTOR, EDGE_EXPERTS, MERGE, SMALL_EDGE, *DETECTORS),
     *(f"{OWN_NER}/{name}" for name in (TAGGER_FILE, *SPACY_FILES)),
     *(STATION_LAYOUT, STATION_GRAPH, STATION_WEIGHTS, WORLD_HEADS, ADAPTERS, ADAPTED_MODEL),
 )

@@ -79,6 +79,8 @@ class TrainingRecord(BaseModel):
     guarantee: Guarantee | None = None
     held_out: tuple[int, ...] | None = None
     """The numbers of the held-out rows, where they do not follow from the seed."""
+    every_row: bool = False
+    """It learned the held-out rows too, after they had given the verdict."""
 
     @property
     def known_config(self) -> Config:

@@ -18,6 +18,8 @@ MANIFEST = "manifest.json"
 CODEBOOK = "codebook.json"
 EDGE, STATION = "edge", "station"
 PART = "part.json"
+TWIN = "held-out"
+"""The folder of the bundle as it was before it learned its held-out rows."""
 
 Uplink = Literal["indices", "embeddings"]
 Downlink = Literal["scores", "vector", "label", "text"]
@@ -72,9 +74,17 @@ class Part(_Stored):
     record: TrainingRecord
 
 
+class SlotKind(_Stored):
+    name: str
+    role: str | None = None
+
+
 class EdgePart(Part):
-    kind: Literal["classifier", "replier"]
+    kind: Literal["small-classifier", "classifier", "replier"]
     unsure_below: float
+    out_of_scope: str | None = None
+    """The label that is always `unsure`."""
+    slots: tuple[SlotKind, ...] = ()
     policy: dict[str, Any] | None = None
     """None if training was given none. `edge.masking` enforces it."""
 

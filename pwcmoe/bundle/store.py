@@ -18,6 +18,7 @@ from pwcmoe.bundle.parts import (
     MANIFEST,
     PART,
     STATION,
+    TWIN,
     Contract,
     EdgePart,
     Experts,
@@ -31,6 +32,8 @@ from pwcmoe.errors import BundleError, PwcmoeError
 from pwcmoe.privacy.codebook import Codebook
 
 BUILT_IN = Path(__file__).parent / "banking77"
+RELEASED = Path(__file__).parent / "banking77-0.1"
+"""The contract of release 0.1's built-in bundle, whose devices the built-in station answers too."""
 _P = TypeVar("_P", bound=Part)
 _T = TypeVar("_T")
 
@@ -101,6 +104,13 @@ class Bundle:
                 guarantee=record.guarantee,
                 checksums=checksums,
             )
+
+    @property
+    def twin(self) -> "Bundle | None":
+        """A bundle of the same run that has not learned the held-out rows, if there is one."""
+        if not self.record.every_row:
+            return self
+        return Bundle(self.path / TWIN) if (self.path / TWIN / MANIFEST).exists() else None
 
     @property
     def classifies(self) -> bool:

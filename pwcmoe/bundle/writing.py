@@ -14,6 +14,7 @@ from pwcmoe.bundle.parts import (
     MANIFEST,
     PART,
     STATION,
+    TWIN,
     Contract,
     Part,
     own_digest,
@@ -73,7 +74,8 @@ def _written(folder: Path) -> set[str]:
         with suppress(BundleError):
             if (folder / part).exists():
                 names |= {f"{part}/{PART}", *getattr(bundle, part).checksums}
-    return names
+    return names | {f"{TWIN}/{name}" for name in _written(folder / TWIN)}
 
 
-BUNDLE = FolderKind(_written, (CODEBOOK, f"{EDGE}/{PART}", f"{STATION}/{PART}", *layout.FILES))
+_NAMES = (CODEBOOK, f"{EDGE}/{PART}", f"{STATION}/{PART}", *layout.FILES)
+BUNDLE = FolderKind(_written, (*_NAMES, *(f"{TWIN}/{name}" for name in (MANIFEST, *_NAMES))))

@@ -28,8 +28,15 @@ def inspect(
     bundle = Bundle(folder or model)
     manifest, words, sizes = bundle.manifest, bundle.codebook.words[1:], bundle.verify()
     policy = bundle.edge.policy if "edge" in sizes else None
+    slots = sorted({slot.name for slot in bundle.edge.slots}) if "edge" in sizes else []
     if as_json:
-        more = {"bytes": sizes, "policy": policy, "privacy": _guarantees(bundle), "codebook": words}
+        more = {
+            "slots": slots,
+            "bytes": sizes,
+            "policy": policy,
+            "privacy": _guarantees(bundle),
+            "codebook": words,
+        }
         output.print_json(manifest.model_dump(mode="json") | more)
         return
     about = "about " if manifest.guarantee and not manifest.guarantee.count_is_exact else ""
@@ -55,6 +62,7 @@ def inspect(
         ),
         f"Labels ({len(manifest.labels):,})": ", ".join(manifest.labels),
         "Labels that only the station knows": ", ".join(manifest.new_labels) or "none",
+        "Slots": ", ".join(slots) or "none were learned, so they are the mask's typed spans",
         f"Codebook ({len(words):,} words)": shown,
     }
     for name, value in facts.items():

@@ -45,6 +45,11 @@ def summary(answer: "Answer") -> str:
     return printable(f"{answer.label} ({answer.confidence:.0%}{doubt}), {how}")
 
 
+def slots(answer: "Answer") -> list[str]:
+    named = ((f"{s.name} ({s.role})" if s.role else s.name, s.value) for s in answer.slots)
+    return [printable(f"{name}: {value}") for name, value in named]
+
+
 def remarks(reply: "Reply") -> str:
     """What to print after a reply's text."""
     notes = [_SPENT] if reply.public_model else []

@@ -81,7 +81,8 @@ def classify(
         if as_json:
             output.print_json(result.to_json())
         else:
-            print(f"{output.summary(result)}\n  {output.marked(query, result)}", flush=True)
+            lines = output.summary(result), output.marked(query, result), *output.slots(result)
+            print(*lines, sep="\n  ", flush=True)
 
     try:
         _each(rows, file, as_json, answer)

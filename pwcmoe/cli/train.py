@@ -41,6 +41,9 @@ def train(
         str | None, Option(help="A Hugging Face encoder for the station; the backbone by default.")
     ] = None,
     language: Annotated[str | None, Option(help="The text's: en, the default, de or es.")] = None,
+    out_of_scope: Annotated[
+        str | None, Option(help="The label of the rows that fit no intent. It is always unsure.")
+    ] = None,
     task: Annotated[str | None, Option(help="classify, the default, or reply.")] = None,
     language_model: flags.LanguageModel = None,
     seed: Annotated[int, Option(min=0, help="Seeds all but a guarantee's noise.")] = 0,
@@ -108,6 +111,7 @@ def train(
         public=public,
         for_devices=for_devices,
         station_encoder=station_encoder,
+        out_of_scope=out_of_scope,
         language=language,
     )
     summary = manifest.verdict or f"Privacy guarantee: {guarantee(manifest)}"

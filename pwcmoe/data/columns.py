@@ -95,6 +95,10 @@ class Column:
         return f"; name it with --{self.role}-column" if self.flag else ""
 
 
+SLOTS = Column("slots", "slots", (), flag=False, optional=True)
+"""Spans as `start:end:type`, separated by spaces."""
+
+
 def key(name: str) -> str:
     return name if len(name) > _LONGEST_NAME else re.sub(r"[\W_]", "", name.casefold())
 
@@ -105,7 +109,7 @@ def is_number(text: str) -> bool:
 
 def checked(number: int, columns: Sequence[Column], fields: Sequence[str]) -> Record:
     for column, field in zip(columns, fields, strict=True):
-        if len(field) > MAX_CELL_CHARACTERS:
+        if len(field) > MAX_CELL_CHARACTERS and column != SLOTS:
             return Record(number, problem=LONG_CELL)
         if column.role == "label" and _LISTED_LABELS.fullmatch(field.strip()):
             return Record(number, problem=SEVERAL_LABELS)
@@ -121,6 +125,10 @@ def from_object(number: int, value: Mapping[str, Any], columns: Sequence[Column]
         found = column.find(keys)
         if column.optional and (not found or value[keys[found[0]]] is None):
             fields.append("")
+            continue
+        if column == SLOTS:
+            # Other tools keep lists and objects under this name.
+            fields.append(spans if isinstance(spans := value[keys[found[0]]], str) else "?")
             continue
         if len(found) != 1:
             return Record(number, problem=column.ambiguous(keys) if found else column.missing)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import random
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,13 +18,17 @@ from pwcmoe.errors import PwcmoeError
 from pwcmoe.privacy.tokens import MAX_CHARACTERS, Query
 from pwcmoe.progress import log
 
+_SPAN = re.compile(r"([0-9]{1,9}):([0-9]{1,9}):(.+)")
+_UNKNOWN = "?"
+
 
 @dataclass(frozen=True, slots=True)
 class Example:
     text: str
     label: str
     user: str | None = None
-    entities: tuple[Entity, ...] = ()
+    entities: tuple[Entity, ...] | None = ()
+    """None if the file does not know them."""
 
 
 def load_examples(
@@ -69,15 +74,24 @@ def _clinc150(split: str) -> list[list[str]]:
 
 
 def _from_file(path: Path, form: FileFormat) -> list[Example]:
-    examples = []
+    examples, unread = [], []
     first_rows: dict[str, int] = {}
     for record in read_records(path, form, labelled=True):
-        if problem := record.problem or _unusable(*record.fields):
+        if problem := record.problem or _unusable(*record.fields[:-1]):
             raise PwcmoeError(f"{path}, row {record.row}: {problem}")
-        text, label, *user = map(str.strip, record.fields)
+        text, label, *user, spans = map(str.strip, record.fields)
         label = " ".join(label.split())
         first_rows.setdefault(label, record.row)
-        examples.append(Example(text, label, user[0] if user else None, _entities(record, text)))
+        entities = _entities(record, text)
+        if entities is None and spans != _UNKNOWN:
+            unread.append(record.row)
+        examples.append(Example(text, label, user[0] if user else None, entities))
+    if unread:
+        log.warning(
+            "%s, row %d: no slots are learned from this row and %d more, whose 'slots' are not "
+            "spans of the text as START:END:NAME",
+            *(path, unread[0], len(unread) - 1),
+        )
     if not examples:
         raise PwcmoeError(f"{path} has no labelled rows")
     _warn_of_near_labels(path, first_rows)
@@ -100,11 +114,17 @@ def _warn_of_near_labels(path: Path, first_rows: dict[str, int]) -> None:
             return
 
 
-def _entities(record: Record, stripped: str) -> tuple[Entity, ...]:
-    shift = record.fields[0].index(stripped)
+def _entities(record: Record, stripped: str) -> tuple[Entity, ...] | None:
+    typed, entities = record.fields[0], list(record.entities)
+    for written in () if entities else record.fields[-1].split():
+        span = _SPAN.fullmatch(written)
+        if span is None or not int(span[1]) < int(span[2]) <= len(typed):
+            return None
+        entities.append(Entity(int(span[1]), int(span[2]), span[3]))
+    shift = typed.index(stripped)
     moved = (
         replace(e, start=max(e.start - shift, 0), end=min(e.end - shift, len(stripped)))
-        for e in record.entities
+        for e in entities
     )
     return tuple(entity for entity in moved if entity.start < entity.end)
 

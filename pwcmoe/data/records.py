@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from pwcmoe.data import delimited, documents, fasttext, files, layouts, limits, parquet, workbooks
-from pwcmoe.data.columns import LABEL_NAMES, TEXT_NAMES, from_object
+from pwcmoe.data.columns import LABEL_NAMES, SLOTS, TEXT_NAMES, from_object
 from pwcmoe.data.columns import Column as Column
 from pwcmoe.data.columns import Record as Record
 from pwcmoe.data.documents import YAML_SUFFIXES, NotJson
@@ -49,12 +49,13 @@ def text_column(form: FileFormat) -> Column:
 
 
 def read_records(path: Path, form: FileFormat, *, labelled: bool) -> Iterator[Record]:
-    """Each row's text; if `labelled` also its label, and its user if `form` names that column."""
+    """Each row's text. If `labelled`: its label, its user if `form` names one, and its slots."""
     columns = [text_column(form)]
     if labelled:
         columns.append(Column("label", form.label_column, LABEL_NAMES))
         if form.user_column is not None:
             columns.append(Column("user", form.user_column, ()))
+        columns.append(SLOTS)
     plain_text = not labelled and form.text_column is None
     return read_columns(path, columns, form.encoding, plain_text=plain_text)
 

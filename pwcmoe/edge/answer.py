@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.sender import EdgeReason
+from pwcmoe.edge.slots import Slot
 from pwcmoe.errors import StationRefusedError
 from pwcmoe.privacy.masked import Masked
 from pwcmoe.wire.station import Status
@@ -58,6 +59,8 @@ class Answer:
     """The whole response message."""
     public_model: bool = False
     """A PAC station's budget is spent, and its public model gave the label."""
+    slots: tuple[Slot, ...] = ()
+    """Their values are the user's own words, which may be secrets."""
 
     @property
     def answered_by(self) -> Literal["station", "edge"]:
@@ -76,6 +79,7 @@ class Answer:
             "request_bytes": self.request_bytes,
             "downlink_bytes": self.downlink_bytes,
             "public_model": self.public_model,
+            "slots": [slot.to_json() for slot in self.slots],
         }
 
 

@@ -3,11 +3,10 @@
 A correction is made from a private token, so it is never sent: "Marc" sent as "mark" is a leak.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from pwcmoe.bundle.embeddings import StaticEmbeddings
 from pwcmoe.privacy.codebook import Codebook
 from pwcmoe.privacy.gaps import ATTACHED, BETWEEN
 from pwcmoe.privacy.masked import UNLISTED, Masked
@@ -15,6 +14,8 @@ from pwcmoe.privacy.view import BLANK
 
 # A shorter word is one slip away from too many others.
 _MIN_LETTERS = 3
+# A letter can be dropped, doubled or swapped in one way, but a stray one could have been any.
+_STRAY_BITS = 5
 
 
 class Meant(NamedTuple):
@@ -23,15 +24,24 @@ class Meant(NamedTuple):
     words: list[str]
     private: list[bool]
 
+    def kinds(self, masked: Masked) -> list[str | None]:
+        """Why each token is still private."""
+        return [
+            kind if hidden else None
+            for kind, hidden in zip(masked.types, self.private, strict=True)
+        ]
+
 
 def as_typed(masked: Masked) -> Meant:
     return Meant([token.word for token in masked.query.tokens], masked.private)
 
 
 class Corrector:
-    def __init__(self, codebook: Codebook, embeddings: StaticEmbeddings) -> None:
-        self._codebook, self._embeddings = codebook, embeddings
-        self._letters = {c for c in "".join(codebook.words) if c.isalpha() or c == "'"}
+    def __init__(self, codebook: Codebook, is_word: Callable[[str], bool]) -> None:
+        """`is_word` knows real words outside the codebook: "loan" is not a slip for "load"."""
+        self._codebook, self._is_word = codebook, is_word
+        self._letters = {c for c in set("".join(codebook.words)) if c.isalpha() or c == "'"}
+        self._bits = dict(zip(codebook.words[1:], codebook.code_bits[1:], strict=True))
         self._longest = max(map(len, codebook.words))
 
     def __call__(self, masked: Masked) -> Meant:
@@ -50,25 +60,27 @@ class Corrector:
         return meant
 
     def nearest(self, word: str) -> str | None:
-        """Of the listed words that are one slip away, the commonest: it has the shortest code."""
+        """Of the listed words that are one slip away, the likeliest: its code is short."""
         if not _MIN_LETTERS <= len(word) <= self._longest + 1 or any(map(str.isnumeric, word)):
             return None
-        # A word with an embedding of its own is a real one: "loan" is not a slip for "load".
-        if len(self._embeddings.pieces(word)) == 1:
+        if self._is_word(word):
             return None
-        codebook = self._codebook
-        found = set(map(codebook.index, self._slips(word))) - {BLANK}
-        best = min(found, key=lambda index: (codebook.code_bits[index], index), default=None)
-        return None if best is None else codebook.words[best]
+        bits = self._bits
+        found = [
+            (bits[meant] + surprise, meant)
+            for surprise, slips in self._slips(word)
+            for meant in bits.keys() & slips
+        ]
+        return min(found)[1] if found else None
 
-    def _slips(self, word: str) -> Iterator[str]:
-        for cut in range(len(word) + 1):
-            head, tail = word[:cut], word[cut:]
-            yield head + tail[1:]
-            yield head + tail[1:2] + tail[:1] + tail[2:]
-            for letter in self._letters:
-                yield head + letter + tail
-                yield head + letter + tail[1:]
+    def _slips(self, word: str) -> Iterator[tuple[int, list[str]]]:
+        """What may have been meant, by the bits of surprise in typing this for it."""
+        cuts = [(word[:cut], word[cut:]) for cut in range(len(word) + 1)]
+        yield 0, [head + tail[1:2] + tail[:1] + tail[2:] for head, tail in cuts]
+        yield 0, [head + tail[1:] for head, tail in cuts if head[-1:] == tail[:1]]
+        yield 0, [head + letter + tail for head, tail in cuts for letter in self._letters]
+        yield _STRAY_BITS, [head + tail[1:] for head, tail in cuts]
+        yield _STRAY_BITS, [head + c + tail[1:] for head, tail in cuts for c in self._letters]
 
     def _is_scrap(self, masked: Masked, i: int) -> bool:
         listed = self._codebook.index(masked.query.tokens[i].word) != BLANK

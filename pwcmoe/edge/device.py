@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from pwcmoe.bundle import evidence
-from pwcmoe.bundle.embeddings import StaticEmbeddings
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.answer import Answer, explain_failure, token_fates
 from pwcmoe.edge.corrections import Corrector, Meant, as_typed
-from pwcmoe.edge.local import LocalModel, LocalResult
+from pwcmoe.edge.local import LocalResult
 from pwcmoe.edge.masking import device_mask
+from pwcmoe.edge.models import load_model
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.sender import Plan, Sender
+from pwcmoe.edge.slots import Slot, tagged_slots, typed_slots
 from pwcmoe.privacy.detector import Detector
 from pwcmoe.privacy.masked import Masked
 from pwcmoe.privacy.policy import Policy
@@ -34,14 +35,12 @@ class Edge:
     ) -> None:
         bundle.check_classifies()
         self.bundle = bundle
-        self.embeddings = StaticEmbeddings.load(bundle)
-        self.local = LocalModel(bundle)
-        self._listed = self.embeddings(bundle.codebook.words)
-        self.sender = Sender(bundle, self._listed, self.local)
+        self.local = load_model(bundle)
+        self.sender = Sender(bundle, self.local)
         self.mask = device_mask(bundle, policy, detectors)
         # Where the two ends share one pool, the edge's experts know only private tokens.
-        pooled = bundle.contract.carries_vectors
-        self.correct = as_typed if pooled else Corrector(bundle.codebook, self.embeddings)
+        pooled = bundle.contract.downlink == "vector"
+        self.correct = as_typed if pooled else Corrector(bundle.codebook, self.local.is_word)
 
     def classify(self, text: str, options: Options, station: Transport | None) -> Answer:
         planned, response = self.prepare(text, options, online=station is not None), None
@@ -65,14 +64,6 @@ class Edge:
         """For training and studies, which plan each query many times."""
         return [LocalQuery(self, m) for m in track(self.mask.many(texts), "Masking", len(texts))]
 
-    def embed(self, words: Sequence[str]) -> Floats:
-        """Only words outside the codebook need the tokenizer."""
-        indices = [self.bundle.codebook.index(word) for word in words]
-        vectors = self._listed[indices]
-        if unlisted := [i for i, index in enumerate(indices) if index == BLANK]:
-            vectors[unlisted] = self.embeddings([words[i] for i in unlisted])
-        return vectors
-
 
 class LocalQuery:
     """A masked query on the device, and what the edge's own experts make of it."""
@@ -87,8 +78,13 @@ class LocalQuery:
 
     @cached_property
     def own(self) -> LocalResult:
-        words, private = self.meant
-        return self.edge.local.run(self.edge.embed(words), words, private)
+        return self.edge.local.read(self.meant.words, self.meant.kinds(self.masked))
+
+    @cached_property
+    def slots(self) -> tuple[Slot, ...]:
+        if kinds := self.edge.bundle.edge.slots:
+            return tuple(tagged_slots(self.masked, self.own.tags, kinds))
+        return tuple(typed_slots(self.edge.mask.named(self.masked)))
 
     @cached_property
     def spelt_share(self) -> float:
@@ -123,10 +119,12 @@ class PlannedQuery:
         heard = response if decided and response else ClassifyResponse()
         label, confidence = decided or self._best(self.merge(None), {})
         threshold = self._options.unsure_below
+        threshold = bundle.edge.unsure_below if threshold is None else threshold
         return Answer(
             label=label,
             confidence=confidence,
-            unsure=confidence < (bundle.edge.unsure_below if threshold is None else threshold),
+            unsure=confidence < threshold or label == bundle.edge.out_of_scope,
+            slots=self.query.slots,
             public_model=heard.public_model,
             edge_reason=reason,
             edge_detail=detail,
@@ -138,12 +136,14 @@ class PlannedQuery:
 
     def merge(self, heard: Partial | None) -> Floats:
         """The probability of each of the contract's labels."""
-        query, plan = self.query, self.plan
-        known = evidence.ALONE
-        if heard is not None:
-            coverage = plan.coverage * query.spelt_share
-            known = evidence.exchange(len(plan.positions), len(query.masked.types), coverage)
-        return query.edge.local.merge(query.own.partial, heard, known)
+        known = evidence.ALONE if heard is None else self.exchange
+        return self.query.edge.local.merge(self.query.own.partial, heard, known)
+
+    @property
+    def exchange(self) -> Floats:
+        """How much of the query the station hears."""
+        coverage = self.plan.coverage * self.query.spelt_share
+        return evidence.exchange(len(self.plan.positions), len(self.query.masked.types), coverage)
 
     def _decide(self, response: ClassifyResponse) -> tuple[str, float]:
         contract, size = self.query.edge.bundle.contract, len(self.query.own.partial.values)

@@ -2,21 +2,15 @@
 
 from functools import lru_cache
 
-import numpy as np
-
-from pwcmoe.bundle.graph import Graph
-from pwcmoe.bundle.layout import PREDICTOR
-from pwcmoe.bundle.store import Bundle
+from pwcmoe.edge.local import LocalModel
 from pwcmoe.privacy.view import PublicView
-from pwcmoe.wire.uplink import MAX_TOKENS, Floats
 
 RECENT_VIEWS = 16
 
 
 class Importance:
-    def __init__(self, bundle: Bundle, codebook_vectors: Floats) -> None:
-        self._vectors = codebook_vectors
-        self._predictor = Graph(bundle, PREDICTOR)
+    def __init__(self, local: LocalModel) -> None:
+        self._local = local
         self._recent = lru_cache(RECENT_VIEWS)(self.uncached)
 
     def __call__(self, view: PublicView) -> tuple[float, ...]:
@@ -25,12 +19,9 @@ class Importance:
 
     def uncached(self, view: PublicView) -> tuple[float, ...]:
         """For a view with corrections, which must not change how soon a later query is sent."""
-        shares, public = np.zeros(len(view.indices)), view.positions
-        if public:
-            vectors = self._vectors[list(view.indices)]
-            # Attention is quadratic, so a long view is read in windows.
-            windows = np.split(vectors, range(MAX_TOKENS, len(vectors), MAX_TOKENS))
-            logits = np.concatenate([self._predictor(vectors=w[None])[0][0] for w in windows])
-            shares[public] = np.exp(logits[public] - logits[public].max())
-            shares /= shares.sum()
-        return tuple(shares.tolist())
+        shares = [0.0] * len(view.indices)
+        if public := view.positions:
+            total = sum(odds := self._local.odds(view.indices, public))
+            for position, own in zip(public, odds, strict=True):
+                shares[position] = own / total
+        return tuple(shares)

@@ -4,9 +4,9 @@ as the station wrote them."""
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from pwcmoe.bundle.embeddings import StaticEmbeddings
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.importance import Importance
+from pwcmoe.edge.models import load_model
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.sender import EdgeReason, fit_budget, rank
 from pwcmoe.privacy.view import BLANK, PublicView
@@ -47,7 +47,7 @@ class ReplyPlan:
 class ReplySender:
     def __init__(self, bundle: Bundle) -> None:
         self._fingerprint, self._codec = bundle.fingerprint, IndexCodec(bundle.codebook.code_bits)
-        self._importance = Importance(bundle, StaticEmbeddings.load(bundle)(bundle.codebook.words))
+        self._importance = Importance(load_model(bundle))
 
     def plan(self, view: PublicView, history: Sequence[Turn], options: Options) -> ReplyPlan:
         """The best word, the blanks in order, the other words, and then the latest turns."""

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from pwcmoe.bundle import evidence
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.importance import RECENT_VIEWS, Importance
 from pwcmoe.edge.local import LocalModel
 from pwcmoe.edge.options import Options
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.privacy.view import PublicView
-from pwcmoe.wire.uplink import MAX_TOKENS, EmbeddingCodec, Floats, IndexCodec, UplinkCodec
+from pwcmoe.wire.uplink import MAX_TOKENS, EmbeddingCodec, IndexCodec, UplinkCodec
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest
 
 EdgeReason = Literal["offline", "skipped", "budget", "deadline", "unavailable"]
@@ -50,15 +49,15 @@ def fit_budget(
 
 
 class Sender:
-    def __init__(self, bundle: Bundle, codebook_vectors: Floats, local: LocalModel) -> None:
+    def __init__(self, bundle: Bundle, local: LocalModel) -> None:
         self._fingerprint, self._form = bundle.fingerprint, bundle.contract.uplink
-        self._vectors, self._local = codebook_vectors, local
+        self._local = local
         self.codec: UplinkCodec = (
             IndexCodec(bundle.codebook.code_bits)
             if self._form == "indices"
-            else EmbeddingCodec(codebook_vectors)
+            else EmbeddingCodec(local.vectors(bundle.codebook.words))
         )
-        self.importance = Importance(bundle, codebook_vectors)
+        self.importance = Importance(local)
         self.confidence = lru_cache(RECENT_VIEWS)(self._confidence)
 
     def plan(self, view: PublicView, options: Options) -> Plan:
@@ -81,5 +80,4 @@ class Sender:
     def _confidence(self, view: PublicView) -> float:
         """How sure the edge is from the public words. Its usual confidence has seen the secrets."""
         words = [view.indices[position] for position in view.positions]
-        own = self._local.run_public(self._vectors, words).partial
-        return min(float(self._local.merge(own, None, evidence.PUBLIC_PASS).max()), 1 - 1e-9)
+        return min(self._local.confidence(words), 1 - 1e-9) if words else 0.0

@@ -13,6 +13,7 @@ from pwcmoe.data import named
 from pwcmoe.data.datasets import Example, load_examples, load_out_of_scope
 from pwcmoe.data.fakes import Fakes
 from pwcmoe.data.records import FileFormat
+from pwcmoe.data.typos import with_typos
 from pwcmoe.edge.answer import Answer
 from pwcmoe.edge.device import LocalQuery
 from pwcmoe.edge.options import Options
@@ -22,9 +23,9 @@ from pwcmoe.evaluation.baseline import TFIDF
 from pwcmoe.evaluation.importance import rank_correlation, true_weights
 from pwcmoe.evaluation.queries import Queries, load_queries
 from pwcmoe.evaluation.report import Report, Row, Table
+from pwcmoe.evaluation.slots import slot_scores
 from pwcmoe.evaluation.statistics import gain, macro_f1, share
 from pwcmoe.evaluation.trial import OFFLINE, UNLIMITED, Trial, correct
-from pwcmoe.evaluation.typos import with_typos
 from pwcmoe.hardware import cores
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.progress import log, track
@@ -34,7 +35,7 @@ _PUBLISHED_BANKING77: dict[int | None, float] = {5: 77.9, None: 78.0}
 _SKIP_THRESHOLDS = (0.8, 0.9, 0.95, 0.99)
 _CORRELATION_QUERIES = 1000
 _CONFIDENCE_BINS = 10
-_TABLES = "tokens systems baselines confidence experts predictor confusions intents".split()
+_TABLES = "tokens systems baselines confidence experts predictor confusions intents slots".split()
 
 
 def report_files(model: str | Path | None) -> list[str]:
@@ -61,7 +62,7 @@ def evaluate(
 
         return evaluate_replies(data, bundle, policy, form, training, queries, seed)
     chosen = load_queries(data, bundle, form, training=training, held_out=held_out)
-    trial, chosen = Trial(model, policy, cores()), chosen.sample(queries, seed)
+    trial, chosen = Trial(chosen.model, policy, cores()), chosen.sample(queries, seed)
     elsewhere = _other_queries(chosen.name, other, form)
     texts = [example.text for example in chosen.examples]
     fakes = Fakes(seed, bundle.contract.language)
@@ -79,6 +80,7 @@ def evaluate(
         "predictor": _predictor(trial, clean, elsewhere, seed),
         "confusions": breakdown.confusions(truth, predicted),
         "intents": breakdown.intents(truth, predicted),
+        "slots": slot_scores(answers if trial.bundle.edge.slots else [], chosen.examples),
     }
     private = [flag for query in clean for flag in query.masked.private]
     manifest = trial.bundle.manifest

@@ -11,6 +11,7 @@ from pwcmoe.data.records import FileFormat
 from pwcmoe.edge.masking import stored_policy
 from pwcmoe.errors import BundleError, PwcmoeError
 from pwcmoe.evaluation.breakdown import expert_counts
+from pwcmoe.evaluation.queries import twin_of
 from pwcmoe.evaluation.report import Row, Table
 from pwcmoe.evaluation.statistics import entropy_bits, share
 from pwcmoe.evaluation.trial import UNLIMITED, Trial, correct
@@ -59,7 +60,7 @@ def sweep_balance(
                     device=torch_device("auto"),
                 )
                 run_training(job)
-            trial = Trial(folder, policy)
+            trial = Trial(twin_of(Bundle(folder)).path, policy)
             clean = trial.read(texts)
             station = expert_counts(trial, clean)["station"]
             privacy = expert_counts(trial, trial.read(personal))["privacy"]

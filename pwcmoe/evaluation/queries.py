@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from pwcmoe.bundle.store import Bundle
+from pwcmoe.bundle.parts import TWIN
+from pwcmoe.bundle.store import BUILT_IN, Bundle
 from pwcmoe.data import named
 from pwcmoe.data.datasets import Example, digest, load_examples
 from pwcmoe.data.records import FileFormat
@@ -20,6 +21,8 @@ class Queries:
     examples: list[Example]
     training: list[Example] | None
     """The rows for the on-device baseline to learn from, where they are known."""
+    bundle: Bundle
+    """The one to measure: for held-out rows, the twin that has not learned them."""
 
     def sample(self, count: int | None, seed: int) -> Self:
         if count is not None and count < 1:
@@ -27,6 +30,11 @@ class Queries:
         if count is None or count >= len(self.examples):
             return self
         return replace(self, examples=random.Random(seed).sample(self.examples, count))
+
+    @property
+    def model(self) -> Path | None:
+        """None for the built-in bundle, which a worker on another machine has too."""
+        return None if self.bundle.path == BUILT_IN else self.bundle.path
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -52,6 +60,7 @@ def load_queries(
     name, learned = Path(data).name, None
     if digest(examples) == source.sha256:
         log.info("The bundle was trained on %s, so only its held-out rows are used", name)
+        bundle = twin_of(bundle)
         learned, examples = held_out_of(bundle.record, examples)
         name = f"{name}, held-out rows"
     elif held_out and source.sha256 is None:
@@ -61,7 +70,18 @@ def load_queries(
     elif training is not None or data in named.NAMES:
         learned = load_examples(training or data, "train", form)
     _check_labels(examples, bundle, name)
-    return Queries(name, examples, learned)
+    return Queries(name, examples, learned, bundle)
+
+
+def twin_of(bundle: Bundle) -> Bundle:
+    if (twin := bundle.twin) is None:
+        raise PwcmoeError(
+            f"{bundle.path} has learned all of these rows, and lacks the {TWIN} folder of the twin "
+            "that has not; name a file of other rows"
+        )
+    if twin is not bundle:
+        log.info("It learned those too in the end, so its twin in %s stands in for it", twin.path)
+    return twin
 
 
 def _check_labels(examples: list[Example], bundle: Bundle, name: str) -> None:

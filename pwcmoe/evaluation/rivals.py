@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pwcmoe import extras
+from pwcmoe.data.typos import with_typos
 from pwcmoe.edge.device import LocalQuery
 from pwcmoe.evaluation.baseline import NO_BASELINE, TFIDF, fit_tfidf
 from pwcmoe.evaluation.frozen import FROZEN, frozen_labels
@@ -13,7 +14,6 @@ from pwcmoe.evaluation.queries import Queries
 from pwcmoe.evaluation.report import Row, Table
 from pwcmoe.evaluation.statistics import Score, gain, share
 from pwcmoe.evaluation.trial import OFFLINE, UNLIMITED, Trial
-from pwcmoe.evaluation.typos import with_typos
 from pwcmoe.hardware import torch_device
 
 BUNDLE, ALONE = "this bundle", "its edge alone"

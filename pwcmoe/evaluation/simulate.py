@@ -55,7 +55,7 @@ def simulate(
     with Workers(out, workers, cluster) as pool:
         ladders = answer_ladders(
             pool,
-            model,
+            chosen.model,
             chosen.examples,
             policy=policy,
             select=select,

@@ -78,14 +78,14 @@ def sweep(
             series = {
                 (name, selector): answer_ladders(
                     pool,
-                    model,
+                    each.model,
                     chosen.examples,
                     policy=policy,
                     select=selector,
                     skip_above=skip_above,
                     seed=seed,
                 )
-                for name, model in zip(names, models, strict=True)
+                for name, each in zip(names, [first, *others], strict=True)
                 for selector in select
             }
             hits = baseline_hits(pool, chosen)

@@ -1,5 +1,6 @@
 """A group of experts with its top-1 gate."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -21,9 +22,18 @@ class ExpertGroup(nn.Module):
     """
 
     def __init__(
-        self, count: int, inputs: int, hidden: int, outputs: int, *, tau: float, normalise: bool
+        self,
+        count: int,
+        inputs: int,
+        hidden: int,
+        outputs: int,
+        *,
+        tau: float,
+        normalise: bool,
+        activation: Callable[[Tensor], Tensor] = F.gelu,
     ) -> None:
         super().__init__()
+        self.activation = activation
         # Where the experts alone feed the pool, an output's length would compete with α as a
         # word's weight, and α would no longer say which words to send.
         self.norm = nn.LayerNorm(outputs, elementwise_affine=False) if normalise else nn.Identity()
@@ -51,9 +61,8 @@ class ExpertGroup(nn.Module):
         return Routed(outputs, choices, imbalance(logits))
 
     def _run(self, x: Tensor, chosen: Tensor) -> Tensor:
-        hidden = (
-            torch.unflatten(F.gelu(self.up(x)), -1, (self.count, self.hidden)) * chosen[..., None]
-        )
+        hidden = torch.unflatten(self.activation(self.up(x)), -1, (self.count, self.hidden))
+        hidden = hidden * chosen[..., None]
         outputs: Tensor = self.norm(self.down(hidden.flatten(-2)) + chosen @ self.down_bias)
         return outputs
 

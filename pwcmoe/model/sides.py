@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from pwcmoe.bundle.config import Pooling
 from pwcmoe.model.aggregation import Aggregation, Head
@@ -23,22 +22,6 @@ class Side(NamedTuple):
     imbalance: Tensor  # []
 
 
-class LocalExpert(nn.Module):
-    """Reads every token together with its two neighbours."""
-
-    def __init__(self, inputs: int, width: int) -> None:
-        super().__init__()
-        self.embed = nn.Linear(inputs, width)
-        self.up = nn.Linear(3 * inputs, 2 * width)
-        self.down = nn.Linear(2 * width, width)
-
-    def forward(self, x: Tensor) -> Tensor:
-        padded = F.pad(x, (0, 0, 1, 1))
-        window = torch.cat([padded[:, :-2], x, padded[:, 2:]], -1)
-        outputs: Tensor = self.embed(x) + self.down(F.gelu(self.up(window)))
-        return outputs
-
-
 class Encoder(nn.Module):
     """A pretrained encoder whose table holds only the codebook's word pieces."""
 
@@ -47,6 +30,10 @@ class Encoder(nn.Module):
         self.backbone, self.pooling = backbone, pooling
         self.width: int = backbone.config.hidden_size
         self.table = nn.Embedding.from_pretrained(table)  # type: ignore[no-untyped-call]
+
+    def thaw(self) -> None:
+        """All but the tables. What stays frozen stays out of the checkpoints too."""
+        self.backbone.requires_grad_().get_input_embeddings().requires_grad_(False)
 
     def pooled(self, present: Tensor) -> Tensor:
         """The positions that the encoder was trained to make a sentence's vector of."""

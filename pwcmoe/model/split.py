@@ -7,7 +7,7 @@ from pwcmoe.bundle.evidence import EVIDENCE
 from pwcmoe.model.aggregation import Aggregation, Head, ScoreMerge, VectorMerge
 from pwcmoe.model.experts import ExpertGroup
 from pwcmoe.model.predictor import Predictor
-from pwcmoe.model.sides import EdgeSide, Encoder, LocalExpert, StationSide
+from pwcmoe.model.sides import EdgeSide, Encoder, StationSide
 
 
 def projection(config: Config, inputs: int) -> tuple[nn.Module, int]:
@@ -28,7 +28,20 @@ def encoder_experts(config: Config, encoder: Encoder) -> ExpertGroup:
     return experts
 
 
+def scoring_station(config: Config, reader: Encoder | int, labels: int) -> StationSide:
+    """Over an encoder, or over static embeddings of that width. Its last output is for no label."""
+    if isinstance(reader, Encoder):
+        head = Head(reader.width, labels + 1, 0.0)
+        return StationSide(reader, encoder_experts(config, reader), Aggregation(reader.width), head)
+    width = config.width
+    sizes = config.station_experts, reader, config.expert_width, width
+    experts = ExpertGroup(*sizes, tau=config.tau, normalise=False)
+    return StationSide(None, experts, Aggregation(width), Head(width, labels + 1, config.dropout))
+
+
 class SplitModel(nn.Module):
+    """The paper's model, or the one that private training starts from."""
+
     def __init__(self, config: Config, inputs: int, labels: int, encoder: Encoder | None) -> None:
         """`inputs` is the width of the backbone's word-piece embeddings."""
         super().__init__()
@@ -53,7 +66,7 @@ class SplitModel(nn.Module):
             self.station = StationSide(None, station_experts, aggregation, None)
             self.merge = VectorMerge(head, EVIDENCE)
         else:
-            self.edge = EdgeSide(privacy_experts, LocalExpert(inputs, width), aggregation, head)
+            self.edge = EdgeSide(privacy_experts, nn.Identity(), aggregation, head)
             width = station_experts.down.out_features
             self.station = StationSide(
                 encoder, station_experts, Aggregation(width), Head(width, labels, config.dropout)

@@ -31,7 +31,8 @@ def load_station(bundle: Bundle, layout: StationLayout) -> StationSide:
         reader = nn.Embedding(*weights["reader.weight"].shape)
     sizes = part.experts, inputs, part.expert_width, outputs
     experts = ExpertGroup(*sizes, tau=1.0, normalise=downlink == "vector")
-    head = Head(outputs, len(part.labels), 0.0) if downlink == "scores" else None
+    rows = len(weights.get("head.2.weight", part.labels))
+    head = Head(outputs, rows, 0.0) if downlink == "scores" else None
     side = StationSide(reader, experts, Aggregation(outputs), head)
     side.expert_layer = layout.expert_layer
     with torch.no_grad():

@@ -23,7 +23,9 @@ class Codebook:
         return self._indices.get(word, BLANK)
 
     def to_json(self) -> bytes:
-        return json.dumps({"words": self.words, "code_bits": self.code_bits}).encode()
+        return json.dumps(
+            {"words": self.words, "code_bits": self.code_bits}, separators=(",", ":")
+        ).encode()
 
     @classmethod
     def from_json(cls, data: bytes) -> Self:

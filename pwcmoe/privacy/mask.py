@@ -75,12 +75,16 @@ class Mask:
             yield from self._together(texts[start : start + _BATCH])
 
     def explain(self, text: str) -> Masked:
+        return self.named(self(text))
+
+    def named(self, masked: Masked) -> Masked:
         """The same private tokens, with better names.
 
         The NER decides without seeing the words that are private already, so it reads the whole
         text once more to say which of those are names, places and addresses.
         """
-        masked = self(text)
+        if not any(kind in _VAGUE for kind in masked.types):
+            return masked
         names: _Types = [None] * len(masked.types)
         self._tag([(masked.query, names)], hide=False)
         pairs = zip(masked.types, names, strict=True)

@@ -86,7 +86,7 @@ class Backbone:
         return encoder, pieces
 
     def sentence_vectors(
-        self, texts: Sequence[str], config: Config, device: torch.device
+        self, texts: Sequence[str], config: Config | None, device: torch.device
     ) -> Floats:
         """Of whole texts, cut by its own tokenizer, at unit length."""
         pooling, prefix = self._conventions(config)
@@ -95,7 +95,7 @@ class Backbone:
 
         def run(chunk: list[list[int]]) -> Tensor:
             pieces, present = pad(chunk, device)
-            pooled = encoder(pieces, present) * encoder.pooled(present)[..., None]
+            pooled = encoder(pieces, present).float() * encoder.pooled(present)[..., None]
             return F.normalize(pooled.sum(1)).cpu()
 
         vectors: list[Tensor] = map_by_length(
@@ -116,7 +116,7 @@ def station_encoder(config: Config, backbone: Backbone) -> Backbone:
 
 
 def prepare_to_train(encoder: Encoder) -> None:
-    encoder.backbone.get_input_embeddings().requires_grad_(False)
+    encoder.requires_grad_(False)
     # On a CPU dropout costs a fifth of each step, and cutting words regularises as well.
     for module in encoder.modules():
         if isinstance(module, nn.Dropout):

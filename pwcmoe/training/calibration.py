@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pwcmoe.bundle import evidence
@@ -57,15 +57,24 @@ def calibrate(context: Context, corpus: LabelledCorpus) -> None:
     rng = random.Random(context.seed)
     rows = rng.sample(corpus.validation, min(len(corpus.validation), _MAX_ROWS))
     rows = [corpus.with_aside(row, context.config.insert_share / 2, rng) for row in rows]
-    values, log_mass, known, labels, _ = cases_of(context, rows, rng)
-    merge = context.model.merge
+    fit_trust(context.model.merge, *cases_of(context, rows, rng)[:4])
+
+
+def fit_trust(
+    merge: nn.Module,
+    values: Tensor,
+    log_mass: Tensor,
+    known: Tensor,
+    labels: Tensor,
+    prior: float = _PRIOR,
+) -> None:
     trust: list[Tensor] = [weight for name, weight in merge.named_parameters() if "trust" in name]
     optimizer = torch.optim.LBFGS(trust, max_iter=60, line_search_fn="strong_wolfe")
 
     def closure() -> Tensor:
         optimizer.zero_grad()
         loss = F.nll_loss(merge(values, log_mass, known), labels)
-        loss = loss + _PRIOR * torch.cat(trust).square().sum() / len(labels)
+        loss = loss + prior * torch.cat(trust).square().sum() / len(labels)
         loss.backward(inputs=trust)  # type: ignore[no-untyped-call]
         return loss
 
@@ -97,14 +106,7 @@ def _exchanges(
 def _edge(context: Context, rows: list[Encoded]) -> list[_Share]:
     def run(chunk: list[Encoded]) -> list[_Share]:
         side = context.edge(Batch.of(chunk, context.device))
-        values = side.values
-        if context.spelling is not None:
-            spelled = [
-                context.spelling.added_to(own, [context.words[number] for number in row.words])
-                for own, row in zip(values.cpu().numpy(), chunk, strict=True)
-            ]
-            values = torch.from_numpy(np.stack(spelled)).to(context.device)
-        return list(zip(values, side.log_mass, strict=True))
+        return list(zip(side.values, side.log_mass, strict=True))
 
     return map_by_length(run, rows, lambda row: len(row.words))
 

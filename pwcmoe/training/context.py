@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from pwcmoe.bundle.config import Config
 from pwcmoe.bundle.layout import Pieces
-from pwcmoe.bundle.spelling import Spelling
 from pwcmoe.edge.selection import ByImportance
 from pwcmoe.model.predictor import Predictor
 from pwcmoe.model.sides import Encoder, Side, StationSide
@@ -84,9 +83,6 @@ class Context:
     pieces: Pieces | None
     vectors: Tensor
     seed: int
-    spelling: Spelling | None = None
-    words: Sequence[str] = ()
-    """What each number stands for, where there is a model of spelling to read it."""
 
     @property
     def device(self) -> torch.device:

@@ -45,8 +45,10 @@ def continue_station(
     teacher = StationSide(side.reader, *copy.deepcopy((side.experts, side.aggregation, side.head)))
     kept = [number for number, label in enumerate(labels) if label in before]
     rows = [before.index(labels[number]) for number in kept]
+    if len(next(side.head[-1].parameters())) > len(before):
+        kept, rows = [*kept, len(labels)], [*rows, len(before)]
 
-    head = Head(side.reader.width, len(labels), config.dropout).to(device)
+    head = Head(side.reader.width, len(labels) + 1, config.dropout).to(device)
     head[0].load_state_dict(side.head[0].state_dict())
     with torch.no_grad():
         for new, learned in zip(head[-1].parameters(), side.head[-1].parameters(), strict=True):

@@ -2,14 +2,16 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from pwcmoe.bundle.embeddings import StaticEmbeddings
+from pwcmoe.data.columns import Entity
 from pwcmoe.data.datasets import Example
 from pwcmoe.data.fakes import Fakes
 from pwcmoe.errors import PwcmoeError
@@ -50,9 +52,11 @@ class Numbering:
         self._numbers = {word: index for index, word in enumerate(codebook.words)}
 
     def __call__(self, masked: Masked, label: int = 0) -> Encoded:
-        tokens = masked.query.tokens[:MAX_TOKENS]
-        words = [self._numbers.setdefault(token.word, len(self._numbers)) for token in tokens]
+        words = self.of(token.word for token in masked.query.tokens[:MAX_TOKENS])
         return Encoded(words, masked.private[:MAX_TOKENS], label)
+
+    def of(self, words: Iterable[str]) -> list[int]:
+        return [self._numbers.setdefault(word, len(self._numbers)) for word in words]
 
     @property
     def words(self) -> list[str]:
@@ -80,9 +84,12 @@ class LabelledCorpus(Corpus):
     validation: list[Encoded]
     log_prior: Tensor
 
-    def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+    def loss(self, logits: Tensor, labels: Tensor, *, smooth: bool = True) -> Tensor:
         # Adding the prior here takes it out of the model, so rare labels are not drowned.
-        return F.cross_entropy(logits + self.log_prior, labels, label_smoothing=_LABEL_SMOOTHING)
+        log_prior = F.pad(self.log_prior, (0, logits.shape[1] - len(self.log_prior)))
+        return F.cross_entropy(
+            logits + log_prior, labels, label_smoothing=_LABEL_SMOOTHING * smooth
+        )
 
 
 def check_label_count(count: int) -> None:
@@ -120,29 +127,43 @@ def detect(detectors: Mask, examples: Sequence[Example]) -> list[Masked]:
     return list(track(detectors.many(texts), "Finding personal data", len(texts)))
 
 
+class Scrubbed(NamedTuple):
+    """A row with generated values in place of its personal data, as the edge would mask it."""
+
+    masked: Masked
+    entities: Sequence[Entity] | None
+    label: int
+
+
+class Rows(NamedTuple):
+    training: list[Scrubbed]
+    validation: list[Scrubbed]
+    asides: list[Masked]
+
+
 def prepare(
-    setup: Setup,
-    split: Split,
-    detected: Sequence[Masked],
-    labels: list[str],
-    mask: Mask,
-    numbering: Numbering,
-) -> LabelledCorpus:
+    setup: Setup, split: Split, detected: Sequence[Masked], labels: list[str], mask: Mask
+) -> Rows:
     """`detected` is what the detectors found in the training rows, and then in the held-out."""
-    fakes = Fakes(setup.seed, setup.config.language)
-    training, examples = split[0], [*split[0], *split[1]]
+    fakes, examples = Fakes(setup.seed, setup.config.language), [*split[0], *split[1]]
     numbers = {label: number for number, label in enumerate(labels)}
-    scrubbed = mask.many([scrub(found, fakes)[:MAX_CHARACTERS] for found in detected])
+    scrubbed = [scrub(d, fakes, e.entities or ()) for d, e in zip(detected, examples, strict=True)]
+    masks = track(mask.many([t[:MAX_CHARACTERS] for t, _ in scrubbed]), "Masking", len(examples))
     rows = [
-        numbering(masked, numbers[example.label])
-        for masked, example in zip(track(scrubbed, "Masking", len(examples)), examples, strict=True)
+        Scrubbed(masked, None if example.entities is None else entities, numbers[example.label])
+        for masked, (_, entities), example in zip(masks, scrubbed, examples, strict=True)
     ]
     phrases = [fakes.training_aside() for _ in range(min(_ASIDES, len(rows)))]
-    counts = Counter(example.label for example in training)
-    sizes = torch.tensor([max(counts[label], 1) for label in labels]).float()
+    return Rows(rows[: len(split[0])], rows[len(split[0]) :], list(mask.many(phrases)))
+
+
+def numbered(rows: Rows, numbering: Numbering, labels: int, device: torch.device) -> LabelledCorpus:
+    training, validation = ([numbering(r.masked, r.label) for r in part] for part in rows[:2])
+    counts = Counter(row.label for row in training)
+    sizes = torch.tensor([max(counts[label], 1) for label in range(labels)]).float()
     return LabelledCorpus(
-        training=rows[: len(training)],
-        asides=[numbering(masked) for masked in mask.many(phrases)],
-        validation=rows[len(training) :],
-        log_prior=(sizes / sizes.mean()).log().to(setup.device),
+        training=training,
+        asides=[numbering(masked) for masked in rows.asides],
+        validation=validation,
+        log_prior=(sizes / sizes.mean()).log().to(device),
     )

@@ -1,7 +1,7 @@
 """How every run ends: its parts are described, measured and put in place of the old bundle."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from pwcmoe.bundle.parts import (
     CODEBOOK,
     EDGE,
     STATION,
+    TWIN,
     Contract,
     NewLabelWeights,
     Worlds,
@@ -29,12 +30,14 @@ from pwcmoe.privacy.codebook import Codebook
 from pwcmoe.privacy.languages import load_language
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.privacy.stored import ner_files
-from pwcmoe.training.job import Job
+from pwcmoe.training.job import Job, source_name
 
 
 class NewEdge(NamedTuple):
     codebook: Codebook
     files: Files
+    facts: Mapping[str, Any] = {}
+    """What its part says that the config does not."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +48,8 @@ class Exported:
     """Or the bundle whose contract and edge are kept."""
     station: Files
     weights: NewLabelWeights | None = None
+    twin: "Exported | None" = None
+    """The same before it learned the held-out rows."""
 
 
 def write_bundle(
@@ -57,30 +62,52 @@ def write_bundle(
     held_out: Sequence[int] | None = None,
 ) -> Manifest:
     """`split` is the training and the held-out rows, for the verdict."""
+    record = _record(job, exported, source, guarantee)
+    with BUNDLE.replacing(job.out) as folder:
+        measured = folder if exported.twin is None else folder / TWIN
+        _write(job, exported.twin or exported, record, measured)
+        if split is not None:
+            verdict = job.measure(measured, *split, job.policy)
+            results = {"verdict": verdict, "held_out": held_out and tuple(held_out)}
+            _write(job, exported.twin or exported, record, measured, **results)
+            if exported.twin is not None:
+                _write(
+                    job, exported, record.model_copy(update={"every_row": True}), folder, **results
+                )
+        return Bundle(folder).manifest
+
+
+def write_edge(job: Job, exported: Exported, folder: Path) -> Bundle:
+    """A new edge with no station yet, so that the rest of a run can use it as a device would."""
+    assert isinstance(exported.edge, NewEdge)
+    record = _record(job, exported, Source(name=source_name(job.data)), None)
+    write_files(folder, _device(exported, exported.edge, record, job.policy)[1])
+    return Bundle(folder)
+
+
+def _record(
+    job: Job, exported: Exported, source: Source, guarantee: Guarantee | None
+) -> TrainingRecord:
     config = exported.config.model_dump()
-    record = TrainingRecord(
+    return TrainingRecord(
         preset=job.preset, config=config, data=source, seed=job.seed, guarantee=guarantee
     )
+
+
+def _write(
+    job: Job, exported: Exported, record: TrainingRecord, folder: Path, **results: Any
+) -> None:
+    """Only the station's record gets the `results`."""
     if isinstance(exported.edge, Bundle):
         fingerprint, device = exported.edge.contract.fingerprint, exported.edge.device_files()
     else:
         fingerprint, device = _device(exported, exported.edge, record, job.policy)
-    *_, station = describe_parts(record, tuple(exported.labels))
+    *_, station = describe_parts(record.model_copy(update=results), tuple(exported.labels))
     facts: dict[str, Any] = {} if exported.weights is None else {"weights": exported.weights}
     if isinstance(station, Worlds):
         facts["salt"] = secrets.token_hex(16)
-
-    def describe_station(**measured: Any) -> None:
-        part = station.model_copy(update=facts | {"record": record.model_copy(update=measured)})
-        write_files(folder, part_file(STATION, part, fingerprint, exported.station))
-
-    with BUNDLE.replacing(job.out) as folder:
-        write_files(folder, device | exported.station)
-        describe_station()
-        if split is not None:
-            verdict = job.measure(folder, *split, job.policy)
-            describe_station(verdict=verdict, held_out=held_out and tuple(held_out))
-        return Bundle(folder).manifest
+    described = part_file(STATION, station.model_copy(update=facts), fingerprint, exported.station)
+    write_files(folder, device | exported.station | described)
 
 
 def _device(
@@ -104,6 +131,7 @@ def _device(
     files |= {path: built_in(language.code).read(name) for path, name in DETECTORS.items()}
     without_digest = record.data.model_copy(update={"sha256": None})
     facts = {
+        **edge.facts,
         "policy": policy and policy.model_dump(mode="json"),
         "record": record.model_copy(update={"data": without_digest}),
     }

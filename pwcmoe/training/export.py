@@ -75,22 +75,20 @@ def export_model(
     }
     files[layout.EDGE_EXPERTS] = serialise(experts, int8=config.int8)
     files[layout.MERGE] = serialise(to_onnx(model.merge, merge_inputs, ["log_p"], free_axes=(0,)))
-    files |= context.spelling.files() if context.spelling else {}
-
-    side = model.station
-    if side.reader is None and config.uplink == "indices":
-        table = torch.from_numpy(embeddings(codebook.words))
-        reader = nn.Embedding.from_pretrained(table)  # type: ignore[no-untyped-call]
-        side = StationSide(reader, side.experts, side.aggregation, side.head)
-    station = export_station(side, context.pieces, embeddings.width, config)
+    table = torch.from_numpy(embeddings(codebook.words))
+    station = export_station(model.station, context.pieces, table, config)
     return Exported(config=config, labels=labels, edge=NewEdge(codebook, files), station=station)
 
 
 @torch.no_grad()
 def export_station(
-    side: StationSide, pieces: Pieces | None, embedding_width: int, config: Config
+    side: StationSide, pieces: Pieces | None, table: Tensor, config: Config
 ) -> Files:
-    side, files = side.cpu().eval(), Files()
+    """`table` has the edge's embedding of each word of the codebook."""
+    if side.reader is None and config.uplink == "indices":
+        reader = nn.Embedding.from_pretrained(table)  # type: ignore[no-untyped-call]
+        side = StationSide(reader, side.experts, side.aggregation, side.head)
+    side, files, embedding_width = side.cpu().eval(), Files(), table.shape[1]
     described = StationLayout(
         embedding_width=embedding_width,
         pieces=pieces,

@@ -5,6 +5,7 @@ whole query. So a word's importance is how far the edge's reading moves when it 
 """
 
 import random
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -20,18 +21,24 @@ from pwcmoe.training.context import Context, Ranker
 from pwcmoe.training.corpus import Corpus
 from pwcmoe.training.loop import Loop, Stage
 
-_MAX_POSITIONS = 64
+MAX_POSITIONS = 64
 # Weighing a row costs as much as several epochs on it, so a short schedule weighs fewer.
-_ROWS_PER_EPOCH = 500
+ROWS_PER_EPOCH = 500
 
 
 def train_predictor(context: Context, corpus: Corpus, loop: Loop) -> None:
     config, rng = context.config, random.Random(context.seed)
     rows = [corpus.with_aside(row, config.insert_share, rng) for row in corpus.training]
-    if len(rows) > (enough := _ROWS_PER_EPOCH * config.epochs):
+    if len(rows) > (enough := ROWS_PER_EPOCH * config.epochs):
         rows = rng.sample(rows, enough)
-    views = [PublicView(view_of(row).indices[:_MAX_POSITIONS]) for row in rows]
-    targets = [(view, _occlusion(context, view)) for view in track(views, "Weighing words")]
+    views = [PublicView(view_of(row).indices[:MAX_POSITIONS]) for row in rows]
+
+    def read(words: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+        vectors = context.embed(words).expand(len(present), -1, -1)
+        side = context.model.edge(vectors, torch.zeros_like(present), present)
+        return side.values, side.vector
+
+    targets = [(v, occlusion(read, v, context.device)) for v in track(views, "Weighing words")]
     fit_predictor(context.ranker, config, loop, targets)
 
 
@@ -61,17 +68,18 @@ def fit_predictor(
 
 
 @torch.no_grad()
-def _occlusion(context: Context, view: PublicView) -> Tensor:
-    weights = torch.zeros(max(len(view.indices), 1), device=context.device)
+def occlusion(
+    read: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]], view: PublicView, device: torch.device
+) -> Tensor:
+    """`read` gives log p and the pooled vector of some words, for each row of those present."""
+    weights = torch.zeros(max(len(view.indices), 1), device=device)
     if not (count := len(positions := view.positions)):
         return weights
-    words = torch.tensor([view.indices[position] for position in positions], device=context.device)
-    # Encoded i lacks word i, and the last row lacks none.
-    present = ~torch.eye(count + 1, count, dtype=torch.bool, device=context.device)
-    vectors = context.embed(words).expand(count + 1, -1, -1)
-    side = context.model.edge(vectors, torch.zeros_like(present), present)
-    answer = (side.values[-1].exp() * (side.values[-1] - side.values[:-1])).sum(1)
-    meaning = 1 - F.cosine_similarity(side.vector[:-1], side.vector[-1:])
+    words = torch.tensor([view.indices[position] for position in positions], device=device)
+    # Row i lacks word i, and the last row lacks none.
+    log_p, vectors = read(words, ~torch.eye(count + 1, count, dtype=torch.bool, device=device))
+    answer = (log_p[-1].exp() * (log_p[-1] - log_p[:-1])).sum(1)
+    meaning = 1 - F.cosine_similarity(vectors[:-1], vectors[-1:])
     moved = torch.stack([answer, meaning]).clamp(min=1e-12).sqrt()
     weights[positions] = (moved / moved.sum(1, keepdim=True)).mean(0)
     return weights

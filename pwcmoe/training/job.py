@@ -42,6 +42,8 @@ class Job(Setup):
     out: Path
     preset: str
     measure: Measure
+    more_text: str | Path | None = None
+    """Public text that the user adds to an ordinary run."""
 
     def examples(self) -> list[Example]:
         examples = load_examples(self.data, "train", self.form)

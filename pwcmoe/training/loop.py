@@ -36,8 +36,10 @@ class Stage(Generic[T]):
     loss: Callable[[list[T]], Tensor]
     begin: Callable[[], None] = lambda: None
     """Runs before the first epoch, and not again after a resume."""
-    stretch: bool = True
-    """Add epochs if the rows are too few to make `min_steps`."""
+    stretch: float = 1
+    """Add epochs if the rows are too few to make this share of `min_steps`."""
+    divisor: int = 1
+    """Then take this many times fewer, for a model that has been trained before."""
 
 
 class Loop:
@@ -74,8 +76,8 @@ class Loop:
 
         batches = math.ceil(stage.rows / stage.batch_size)
         # A small data set needs more passes to get enough steps.
-        least = math.ceil(self._min_steps / batches) if stage.stretch else 0
-        epochs = stage.epochs and max(stage.epochs, least)
+        least = math.ceil(stage.stretch * self._min_steps / batches)
+        epochs = stage.epochs and max(max(stage.epochs, least) // stage.divisor, 1)
         steps, queue = epochs * batches, []
         for step in track(range(first * batches, steps), f"Training the {stage.name}"):
             epoch, position = divmod(step, batches)
@@ -91,6 +93,13 @@ class Loop:
             if position == batches - 1 and (batches > 20 or epoch % 10 == 9 or step == steps - 1):
                 self._save(optimizer, epoch + 1)
         self._model.eval()
+
+    def once(self, work: Callable[[], None]) -> None:
+        """A stage with no steps. The next checkpoint holds what it did."""
+        self._stage += 1
+        if self._stage > self._saved["stage"]:
+            self._model.eval()
+            work()
 
     def _step(self, optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
         if not loss.isfinite():
@@ -137,6 +146,19 @@ def read_checkpoint(path: Path) -> dict[str, Any] | None:
         f"{path} is damaged or not pwcmoe's, and training would replace it with a checkpoint; "
         "move it, or choose another --out"
     )
+
+
+def taking_over(model: nn.Module, trained: nn.Module) -> Callable[[], None]:
+    def work() -> None:
+        model.load_state_dict(trained.state_dict())
+
+    return work
+
+
+def quick_precision(device: torch.device) -> torch.autocast:
+    """For a frozen encoder: bfloat16, on a CPU that has instructions for it."""
+    fast = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast("cpu", torch.bfloat16, enabled=fast)
 
 
 @contextmanager

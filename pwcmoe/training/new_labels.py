@@ -48,7 +48,11 @@ def fit_weights(
         return NewLabelWeights()
     messages = [[e.query.view.indices[p] for p in e.plan.positions] for e, _ in cases]
     outputs: list[Tensor] = map_by_length(
-        lambda chunk: station(chunk).values.cpu(), messages, len, 64, "Calibrating"
+        lambda chunk: station(chunk).values[:, : len(labels)].cpu(),
+        messages,
+        len,
+        64,
+        "Calibrating",
     )
     scores, truth = np.stack(outputs), np.array([label for _, label in cases])
 

@@ -1,5 +1,6 @@
 """Choose the codebook, so that nothing personal gets into it."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -10,8 +11,9 @@ from pwcmoe.privacy.gaps import ATTACHED, BETWEEN
 from pwcmoe.privacy.languages import Language, load_language
 from pwcmoe.privacy.masked import NEAR_PASSWORD, Masked
 from pwcmoe.privacy.policy import Policy
+from pwcmoe.privacy.tokens import Query
 from pwcmoe.progress import log
-from pwcmoe.training.word_lists import NAMES, public_words
+from pwcmoe.training.word_lists import NAMES, public_words, related_forms
 from pwcmoe.wire.uplink import huffman_bits
 
 _MAX_WORDS = 16_384
@@ -22,21 +24,32 @@ _MIN_UNSEEN = 100
 _PRECISION = 1000
 
 
+def label_text(label: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", label).strip().lower()
+
+
 def is_listable(word: str) -> bool:
     return len(word) <= _MAX_WORD_CHARACTERS and not any(c.isnumeric() for c in word)
 
 
 def build_codebook(
-    rows: Sequence[Masked], config: Config, policy: Policy | None, *, replies: bool = False
+    rows: Sequence[Masked],
+    config: Config,
+    policy: Policy | None,
+    *,
+    labels: Sequence[str] = (),
+    replies: bool = False,
 ) -> Codebook:
-    """The public list and the rows' own words. The rows are as a detector-only mask sees them.
+    """The public list, the rows' own words, and the real forms of the `labels`' words. The rows
+    are as a detector-only mask sees them.
 
     A word that the policy hides stays in the list, with the code of one that no row has.
     For `replies`, blanks are sent and so get a short code.
     """
     least, language = config.codebook_min_queries, load_language(config.language)
     counts = own_words(rows, least, policy or Policy(), language, replies=replies)
-    listed = public_words(config)
+    named = (token.word for label in labels for token in Query(label_text(label)).tokens)
+    listed = related_forms(named, config) | public_words(config)
     if not counts and not listed:
         raise PwcmoeError(f"no word is in {least} or more training queries; add more rows")
     # The share of words too rare to count foretells how often a new query has one.

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pwcmoe import Classifier, Options, PwcmoeError, Report, evaluate, train
+from pwcmoe.data.typos import with_typos
 from pwcmoe.evaluation.report import Plot, Table
-from pwcmoe.evaluation.typos import with_typos
 from tests import toy
 from tests.helpers import TINY
 

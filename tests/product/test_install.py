@@ -157,6 +157,11 @@ def test_an_install_runs_the_demo_from_an_empty_folder_without_torch(images, tmp
 @pytest.mark.parametrize("how", ["wheel", "git"])
 def test_the_edge_distribution_is_a_device_and_nothing_more(images, tmp_path, how):
     empty = reinstall(image := images["edge"], how, "packages/pwcmoe-edge", tmp_path)
+    subprocess.run([image / "pip", "uninstall", "-qy", "onnxruntime", "tokenizers"], check=True)
+    older = run(
+        image / "pwcmoe", "classify", "hi", "--offline", "--model", TINY["default"], cwd=empty
+    )
+    assert (older.returncode, "'onnx' extra" in older.stderr) == (2, True)
     with serving() as (_, address):
         flags = "--station", address, "--link", "nb-iot", "--deadline-ms", 60_000, "--json"
         answer = json.loads(
@@ -196,6 +201,10 @@ def test_the_edge_distribution_asks_for_the_same_versions():
     ("code", "unwanted"),
     [
         ("from pwcmoe import Classifier, Replier", "pwcmoe.basestation sqlite3 onnxruntime spacy"),
+        (
+            "import pwcmoe; pwcmoe.Classifier(offline=True).classify('pay Ann Lee 5 pounds')",
+            "onnxruntime tokenizers torch grpc",
+        ),
         (
             "import pwcmoe.wire.uplink, pwcmoe.privacy.mask, pwcmoe.bundle.store",
             "onnxruntime spacy",

@@ -12,8 +12,6 @@ from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.scripts import check_text
 from pwcmoe.errors import BundleError
 from pwcmoe.privacy.languages import codes
-from pwcmoe.training.corpus import Encoded
-from pwcmoe.training.spelling import fit_spelling
 from tests import toy
 
 
@@ -76,18 +74,7 @@ def test_a_pruned_table_keeps_the_vectors_of_its_words_and_can_spell_others():
     assert len(pruned.pieces("licht")) == 6
 
 
-def test_the_edge_knows_a_label_by_its_letters_and_learns_none_of_a_name():
-    words = ["", "wetterbericht", "kartenverlust", "zorana"]
-    rows = [Encoded([1], [False], 0), Encoded([2, 3], [False, True], 2)] * 5
-    spelling = fit_spelling(rows, words, {"zorana"}, 4096, 3)
-    even = np.log(np.full(3, 1 / 3, np.float32))
-    assert spelling.added_to(even, ["wettervorhersage"]).argmax() == 0
-    assert spelling.added_to(even, ["karten"]).argmax() == 2
-    assert np.array_equal(spelling.added_to(even, ["zorana"]), spelling.added_to(even, []))
-
-
 def test_a_german_edge_reads_the_letters_of_a_word_that_it_may_not_send(spoken):
     edge = Classifier(spoken("de"), offline=True)
     for text, label in {"wetterwetterwetterx": "weather", "kartekartekartex": "card"}.items():
         assert edge.classify(text).label == label
-    assert "edge/spelling.safetensors" in Bundle(spoken("de")).edge.checksums

@@ -68,13 +68,13 @@ def test_a_labels_words_bring_their_real_forms_and_no_name_or_topic():
 @pytest.mark.parametrize("kind", ["PERSON", "PLACE", "NEAR_PASSWORD", "ATTACHED"])
 def test_an_ordinary_word_survives_a_detectors_mistake(kind):
     masked = Masked(Query("start the vacuum"), (None, None, kind))
-    assert scrub(masked, Fakes(0)) == "start the vacuum"
+    assert scrub(masked, Fakes(0))[0] == "start the vacuum"
 
 
 def test_personal_data_is_replaced_and_number_words_stay_number_words():
     fakes, text = Fakes(0), "Zorana Okonkwo says my pin is four four four four"
-    scrubbed = scrub(Mask(None)(text), fakes)
+    scrubbed, _ = scrub(Mask(None)(text), fakes)
     name, _, digits = scrubbed.partition(" says my pin is ")
     assert {"Zorana", "Okonkwo"}.isdisjoint(name.split())
     assert {"four"} != set(digits.split()) <= set(built_in("en").cues.words("number"))
-    assert "blue" not in scrub(Mask(None)("my password is blue money"), fakes)
+    assert "blue" not in scrub(Mask(None)("my password is blue money"), fakes)[0]

@@ -29,7 +29,7 @@ def inversion(
     queries = [query for _, query in pairs]
     typed = sorted({token.word for query in queries for token in query.masked.query.tokens})
     words = list(dict.fromkeys([*trial.bundle.codebook.words[1:], *typed]))
-    atoms = trial.edge.embeddings(words)
+    atoms = trial.edge.local.vectors(words)
     atoms /= np.maximum(np.linalg.norm(atoms, axis=1, keepdims=True), 1e-9)
     answers, table = trial.answers(queries, options), []
     for name, sightings in observe(trial, queries, options).items():

@@ -28,7 +28,7 @@ def observe(
     trial: Trial, queries: Sequence[LocalQuery], options: Options
 ) -> dict[str, list[Sighting]]:
     """The control sends the same tokens, but embeds them with their neighbours, secrets too."""
-    embed, codec = trial.edge.embed, trial.edge.sender.codec
+    embed, codec = trial.edge.local.vectors, trial.edge.sender.codec
     listed = embed(trial.bundle.codebook.words)
     plans = [trial.edge.sender.plan(query.view, options) for query in queries]
     seen: dict[str, list[Sighting]] = {REAL: [], CONTROL: []}

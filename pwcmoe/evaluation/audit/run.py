@@ -47,6 +47,8 @@ def audit(
     else:
         chosen = load_queries(data, trial.bundle, form).sample(queries, seed)
         name, examples = chosen.name, chosen.examples
+        if chosen.bundle is not trial.bundle:
+            trial = Trial(chosen.model, policy, cores())
         fakes = Fakes(seed, trial.bundle.contract.language)
         texts = [example.text for example in examples]
         rows = [fakes.insert(text) for text in texts]

@@ -30,8 +30,9 @@ from pwcmoe.training.loop import Loop, Stage
 from pwcmoe.training.public.format1.codebook import codebook_as_released
 from pwcmoe.training.public.format1.mask import mask_as_released
 from pwcmoe.training.public.router import fit_router
-from pwcmoe.training.public.text import label_text, public_codebook, public_sentences
+from pwcmoe.training.public.text import public_codebook, public_sentences
 from pwcmoe.training.public.whitening import Whitening
+from pwcmoe.training.vocabulary import label_text
 
 NAME_WEIGHT = 8.0
 """The length of each label's row in a head that knows only the labels' names."""

@@ -16,7 +16,7 @@ from pwcmoe.privacy.languages import load_language
 from pwcmoe.privacy.mask import Mask
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.privacy.tokens import Query
-from pwcmoe.training.vocabulary import coded, is_listable, own_words
+from pwcmoe.training.vocabulary import coded, is_listable, label_text, own_words
 from pwcmoe.training.word_lists import public_words, related_forms
 
 _MIN_SENTENCES, _MAX_SENTENCES = 100, 5000
@@ -35,10 +35,6 @@ def public_sentences(source: str | Path, seed: int, language: str) -> list[str]:
     sample = rng.sample(sentences, min(len(sentences), _MAX_SENTENCES))
     # Some corpora have lost their punctuation, and the private rows will not have.
     return [s + rng.choice(("?", "?", ".", ".", "")) if s[-1].isalnum() else s for s in sample]
-
-
-def label_text(label: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", label).strip().lower()
 
 
 def public_codebook(

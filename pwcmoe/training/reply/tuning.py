@@ -114,7 +114,7 @@ class Tuner(nn.Module):
             length=lambda lesson: len(lesson.tokens),
             loss=lambda batch: F.cross_entropy(*score(self._model, batch)),
             begin=begin,
-            stretch=False,
+            stretch=0,
         )
 
     @torch.no_grad()

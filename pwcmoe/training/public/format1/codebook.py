@@ -8,8 +8,7 @@ from pwcmoe.privacy.codebook import Codebook
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.privacy.tokens import Query
 from pwcmoe.training.public.format1.mask import mask_as_released
-from pwcmoe.training.public.text import label_text
-from pwcmoe.training.vocabulary import is_listable, own_words
+from pwcmoe.training.vocabulary import is_listable, label_text, own_words
 from pwcmoe.training.word_lists import MARKS, NAMES, tokenizer_words
 from pwcmoe.wire.uplink import huffman_bits
 

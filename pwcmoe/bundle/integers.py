@@ -1,0 +1,63 @@
+"""The small edge's arithmetic. docs/edge-format.md describes its file.
+
+Every value is an integer. They are held in float64, which is exact for them and multiplies faster.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+VERSION = 1
+LIMIT = 127
+"""The largest activation or weight."""
+SHIFT = 16
+STEPS_PER_NAT = 32
+"""The unit of every score."""
+TRANSITION_STEP = 2
+"""The unit of the moves between tags, in steps."""
+EXPONENTIALS = np.round(65_535 * np.exp(-np.arange(379) / STEPS_PER_NAT))
+"""For a score that is so many steps below the best. The last is zero."""
+
+Arrays = Mapping[str, NDArray[Any]]
+Whole = NDArray[np.float64]
+
+
+class Dense:
+    """⌊(x · weight + bias) · scale / 2^16⌋, with a scale for each output."""
+
+    def __init__(self, arrays: Arrays, name: str) -> None:
+        scale = arrays[f"{name}.scale"] / 2**SHIFT
+        self._weight, self._bias = arrays[f"{name}.weight"] * scale, arrays[f"{name}.bias"] * scale
+
+    def __call__(self, x: Whole) -> Whole:
+        sums: Whole = x @ self._weight
+        sums += self._bias
+        np.floor(sums, out=sums)
+        return sums
+
+    def rectified(self, x: Whole) -> Whole:
+        outputs = self(x)
+        return np.minimum(np.maximum(outputs, 0, out=outputs), LIMIT, out=outputs)
+
+
+def windows(x: Whole) -> Whole:
+    """Each row between its two neighbours."""
+    width = x.shape[1]
+    spread = np.zeros((len(x), 3 * width))
+    spread[1:, :width], spread[:, width:-width], spread[:-1, -width:] = x[:-1], x, x[1:]
+    return spread
+
+
+def exponentials(scores: Whole) -> Whole:
+    """In proportion to a softmax."""
+    below = (scores.max() - scores).astype(np.intp)
+    odds: Whole = EXPONENTIALS.take(below, mode="clip")
+    return odds
+
+
+def unpack(nibbles: NDArray[np.uint8], steps: NDArray[np.uint8], width: int) -> NDArray[np.int8]:
+    """A table from four bits for each entry, the low ones first, and a step for each row."""
+    levels = np.stack([nibbles & 15, nibbles >> 4], -1).reshape(len(nibbles), -1)[:, :width]
+    return np.asarray(((2 * levels.astype(np.int16) - 15) * steps[:, None] + 8) >> 4, np.int8)

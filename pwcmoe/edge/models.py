@@ -1,0 +1,15 @@
+"""Open the model of a bundle's edge."""
+
+from pwcmoe import extras
+from pwcmoe.bundle.store import Bundle
+from pwcmoe.edge.local import LocalModel
+from pwcmoe.edge.small import SmallModel
+
+
+def load_model(bundle: Bundle) -> LocalModel:
+    if bundle.edge.kind == "small-classifier":
+        return SmallModel(bundle)
+    extras.require_onnx(f"the edge of {bundle.path}")
+    from pwcmoe.edge.graphs import GraphModel
+
+    return GraphModel(bundle)

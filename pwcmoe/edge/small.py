@@ -1,0 +1,139 @@
+"""The default edge, in NumPy. It is `pwcmoe.model.small_edge` in integers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import safetensors.numpy
+
+from pwcmoe.bundle import integers
+from pwcmoe.bundle.integers import (
+    LIMIT,
+    STEPS_PER_NAT,
+    TRANSITION_STEP,
+    Dense,
+    Whole,
+    exponentials,
+    windows,
+)
+from pwcmoe.bundle.layout import SMALL_EDGE
+from pwcmoe.bundle.lexicon import kind_number, spelling_rows, word_key
+from pwcmoe.bundle.store import Bundle
+from pwcmoe.edge.local import LocalModel, LocalResult
+from pwcmoe.edge.merge import Merge
+from pwcmoe.errors import BundleError
+from pwcmoe.privacy.view import BLANK
+from pwcmoe.wire.downlink import Partial
+from pwcmoe.wire.uplink import Floats
+
+
+class SmallModel(LocalModel):
+    def __init__(self, bundle: Bundle) -> None:
+        arrays = safetensors.numpy.load(bundle.read(SMALL_EDGE))
+        if (version := int(arrays["version"])) != integers.VERSION:
+            raise BundleError(f"the edge of {bundle.path} has format {version}; upgrade pwcmoe")
+        self._index, self._kinds = bundle.codebook.index, arrays["kinds"]
+        self._table = integers.unpack(arrays["table"], arrays["steps"], self._kinds.shape[1])
+        self._unit, self._spellings = arrays["unit"], int(arrays["spelling_rows"])
+        self._listed = arrays["listed_rows"].tolist()
+        self._others = dict(
+            zip(arrays["other_keys"].tolist(), arrays["other_rows"].tolist(), strict=True)
+        )
+        self._layers = {n[:-7]: Dense(arrays, n[:-7]) for n in arrays if n.endswith(".weight")}
+        self._transitions = (
+            TRANSITION_STEP * arrays["transitions"].astype(float)
+            if "transitions" in arrays
+            else None
+        )
+        self._labels = len(bundle.labels)
+        self._sharpness, self._merge = (
+            int(arrays["sharpness"]),
+            Merge(arrays["trust"], arrays["scope"]),
+        )
+
+    def vectors(self, words: Sequence[str]) -> Floats:
+        vectors: Floats = (self._embed(words) * self._unit).astype(np.float32)
+        return vectors
+
+    def is_word(self, word: str) -> bool:
+        return word_key(word) in self._others
+
+    def odds(self, view: Sequence[int], positions: Sequence[int]) -> list[float]:
+        hidden = self._layers["predictor.near"].rectified(windows(self._public(view)))
+        scores = self._layers["predictor.score"](hidden)[positions, 0]
+        odds: list[float] = exponentials(scores).tolist()
+        return odds
+
+    def confidence(self, indices: Sequence[int]) -> float:
+        scores = self._layers["head"](self._pool(self._local(self._public(indices))))
+        odds = exponentials(scores * self._sharpness // 256)
+        return float(odds[:-1].max() / odds.sum())
+
+    def read(self, words: Sequence[str], kinds: Sequence[str | None]) -> LocalResult:
+        x, choices = self._embed(words), np.zeros(len(words), np.int64)
+        if not words:
+            return LocalResult(Partial(np.zeros(self._labels, np.float32), -np.inf), choices)
+        if private := [i for i, kind in enumerate(kinds) if kind]:
+            told = self._kinds[[kind_number(kinds[i]) for i in private]]
+            x[private], choices[private] = self._privacy_experts(_clipped(x[private] + told))
+        hidden = self._local(x)
+        vector = self._pool(hidden)
+        scores = (self._layers["head"](vector) / STEPS_PER_NAT).astype(np.float32)
+        total = np.logaddexp.reduce(scores[:-1])
+        own = Partial(scores[:-1] - total, float(total - scores[-1]))
+        return LocalResult(own, choices, self._tags(hidden, vector))
+
+    def merge(self, own: Partial, heard: Partial | None, known: Floats) -> Floats:
+        return self._merge(own, heard, known)
+
+    def _public(self, indices: Sequence[int]) -> Whole:
+        return self._table[[self._listed[index] for index in indices]].astype(np.float64)
+
+    def _embed(self, words: Sequence[str]) -> Whole:
+        indices = list(map(self._index, words))
+        x = self._public(indices)
+        for i, index in enumerate(indices):
+            if index == BLANK and words[i]:
+                x[i] = self._unlisted(words[i])
+        return x
+
+    def _unlisted(self, word: str) -> Whole:
+        if (row := self._others.get(word_key(word))) is not None:
+            return self._table[row].astype(np.float64)
+        rows = spelling_rows(word, self._spellings)
+        mean: Whole = (self._table[rows].sum(0, np.float64) + len(rows) // 2) // len(rows)
+        return mean
+
+    def _privacy_experts(self, x: Whole) -> tuple[Whole, list[int]]:
+        choices: list[int] = self._layers["gate"](x).argmax(1).tolist()
+        for expert in set(choices):
+            own = [i for i, choice in enumerate(choices) if choice == expert]
+            hidden = self._layers[f"experts.{expert}.up"].rectified(x[own])
+            x[own] += self._layers[f"experts.{expert}.down"](hidden)
+        return _clipped(x), choices
+
+    def _local(self, x: Whole) -> Whole:
+        return self._layers["local"].rectified(windows(x))
+
+    def _pool(self, hidden: Whole) -> Whole:
+        odds = exponentials(self._layers["attention"](hidden)[:, 0])
+        total = odds.sum()
+        return np.concatenate([np.floor((odds @ hidden + total // 2) / total), hidden.max(0)])
+
+    def _tags(self, hidden: Whole, vector: Whole) -> list[int]:
+        """The likeliest path, by Viterbi's algorithm."""
+        if self._transitions is None:
+            return []
+        inputs = np.hstack([windows(hidden), np.broadcast_to(vector, (len(hidden), len(vector)))])
+        scores = self._layers["slots.score"](self._layers["slots.near"].rectified(inputs))
+        # Row j holds the moves into tag j.
+        moves, scores[0] = self._transitions, scores[0] + self._transitions[:, 0]
+        for i in range(1, len(scores)):
+            scores[i] += (moves + scores[i - 1]).max(1)
+        tags = [int(scores[-1].argmax())]
+        for before in scores[-2::-1]:
+            tags.append(int((moves[tags[-1]] + before).argmax()))
+        return tags[::-1]
+
+
+def _clipped(x: Whole) -> Whole:
+    return np.minimum(np.maximum(x, -LIMIT), LIMIT)

@@ -1,0 +1,163 @@
+"""Train the small edge: on the user's rows, and to answer and read as the frozen encoder does."""
+
+import random
+from collections.abc import Sequence
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pwcmoe.bundle.config import Config
+from pwcmoe.bundle.lexicon import kind_number, spelling_rows
+from pwcmoe.model.small_edge import SmallEdge, WordTable
+from pwcmoe.privacy.masked import UNLISTED
+from pwcmoe.training.batches import pad
+from pwcmoe.training.linear import fit_linear
+from pwcmoe.training.loop import Loop, Stage, taking_over
+from pwcmoe.training.small.lessons import NO_LABEL, Lesson, Lessons, Part
+
+_SPELLING_ROWS = 1024
+_BATCH = 64
+_ROWS_PER_STEP = 8
+"""Few rows are repeated until an epoch has this many for each of `min_steps`."""
+_NEAR, _OUTLIERS, _GENERAL = 2.0, 0.2, 0.2
+"""How many of each an epoch has for one of the user's rows."""
+_MAX_NEAR = 9000
+_UNKNOWN_SHARE, _BLANK_SHARE = 0.1, 0.05
+"""Of all words, those that are read by their spelling alone, and those that lose even that."""
+_MISSPELT_SHARE = 0.6
+_LABEL_SMOOTHING = 0.1
+_SLOT_WEIGHT = 0.6
+
+
+class Student(nn.Module):
+    """The edge, and a map from its vector to the encoder's that only training uses."""
+
+    def __init__(self, config: Config, lessons: Lessons, labels: int) -> None:
+        super().__init__()
+        meanings = lessons.meanings - lessons.meanings.mean(0)
+        meanings[0] = 0
+        rows, width = config.spelling_rows or _SPELLING_ROWS, config.projection_width
+        runs, present = pad([spelling_rows(word, rows) for word in lessons.words], meanings.device)
+        table = WordTable(
+            meanings / meanings.std(),
+            runs.masked_fill(~present, rows),
+            rows,
+            width or meanings.shape[1],
+        )
+        _start_from_main_directions(table, lessons)
+        self.edge = SmallEdge(config, table, labels, 2 * len(lessons.slots) + 1)
+        self.imitate = nn.Linear(self.edge.head.in_features, meanings.shape[1])
+
+
+@torch.no_grad()
+def _start_from_main_directions(table: WordTable, lessons: Lessons) -> None:
+    """Those in which the words differ most, with the user's words counting most."""
+    used = torch.tensor([w for row in lessons.training.own for w in row.words])
+    counts = used.clamp(max=len(table.meanings) - 1).bincount(minlength=len(table.meanings))
+    weights = counts.sqrt() / counts.sqrt().sum() + 0.3 / len(counts)
+    spread, directions = torch.linalg.eigh(table.meanings.T @ (weights[:, None] * table.meanings))
+    main = (directions / spread.clamp(min=1e-3) ** 0.25).T.flip(0)[: len(table.projection.weight)]
+    table.projection.weight[: len(main)] = main * 0.5 / (table.meanings @ main.T).std()
+
+
+def train_edge(
+    student: Student,
+    lessons: Lessons,
+    part: Part,
+    config: Config,
+    loop: Loop,
+    start: Student | None = None,
+) -> None:
+    """From `start`, it takes a shorter schedule."""
+    edge, device = student.edge, student.imitate.weight.device
+    meant = lessons.vectors[[row.vector for row in part.own]].mean(0)
+    own = max(len(part.own), _ROWS_PER_STEP * config.min_steps)
+    draws = [
+        (part.near, min(int(own * _NEAR), _MAX_NEAR)),
+        (part.outliers, int(own * _OUTLIERS)),
+        (lessons.general, int(own * _GENERAL)),
+    ]
+    draws = [(pool, count) for pool, count in draws if pool]
+    targets = cache(lambda: _targets(lessons, part, edge.head.out_features))
+
+    def draw(rng: random.Random) -> list[Lesson]:
+        rows = part.own * (own // len(part.own)) + rng.sample(part.own, own % len(part.own))
+        rows = [_misspelt(row, lessons, rng) for row in rows]
+        rows += [row for pool, count in draws for row in rng.choices(pool, k=count)]
+        return [_with_aside(row, lessons.asides, config.insert_share, rng) for row in rows]
+
+    def loss(rows: list[Lesson]) -> Tensor:
+        words, present = pad([row.words for row in rows], device)
+        chance = torch.rand(words.shape, device=device)
+        unknown = chance < _UNKNOWN_SHARE
+        kinds = pad([row.kinds for row in rows], device)[0]
+        kinds = kinds.masked_fill(unknown & (kinds == 0), kind_number(UNLISTED))
+        vectors = edge.table(words.masked_fill(chance < _BLANK_SHARE, 0), unknown)
+        reading, numbers = edge(vectors, kinds, present), [row.vector for row in rows]
+        wanted = lessons.vectors[numbers] - meant
+        distance = 1 - F.cosine_similarity(student.imitate(reading.vector), wanted.to(device))
+        total: Tensor = F.cross_entropy(reading.logits, targets()[numbers].to(device))
+        total += config.distillation * distance.mean() + config.lambda_lb * reading.imbalance
+        if edge.slots is not None and (marked := [i for i, r in enumerate(rows) if r.tags]):
+            tags, tagged = pad([rows[i].tags or [] for i in marked], device)
+            scores = edge.slots(reading)[marked, : tags.shape[1]]
+            total += _SLOT_WEIGHT * edge.slots.crf(scores, tags, tagged).sum() / len(rows)
+        return total
+
+    named = dict(student.named_parameters())
+    trained = [p for name, p in named.items() if ".predictor." not in name]
+    projection = edge.table.projection
+    loop.run(
+        Stage(
+            name="edge on every row" if start else "edge",
+            parameters=[
+                ([p for p in trained if p is not projection.weight], config.learning_rate),
+                (projection.parameters(), config.learning_rate / 10),
+            ],
+            epochs=config.epochs,
+            divisor=2 if start else 1,
+            rows=own + sum(count for _, count in draws),
+            batch_size=_BATCH,
+            weight_decay=0.05,
+            draw=draw,
+            length=lambda row: len(row.words),
+            loss=loss,
+            begin=taking_over(student, start) if start else lambda: None,
+        )
+    )
+
+
+def _targets(lessons: Lessons, part: Part, outputs: int) -> Tensor:
+    """For each of the lessons' vectors, what the head should say. Zeros teach nothing."""
+    labels, targets = outputs - 1, torch.zeros(len(lessons.vectors), outputs)
+    own, near = ([row.vector for row in rows] for rows in (part.own, part.near))
+    truth = torch.tensor([row.label for row in part.own])
+    teacher = fit_linear(lessons.vectors[own], truth, labels)
+    targets[near, :labels] = F.linear(lessons.vectors[near], *teacher).softmax(1)
+    targets[own, :labels] = (
+        F.one_hot(truth, labels) * (1 - _LABEL_SMOOTHING) + _LABEL_SMOOTHING / labels
+    )
+    targets[[row.vector for row in part.outliers], labels] = 1
+    return targets
+
+
+def _misspelt(row: Lesson, lessons: Lessons, rng: random.Random) -> Lesson:
+    i = rng.randrange(len(row.words))
+    if rng.random() >= _MISSPELT_SHARE or row.words[i] not in lessons.slips:
+        return row
+    words, kinds = list(row.words), list(row.kinds)
+    words[i], kinds[i] = rng.choice(lessons.slips[words[i]])
+    return row._replace(words=words, kinds=kinds)
+
+
+def _with_aside(row: Lesson, asides: Sequence[Lesson], share: float, rng: random.Random) -> Lesson:
+    if row.label == NO_LABEL or rng.random() >= share:
+        return row
+    aside = rng.choice(asides)
+    # An aside's name may well be a slot of this data, so the row teaches none.
+    first, second = rng.sample([row, aside], 2)
+    return row._replace(
+        words=first.words + second.words, kinds=first.kinds + second.kinds, tags=None
+    )

@@ -1,0 +1,80 @@
+"""Queries that fit no label, from which `unsure` is learned."""
+
+from collections.abc import Callable, Sequence
+from itertools import chain, compress
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from pwcmoe.bundle.config import Config
+from pwcmoe.data.fakes import Fakes
+from pwcmoe.training.corpus import Rows, Scrubbed
+from pwcmoe.training.job import Job
+from pwcmoe.training.public.text import public_sentences
+from pwcmoe.training.small.variants import Labelled, Variants, Words, everyday_queries, words_of
+
+Encode = Callable[[Sequence[Words]], Tensor]
+"""From queries to an encoder's unit vectors."""
+
+# A query must be stranger than all but this share of the user's own rows.
+_QUANTILE = 0.05
+# Rows from a template all have a twin, and then the quantile alone would spare no paraphrase.
+_MAX_LIKENESS = 0.5
+_HELD_OUT_SHARE = 0.2
+_CHUNK = 1024
+
+
+class Outliers(NamedTuple):
+    training: list[Words]
+    held_out: list[Words]
+    doubtful: list[Words]
+    """Too like the user's rows to be called out of scope."""
+
+
+def made_up_rows(config: Config) -> int:
+    """The measure of how many to make. A shorter schedule would not get through more."""
+    return config.min_steps * min(config.epochs, 30) // 3
+
+
+def labelled(rows: Sequence[Scrubbed]) -> list[Labelled]:
+    return [([token.word for token in row.masked.query.tokens], row.label) for row in rows]
+
+
+def find_outliers(job: Job, rows: Rows, encode: Encode) -> Outliers:
+    fakes, size = Fakes(job.seed, job.config.language), made_up_rows(job.config)
+    variants = Variants(fakes.language, job.seed)
+    # The queries of one frame are alike, so they stay on one side.
+    groups = everyday_queries(fakes, size // 75 + 1)
+    if job.more_text is not None:
+        groups += [[s] for s in public_sentences(job.more_text, job.seed, job.config.language)]
+    variants.rng.shuffle(groups)
+    held = int(_HELD_OUT_SHARE * len(groups))
+    own, found = (
+        encode([w for w, _ in labelled(rows.training + rows.validation)]),
+        Outliers([], [], []),
+    )
+    for outliers, source, public, count in (
+        (found.training, labelled(rows.training), groups[held:], size),
+        (found.held_out, labelled(rows.validation), groups[:held], size // 10),
+    ):
+        far = [*variants.far(source, count), *map(words_of, chain(*public))]
+        strange = are_outliers(encode(far), own)
+        outliers += compress(far, strange)
+        found.doubtful.extend(w for w, outlier in zip(far, strange, strict=True) if not outlier)
+        outliers += variants.negated(source, count // 5)
+    return found
+
+
+def are_outliers(candidates: Tensor, own: Tensor) -> list[bool]:
+    """Likeness runs from 0, for two unrelated queries, to 1."""
+    unrelated = candidates.mean(0) @ own.mean(0)
+    among_own = _nearest(own, own, 2).quantile(_QUANTILE)
+    limit = min(among_own, unrelated + _MAX_LIKENESS * (1 - unrelated))
+    return (_nearest(candidates, own, 1) < limit).tolist()
+
+
+def _nearest(vectors: Tensor, own: Tensor, rank: int) -> Tensor:
+    return torch.cat(
+        [(chunk @ own.T).topk(rank).values[:, -1] for chunk in torch.split(vectors, _CHUNK)]
+    )

@@ -1,0 +1,56 @@
+"""Train the small edge's predictor: a word matters as far as leaving it out moves the edge."""
+
+import random
+from functools import cache
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from pwcmoe.bundle.config import Config
+from pwcmoe.model.predictor import importance_loss
+from pwcmoe.model.small_edge import SmallEdge
+from pwcmoe.privacy.view import BLANK, PublicView
+from pwcmoe.progress import track
+from pwcmoe.training.batches import pad, view_of
+from pwcmoe.training.corpus import Encoded
+from pwcmoe.training.importance import MAX_POSITIONS, ROWS_PER_EPOCH, occlusion
+from pwcmoe.training.loop import Loop, Stage
+from pwcmoe.training.small.lessons import Part
+
+
+def train_predictor(edge: SmallEdge, part: Part, config: Config, loop: Loop) -> None:
+    device, enough = edge.head.weight.device, ROWS_PER_EPOCH * config.epochs // 3
+    rows = (random.Random(0).sample(part.own, len(part.own)) + part.near)[:enough]
+
+    def read(words: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+        vectors = edge.table(words).expand(len(present), -1, -1)
+        reading = edge(vectors, torch.zeros_like(present, dtype=torch.long), present)
+        return reading.logits[:, :-1].log_softmax(1), reading.vector
+
+    @cache
+    def targets() -> list[tuple[PublicView, Tensor]]:
+        whole = (view_of(Encoded(row.words, [kind > 0 for kind in row.kinds], 0)) for row in rows)
+        views = [PublicView(view.indices[:MAX_POSITIONS]) for view in whole]
+        return [(view, occlusion(read, view, device)) for view in track(views, "Weighing words")]
+
+    def loss(batch: list[tuple[PublicView, Tensor]]) -> Tensor:
+        words, present = pad([view.indices for view, _ in batch], device)
+        with torch.no_grad():
+            vectors = edge.table(words) * present[..., None]
+        weights = pad_sequence([target for _, target in batch], batch_first=True)
+        return importance_loss(edge.predictor(vectors), weights, words != BLANK)
+
+    loop.run(
+        Stage(
+            name="predictor",
+            parameters=[(edge.predictor.parameters(), config.learning_rate)],
+            epochs=max(config.epochs // 3, 1),
+            rows=len(rows),
+            batch_size=64,
+            weight_decay=0.01,
+            draw=lambda _: list(targets()),
+            length=lambda pair: len(pair[1]),
+            loss=loss,
+        )
+    )

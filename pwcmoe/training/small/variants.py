@@ -1,0 +1,115 @@
+"""Queries that no one wrote: near the user's rows, far from them, and their negations."""
+
+import random
+import string
+from collections.abc import Sequence
+from itertools import groupby
+
+from torch import Tensor
+
+from pwcmoe.data.fakes import Fakes
+from pwcmoe.privacy.languages import Language
+from pwcmoe.privacy.tokens import Query
+
+Words = list[str]
+Labelled = tuple[Words, int]
+_NEIGHBOURS = 12
+# Commoner words hold a sentence together, and say little of its subject.
+_GRAMMAR_ZIPF = 5.7
+_SIGNS = "$€£%#@*+=?!.👍🙂"
+
+
+def words_of(text: str) -> Words:
+    return [token.word for token in Query(text).tokens]
+
+
+class Synonyms:
+    """The words that the encoder puts nearest to a word."""
+
+    def __init__(self, known: Words, meanings: Tensor) -> None:
+        self._known, self._meanings = known, meanings
+        self._numbers = {word: number for number, word in enumerate(known)}
+        self._found: dict[str, Words] = {}
+
+    def __call__(self, word: str) -> Words:
+        if word not in self._numbers or not word.isalpha():
+            return [word]
+        if word not in self._found:
+            likeness = self._meanings @ self._meanings[self._numbers[word]]
+            best = likeness.topk(_NEIGHBOURS).indices.tolist()
+            self._found[word] = [self._known[number] or word for number in best]
+        return self._found[word]
+
+
+class Variants:
+    def __init__(self, language: Language, seed: int) -> None:
+        self._language, self.rng = language, random.Random(seed)
+        self._any = [w for w, entry in language.words.items() if entry.kind != "person"]
+
+    def near(self, rows: Sequence[Labelled], count: int, synonyms: Synonyms) -> list[Words]:
+        """Rows with words changed for like ones, with words left out, or joined to another."""
+        rng, made = self.rng, []
+        by_label = {k: [w for w, _ in g] for k, g in groupby(sorted(rows, key=_label), _label)}
+        for _ in range(count):
+            words, label = rng.choice(rows)
+            if (draw := rng.random()) < 0.5:
+                other = rng.choice(by_label[label]) if draw < 0.25 else rng.choice(rows)[0]
+                cut = rng.uniform(0.25, 0.75)
+                words = words[: round(cut * len(words))] + other[int(cut * len(other)) :]
+            changed = [rng.choice(synonyms(w)) if rng.random() < 0.2 else w for w in words]
+            dropped = rng.choice((0, 0.1, 0.4))
+            made.append([word for word in changed if rng.random() >= dropped] or words)
+        return made
+
+    def far(self, rows: Sequence[Labelled], count: int) -> list[Words]:
+        """Rows with any words in place of their subject, as in "my dog is lost", and noise."""
+        rng, made = self.rng, []
+        for _ in range(count):
+            words, share = rng.choice(rows)[0], rng.choice((0.4, 0.7, 1))
+            if rng.random() < 0.1:
+                made.append([self._noise() for _ in range(rng.choice((1, 1, 2, 3)))])
+            else:
+                swaps = (self._is_subject(word) and rng.random() < share for word in words)
+                made.append([self._other() if s else w for w, s in zip(words, swaps, strict=True)])
+        return made
+
+    def negated(self, rows: Sequence[Labelled], count: int) -> list[Words]:
+        """A label with a refusal among its own rows is left alone."""
+        rules = self._language.settings["negation"]
+        requests, refusals = (list(map(words_of, rules[key])) for key in ("requests", "refusals"))
+        spared = {k for words, k in rows if any(words[: len(r)] == r for r in refusals)}
+        asked = []
+        for words, label in rows:
+            opening = next((r for r in requests if words[: len(r)] == r), None)
+            one_clause = all(word[0].isalnum() for word in words[:-1])
+            if opening and one_clause and label not in spared and len(words) > len(opening) + 1:
+                asked.append(words[len(opening) : -1 if words[-1] == "?" else None])
+        return [self.rng.choice(refusals) + self.rng.choice(asked) for _ in range(count) if asked]
+
+    def _is_subject(self, word: str) -> bool:
+        entry = self._language.words.get(word)
+        return word.isalpha() and (entry is None or entry.zipf < _GRAMMAR_ZIPF)
+
+    def _other(self) -> str:
+        """Common words are the likelier."""
+        return self._any[int(len(self._any) * self.rng.random() ** 2)]
+
+    def _noise(self) -> str:
+        rng = self.rng
+        if rng.random() < 0.25:
+            return rng.choice(_SIGNS)
+        letters = rng.choice((string.ascii_lowercase, string.ascii_lowercase, string.digits))
+        return "".join(rng.choices(letters, k=rng.choice((1, 1, 3, 4, 5, 6, 8))))
+
+
+def everyday_queries(fakes: Fakes, each: int) -> list[list[str]]:
+    """Up to `each` from every frame of the language's `sentences.txt`."""
+    frames = [s for s in fakes.language.read("sentences.txt").splitlines() if s[0] != "#"]
+    endings = ("", "", "?", ".")
+    return [
+        sorted({fakes.choose(f) + fakes.rng.choice(endings) for _ in range(each)}) for f in frames
+    ]
+
+
+def _label(row: Labelled) -> int:
+    return row[1]
