@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from benchmarks.rivals import ENCODER
+from benchmarks.encoder import ENCODER
 from pwcmoe.bundle.tags import spans_of, tags_of
 from pwcmoe.privacy.tokens import Query
 

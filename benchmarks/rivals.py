@@ -3,17 +3,12 @@
 import asyncio
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import grpc
 import numpy as np
 
-from pwcmoe.bundle.config import Config
+from benchmarks.encoder import ENCODER, LABELS, onnx_encoder
 from pwcmoe.wire.station import SERVICE
-
-ENCODER = Config().backbone
-FOLDER = Path("out/benchmarks")
-LABELS = 77
 
 
 def presidio():
@@ -48,43 +43,6 @@ def transformers_encoder():
         return model(**tokenizer(text, return_tensors="pt")).last_hidden_state[0].mean(0).numpy()
 
     return encode
-
-
-def export_encoder():
-    """Write the whole encoder in int8, by ONNX Runtime's own quantiser, unless it is there."""
-    if (FOLDER / "encoder.onnx").exists():
-        return
-    import torch
-    from onnxruntime.quantization import quantize_dynamic
-    from transformers import AutoModel, AutoTokenizer
-
-    from pwcmoe.training.onnx_export import to_onnx
-
-    class Mean(torch.nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.model = AutoModel.from_pretrained(ENCODER)
-
-        def forward(self, pieces):
-            return self.model(pieces).last_hidden_state.mean(1)
-
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    tokenizer = AutoTokenizer.from_pretrained(ENCODER).backend_tokenizer
-    tokenizer.no_padding()
-    tokenizer.save(str(FOLDER / "tokenizer.json"))
-    graph = to_onnx(Mean(), {"pieces": torch.ones(1, 5).long()}, ["vector"], free_axes=[1])
-    quantize_dynamic(graph, FOLDER / "encoder.onnx", per_channel=True, reduce_range=True)
-
-
-def onnx_encoder():
-    import onnxruntime
-    from tokenizers import Tokenizer
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(FOLDER / "encoder.onnx", options)
-    tokenizer = Tokenizer.from_file(str(FOLDER / "tokenizer.json"))
-    return lambda text: session.run(None, {"pieces": [tokenizer.encode(text).ids]})[0][0]
 
 
 async def serve(encode):

@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks import load, rivals
 from benchmarks.common import check, memory_mb, print_table, queries, times_ms
+from benchmarks.encoder import export_encoder
 from harness.processes import running, serving
 from harness.relay import Relay
 from pwcmoe import Classifier, Options, RemoteStation
@@ -49,7 +50,7 @@ def socket_bytes(address, connect, texts):
 
 def main():
     texts, find, edge = queries(400), rivals.presidio(), Classifier(offline=True)
-    rivals.export_encoder()
+    export_encoder()
 
     def masked(text):
         return rivals.redact(text, find(text)).encode()
@@ -109,7 +110,8 @@ def main():
                 1 / 3,
             ),
             ("rate over transformers", rate[OURS] / rate[PRESIDIO], ">=", 5),
-            ("rate over the int8 encoder", rate[OURS] / rate[ONNX], ">=", 2),
+            ("latency over the int8 encoder", latency[OURS] / latency[ONNX], "<=", 1),
+            ("rate over the int8 encoder", rate[OURS] / rate[ONNX], ">=", 3),
         ]
     )
 

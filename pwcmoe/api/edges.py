@@ -9,14 +9,11 @@ from google.protobuf.message import DecodeError
 
 from pwcmoe import extras
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.channel.live import LiveLink
 from pwcmoe.edge.answer import Answer
 from pwcmoe.edge.conversation import Conversation, Reply
 from pwcmoe.edge.device import Edge, PlannedQuery
 from pwcmoe.edge.masking import device_mask
 from pwcmoe.edge.options import Options
-from pwcmoe.edge.over_link import OverLink
-from pwcmoe.edge.remote import RemoteStation
 from pwcmoe.edge.reply_sender import ReplySender
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.hardware import cores
@@ -28,8 +25,17 @@ from pwcmoe.wire.v1.station_pb2 import ClassifyResponse
 
 if TYPE_CHECKING:
     from pwcmoe.basestation.station import Station
+    from pwcmoe.channel.live import LiveLink
+    from pwcmoe.edge.remote import RemoteStation
 
 _T = TypeVar("_T", Transport, ReplyTransport)
+
+
+def _connect(address: str) -> "RemoteStation":
+    # gRPC and asyncio take a fifth of the start, which an edge with no link need not pay.
+    from pwcmoe.edge.remote import RemoteStation
+
+    return RemoteStation(address)
 
 
 class _Client(Generic[_T]):
@@ -39,7 +45,7 @@ class _Client(Generic[_T]):
         if offline and station is not None:
             raise PwcmoeError("give a station or offline, not both")
         self._bundle, self._in_process = Bundle(model), station is None and not offline
-        self._opened = RemoteStation(station) if isinstance(station, str) else None
+        self._opened = _connect(station) if isinstance(station, str) else None
         self._station: _T | None = self._opened if isinstance(station, str) else station
         if self._in_process:
             extras.require_whole("with neither a station nor offline, the station in this process")
@@ -77,13 +83,15 @@ class Classifier(_Client[Transport]):
         offline: bool = False,
         policy: str | Path | Policy | None = None,
         detectors: Sequence[Detector] = (),
-        live: LiveLink | None = None,
+        live: "LiveLink | None" = None,
     ) -> None:
         super().__init__(model, station, offline)
         self._edge, self._live = Edge(self._bundle, load_policy(policy), detectors), live
         if self._in_process:
             self._station = self._own_station()
         if live is not None and self._station is not None:
+            from pwcmoe.edge.over_link import OverLink
+
             self._station = OverLink(self._station, live)
 
     @property

@@ -19,6 +19,8 @@ TRANSITION_STEP = 2
 """The unit of the moves between tags, in steps."""
 EXPONENTIALS = np.round(65_535 * np.exp(-np.arange(379) / STEPS_PER_NAT))
 """For a score that is so many steps below the best. The last is zero."""
+# NumPy takes these faster than Python's own numbers.
+_ZERO, _LIMIT = np.array(0.0), np.array(float(LIMIT))
 
 Arrays = Mapping[str, NDArray[Any]]
 Whole = NDArray[np.float64]
@@ -32,14 +34,14 @@ class Dense:
         self._weight, self._bias = arrays[f"{name}.weight"] * scale, arrays[f"{name}.bias"] * scale
 
     def __call__(self, x: Whole) -> Whole:
-        sums: Whole = x @ self._weight
+        sums: Whole = x.dot(self._weight)
         sums += self._bias
         np.floor(sums, out=sums)
         return sums
 
     def rectified(self, x: Whole) -> Whole:
         outputs = self(x)
-        return np.minimum(np.maximum(outputs, 0, out=outputs), LIMIT, out=outputs)
+        return np.minimum(np.maximum(outputs, _ZERO, out=outputs), _LIMIT, out=outputs)
 
 
 def windows(x: Whole) -> Whole:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
+import pwcmoe
 from pwcmoe.cli import flags, output
 from pwcmoe.display import printable
 
@@ -48,7 +49,7 @@ def classify(
     encoding: flags.Encoding = None,
 ) -> None:
     """Label a query. With neither --station nor --offline, a station runs in this process."""
-    from pwcmoe import Classifier, LinkProfile, LiveLink, Options, PwcmoeError
+    from pwcmoe import Classifier, LinkProfile, Options, PwcmoeError
     from pwcmoe.edge.selection import load_selector
 
     rows = _rows(text, file, flags.file_format(text_column, None, encoding))
@@ -67,7 +68,7 @@ def classify(
     )
     credentials = token, token_file, tls_cert, tls_key, tls_ca
     remote = _remote(station, offline, credentials, tls, stream)
-    radio = LiveLink(profile or LinkProfile(), seed=seed) if live else None
+    radio = pwcmoe.LiveLink(profile or LinkProfile(), seed=seed) if live else None
     classifier = Classifier(
         model,
         station=remote,
@@ -208,10 +209,10 @@ def _remote(
     tls: bool,
     stream: bool,
 ) -> "RemoteStation | None":
-    from pwcmoe import RemoteStation
-
     if station is None or (offline and station == os.environ.get("PWCMOE_STATION")):
         return None
+    from pwcmoe import RemoteStation
+
     return RemoteStation(station, security=flags.security(*credentials), tls=tls, stream=stream)
 
 

@@ -47,6 +47,8 @@ class Corrector:
     def __call__(self, masked: Masked) -> Meant:
         """Only a word that is private for no reason but its spelling is corrected."""
         words, private = meant = as_typed(masked)
+        if UNLISTED not in masked.types:
+            return meant
         for hidden, group in groupby(range(len(words)), masked.private.__getitem__):
             run = list(group) if hidden else []
             for i in run:

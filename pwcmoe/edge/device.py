@@ -1,6 +1,5 @@
 """The way of a query through the edge: mask, plan, send, merge."""
 
-import asyncio
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -51,6 +50,8 @@ class Edge:
         return planned.answer(response)
 
     async def aclassify(self, text: str, options: Options, station: Transport | None) -> Answer:
+        import asyncio
+
         planned = await asyncio.to_thread(self.prepare, text, options, online=station is not None)
         response = None
         if station is not None and planned.request is not None:

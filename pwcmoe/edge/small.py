@@ -1,5 +1,6 @@
 """The default edge, in NumPy. It is `pwcmoe.model.small_edge` in integers."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -59,7 +60,7 @@ class SmallModel(LocalModel):
 
     def odds(self, view: Sequence[int], positions: Sequence[int]) -> list[float]:
         hidden = self._layers["predictor.near"].rectified(windows(self._public(view)))
-        scores = self._layers["predictor.score"](hidden)[positions, 0]
+        scores = self._layers["predictor.score"](hidden).take(positions)
         odds: list[float] = exponentials(scores).tolist()
         return odds
 
@@ -77,16 +78,17 @@ class SmallModel(LocalModel):
             x[private], choices[private] = self._privacy_experts(_clipped(x[private] + told))
         hidden = self._local(x)
         vector = self._pool(hidden)
-        scores = (self._layers["head"](vector) / STEPS_PER_NAT).astype(np.float32)
-        total = np.logaddexp.reduce(scores[:-1])
-        own = Partial(scores[:-1] - total, float(total - scores[-1]))
+        scores = self._layers["head"](vector) / STEPS_PER_NAT
+        labels = scores[:-1] - (best := scores[:-1].max())
+        total = math.log(np.exp(labels).sum())
+        own = Partial((labels - total).astype(np.float32), float(best + total - scores[-1]))
         return LocalResult(own, choices, self._tags(hidden, vector))
 
     def merge(self, own: Partial, heard: Partial | None, known: Floats) -> Floats:
         return self._merge(own, heard, known)
 
     def _public(self, indices: Sequence[int]) -> Whole:
-        return self._table[[self._listed[index] for index in indices]].astype(np.float64)
+        return self._table.take([self._listed[index] for index in indices], 0).astype(np.float64)
 
     def _embed(self, words: Sequence[str]) -> Whole:
         indices = list(map(self._index, words))

@@ -35,7 +35,25 @@ class _Rule:
     type: str
     steps: tuple[_Step, ...]
     needs: frozenset[str]
-    """Sets of words without which it cannot match."""
+    """Names without which it cannot match."""
+
+
+class _Members(dict[str, int]):
+    """The tokens that have each name. A class's are worked out when a rule first asks."""
+
+    def __init__(self, known: dict[str, int], classes: dict[str, _Class]) -> None:
+        super().__init__(known)
+        self._classes = classes
+
+    def __missing__(self, name: str) -> int:
+        members = 0
+        for alternative in self._classes.get(name, ()):
+            bits = -1
+            for part, wanted in alternative:
+                bits &= self[part] if wanted else ~self[part]
+            members |= bits
+        self[name] = members
+        return members
 
 
 class Cues:
@@ -65,25 +83,12 @@ class Cues:
 
     def find(self, tokens: Sequence[Token]) -> Iterator[tuple[str, list[int]]]:
         """Each rule that matches, in the file's order: its type, and the tokens that it hides."""
-        having = self._having(tokens)
+        having = _Members(self._having(tokens), self._classes)
         present = frozenset(having)
-
-        def members(name: str) -> int:
-            if name not in having:
-                having[name] = 0
-                for alternative in self._classes.get(name, ()):
-                    bits = -1
-                    for part, wanted in alternative:
-                        bits &= members(part) if wanted else ~members(part)
-                    having[name] |= bits
-            return having[name]
-
         for rule in self._rules:
-            if rule.needs <= present:
-                hidden = _match(rule.steps, [members(step.name) for step in rule.steps])
-                if hidden:
-                    bits = f"{hidden >> 1:b}"[::-1]
-                    yield rule.type, [i for i, bit in enumerate(bits) if bit == "1"]
+            if rule.needs <= present and (hidden := _match(rule.steps, having)):
+                bits = f"{hidden >> 1:b}"[::-1]
+                yield rule.type, [i for i, bit in enumerate(bits) if bit == "1"]
 
     def _having(self, tokens: Sequence[Token]) -> dict[str, int]:
         """Token i is bit i + 1. The bits on either side stand for the query's two edges."""
@@ -124,8 +129,18 @@ class Cues:
             needed = int(least or not optional)
             steps += [_Step(name, n >= needed, hides) for n in range(int(most or 1))]
             hides = hides and not closes
-        needs = frozenset(s.name for s in steps if not s.optional and s.name in self._sets)
-        return _Rule(kind, tuple(steps), needs)
+        needs = (self._needs(step.name) for step in steps if not step.optional)
+        return _Rule(kind, tuple(steps), frozenset().union(*needs))
+
+    def _needs(self, name: str) -> frozenset[str]:
+        """The sets and built-in names that every token of this name has."""
+        if name not in self._classes:
+            return frozenset([name])
+        each = (
+            frozenset[str]().union(*(self._needs(part) for part, wanted in alternative if wanted))
+            for alternative in self._classes[name]
+        )
+        return frozenset.intersection(*each)
 
 
 def _phrases(listed: str | list[str]) -> list[tuple[str, ...]]:
@@ -137,7 +152,7 @@ def _classes_of(token: Token, opens_a_sentence: bool) -> list[str]:
     names = ["glued"] if token.glued else []
     if token.word == PLACEHOLDER:
         return [*names, "private", "word", *_DIGITS]
-    if not token.is_word:
+    if not token.word[0].isalnum():
         return [*names, "mark"]
     if not token.word.isalpha():
         count = sum(character.isnumeric() for character in token.word)
@@ -149,16 +164,16 @@ def _classes_of(token: Token, opens_a_sentence: bool) -> list[str]:
     return [*names, "word"]
 
 
-def _match(steps: Sequence[_Step], members: Sequence[int]) -> int:
+def _match(steps: Sequence[_Step], having: _Members) -> int:
     """The tokens that a hiding step takes in any match. A bit is the place before its token."""
-    reached = [-1]
-    for step, bits in zip(steps, members, strict=True):
-        reached.append((reached[-1] & bits) << 1 | (reached[-1] if step.optional else 0))
-        if not reached[-1]:
+    reached, places = [], -1
+    for name, optional, _ in steps:
+        reached.append(places)
+        if not (places := (places & having[name]) << 1 | (places if optional else 0)):
             return 0
     hidden, finishing = 0, -1
-    for step, bits, before in reversed(list(zip(steps, members, reached, strict=False))):
-        taken = finishing >> 1 & bits
-        hidden |= taken & before if step.hides else 0
-        finishing = taken | (finishing if step.optional else 0)
+    for (name, optional, hides), before in zip(reversed(steps), reversed(reached), strict=True):
+        taken = finishing >> 1 & having[name]
+        hidden |= taken & before if hides else 0
+        finishing = taken | (finishing if optional else 0)
     return hidden

@@ -127,12 +127,14 @@ class Mask:
 
     def _names(self, query: Query, cued: list[tuple[str, list[int]]]) -> _Types:
         """From the whole text, secrets included. So these may name a token, but never hide it."""
+        names: _Types = [None] * len(query.tokens)
+        if not cued and not any(map(str.isnumeric, set("".join(t.word for t in query.tokens)))):
+            return names
         numbers = [i for i, t in enumerate(query.tokens) if any(map(str.isnumeric, t.word))]
 
         def by_form(rules: Sequence[Rule]) -> list[tuple[str, range]]:
             return [(f.type, f.tokens) for rule in rules if numbers for f in rule.find(query, ())]
 
-        names: _Types = [None] * len(query.tokens)
         for kind, places in (
             *by_form(CERTAIN_FORMS),
             *(found for found in cued if found[0] not in _BROAD),

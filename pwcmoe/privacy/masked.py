@@ -50,7 +50,9 @@ class Masked:
 
     @property
     def spans(self) -> list[Span]:
-        spans = []
+        spans: list[Span] = []
+        if not any(self.types):
+            return spans
         for kind, group in groupby(zip(self.types, self.query.tokens, strict=True), lambda p: p[0]):
             if kind is not None:
                 tokens = [token for _, token in group]

@@ -7,6 +7,7 @@ describes the file.
 import io
 import zlib
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ TAGS = (None, "PERSON", "PLACE", "ADDRESS")
 DILATIONS = (1, 1, 2, 3)
 WEIGHT_SCALE = 128
 LIMIT = 127
+# NumPy takes these faster than Python's own numbers.
+_ZERO, _LIMIT = np.array(0, np.float32), np.array(LIMIT, np.float32)
 _SUFFIXES, _SHAPES = 96, 16
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -54,10 +57,10 @@ class Lexicon:
         self.unknown = len(KINDS), self._groups + GROUPS
 
     def __call__(self, cased: str, opens: bool) -> Features:
-        word = cased.casefold()
-        stem = word.removesuffix("'s")
-        kind, group = self._known.get(key(word)) or self._known.get(key(stem), self.unknown)
-        itself = self._own.get(key(word)) or self.suffix(word)
+        hashed = key(word := cased.casefold())
+        found = self._known.get(hashed)
+        kind, group = found or self._known.get(key(word.removesuffix("'s")), self.unknown)
+        itself = self._own.get(hashed) or self.suffix(word)
         return kind, group, itself, self._shapes + 2 * _shape(cased) + opens
 
     def suffix(self, word: str) -> int:
@@ -72,7 +75,7 @@ def _shape(cased: str) -> int:
         return 0
     if not cased[0].isalnum():
         return 1
-    if any(character.isnumeric() for character in cased):
+    if not (cased.isascii() and cased.isalpha()) and any(map(str.isnumeric, cased)):
         return 2
     if len(cased) == 1:
         return 3 + cased.isupper()
@@ -97,22 +100,26 @@ class Tagger:
             self.lexicon = Lexicon(stored)
             # No sum reaches 2^24, so float32 holds each exactly, and multiplies much faster.
             self._table = stored["table"].astype(np.float32)
-            self._layers = [
-                (stored[f"weight.{n}"].astype(np.float32), stored[f"bias.{n}"].astype(np.float32))
-                for n in range(len(DILATIONS) + 1)
-            ]
+            weights, biases = (
+                [stored[f"{k}.{n}"].astype(np.float32) for n in range(len(DILATIONS) + 1)]
+                for k in ("weight", "bias")
+            )
+        # The scale is a power of two, so dividing by it beforehand loses nothing.
+        self._layers = [
+            (weights[n] / WEIGHT_SCALE, biases[n] / WEIGHT_SCALE, dilation)
+            for n, dilation in enumerate(DILATIONS)
+        ]
+        self._last = weights[-1], biases[-1]
 
     def scores(self, words: Sequence[str]) -> NDArray[np.float32]:
         """[words, tags]"""
-        rows = np.array(self.lexicon.sentence(words), np.intp).reshape(-1, 4)
-        values: NDArray[np.float32] = self._table[rows].sum(1).clip(-LIMIT, LIMIT)
-        for n, dilation in enumerate(DILATIONS):
-            weight, bias = self._layers[n]
-            sums = windows(values, dilation) @ weight + bias
-            found = np.floor(sums / WEIGHT_SCALE).clip(0, LIMIT)
-            values = np.minimum(values + found, LIMIT) if n else found
-        weight, bias = self._layers[-1]
-        scores: NDArray[np.float32] = values @ weight + bias
+        rows = np.fromiter(chain.from_iterable(self.lexicon.sentence(words)), np.intp)
+        summed = self._table.take(rows.reshape(-1, 4).T, 0).sum(0)
+        values: NDArray[np.float32] = np.minimum(np.maximum(summed, -_LIMIT), _LIMIT)
+        for n, (weight, bias, dilation) in enumerate(self._layers):
+            found = np.maximum(np.floor(windows(values, dilation).dot(weight) + bias), _ZERO)
+            values = np.minimum(values + found if n else found, _LIMIT)
+        scores: NDArray[np.float32] = values.dot(self._last[0]) + self._last[1]
         return scores
 
     def find_all(self, cases: Sequence[Case]) -> list[list[Finding]]:

@@ -1,9 +1,11 @@
 """Cut a query into tokens, keeping the way back to the text as it was typed."""
 
+import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import regex
 
@@ -21,6 +23,7 @@ _WORD = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}\p{Cf}]*+"
 _TOKEN = regex.compile(
     rf"{_WORD}(?:['\u2019\u02bc`\u00b4]{_WORD})*+|[^\s\p{{Cc}}\p{{Cf}}]\p{{M}}*+"
 )
+_ASCII_TOKEN = re.compile(r"[A-Za-z0-9]++(?:'[A-Za-z0-9]++)*+|[!-~]")
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Default_Ignorable_Code_Point}\s]")
 _GAP = regex.compile(r"[\s\p{Cc}]")
 _DIGIT = regex.compile(r"\p{Nd}")
@@ -31,16 +34,19 @@ _LOOK_ALIKES = str.maketrans(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Token:
+class Token(NamedTuple):
     """A word or punctuation mark. `start` and `end` are code points in the typed text."""
 
     start: int
     end: int
-    cased: str = field(repr=False)
-    word: str = field(repr=False)
+    cased: str
+    word: str
     glued: bool
     """No white space stands between this token and the one before it."""
+
+    def __repr__(self) -> str:
+        """Without its word, which may be a secret."""
+        return f"Token(start={self.start}, end={self.end}, glued={self.glued})"
 
     @property
     def is_word(self) -> bool:
@@ -61,7 +67,17 @@ class Query:
             )
         self.text = text
         self.tokens = _tokenize(text)
-        self._typed = [t.start for t in self.tokens], [t.end for t in self.tokens]
+
+    @property
+    def normal(self) -> str:
+        return self._normal[0]
+
+    @cached_property
+    def _typed(self) -> tuple[list[int], list[int]]:
+        return [t.start for t in self.tokens], [t.end for t in self.tokens]
+
+    @cached_property
+    def _normal(self) -> tuple[str, list[int], list[int]]:
         starts, ends, parts, position = [], [], [], 0
         for token in self.tokens:
             if position and not token.glued:
@@ -71,8 +87,7 @@ class Query:
             starts.append(position)
             position += len(token.cased)
             ends.append(position)
-        self.normal = "".join(parts)
-        self._normal = starts, ends
+        return "".join(parts), starts, ends
 
     def tokens_in_text(self, start: int, end: int) -> range:
         """The tokens that overlap a stretch of the typed text."""
@@ -80,7 +95,7 @@ class Query:
 
     def tokens_in_normal(self, start: int, end: int) -> range:
         """The tokens that overlap a stretch of the normal form."""
-        return _overlapping(*self._normal, start, end)
+        return _overlapping(*self._normal[1:], start, end)
 
 
 def collapse(tokens: Sequence[Token], hidden: Sequence[bool]) -> tuple[list[str], list[int]]:
@@ -96,12 +111,16 @@ def _overlapping(starts: list[int], ends: list[int], start: int, end: int) -> ra
 
 
 def _tokenize(text: str) -> tuple[Token, ...]:
-    tokens: list[Token] = []
-    for match in _TOKEN.finditer(text):
+    tokens, last = [], 0
+    # Nearly every query is plain, and then so are its words and its gaps.
+    plain = text.isascii() and "`" not in text
+    for match in (_ASCII_TOKEN if plain else _TOKEN).finditer(text):
         start, end = match.span()
-        cased = _normalise(match[0][:_MAX_TOKEN_CHARACTERS])
-        glued = bool(tokens) and not _GAP.search(text, tokens[-1].end, start)
+        cased = match[0][:_MAX_TOKEN_CHARACTERS]
+        cased = cased if plain else _normalise(cased)
+        glued = last > 0 and (last == start or not (plain or _GAP.search(text, last, start)))
         tokens.append(Token(start, end, cased, cased.casefold(), glued))
+        last = end
     return tuple(tokens)
 
 

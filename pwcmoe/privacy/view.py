@@ -21,4 +21,6 @@ class PublicView:
 
 def run_starts(private: Sequence[bool]) -> list[int]:
     """The token at which each position starts once every private run has become one blank."""
+    if not any(private):
+        return list(range(len(private)))
     return [i for i in range(len(private)) if not (i and private[i] and private[i - 1])]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -25,6 +26,7 @@ class Partial:
     log_mass: float = 0.0
 
 
+@cache
 def _entry(labels: int) -> np.dtype[np.void]:
     return np.dtype([("label", "u1" if labels <= 256 else "<u2"), ("cost", "u1")])
 
@@ -57,9 +59,10 @@ def decode_scores(data: bytes, labels: int) -> Floats:
     listed, costs = entries["label"].tolist(), entries["cost"].tolist()
     if max(listed) >= labels or len(set(listed)) < len(listed) or costs != sorted(costs):
         raise WireError("the scores are not a ranking of labels")
-    scores = np.full(labels, costs[-1], np.float32)
-    scores[listed] = costs
-    return scores / np.float32(-_STEPS_PER_NAT)
+    scores = np.full(labels, costs[-1] / -_STEPS_PER_NAT, np.float32)
+    for label, cost in zip(listed, costs, strict=True):
+        scores[label] = cost / -_STEPS_PER_NAT
+    return scores
 
 
 def encode_new_labels(chances: Mapping[str, float]) -> list[NewLabel]:
