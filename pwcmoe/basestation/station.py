@@ -13,7 +13,7 @@ from pwcmoe.basestation.backends import check_device
 from pwcmoe.basestation.hosted import HostedModel
 from pwcmoe.basestation.replies import HostedReplies
 from pwcmoe.bundle.parts import Worlds
-from pwcmoe.bundle.store import BUILT_IN, RELEASED, Bundle
+from pwcmoe.bundle.store import RELEASED, Bundle
 from pwcmoe.errors import BundleError, PwcmoeError
 from pwcmoe.pac.ledger import Account, Ledger
 from pwcmoe.progress import log
@@ -31,8 +31,8 @@ class _Hosted(NamedTuple):
 
 
 class Station:
-    """Hosts bundles, chosen by fingerprint; with none named, the built-in one, which also answers
-    the built-in edge of release 0.1.
+    """Hosts bundles, chosen by fingerprint; with none named, the built-in one. A station
+    for that one's contract also answers the built-in edge of release 0.1.
 
     `language_model` writes the replies for bundles that were not trained to reply. A PAC bundle
     needs a `ledger`, which is the only state that a station keeps.
@@ -56,8 +56,7 @@ class Station:
         self.account = _open_account(bundles, ledger)
         try:
             self._shared = None if language_model is None else self._writer(language_model)
-            self._hosted = {bundle.fingerprint: self._host(bundle) for bundle in bundles}
-            self._released = self._for_released_edges()
+            self._take({bundle.fingerprint: self._host(bundle) for bundle in bundles})
         except BaseException:
             self.close()
             raise
@@ -92,7 +91,7 @@ class Station:
         `PwcmoeError`, and every bundle stays as it was.
         """
         with self._reloading:
-            self._hosted = {key: self._revised(old) for key, old in self._hosted.items()}
+            self._take({key: self._revised(old) for key, old in self._hosted.items()})
 
     def close(self) -> None:
         """Let go of the ledger."""
@@ -113,7 +112,7 @@ class Station:
         return model
 
     def _find(self, fingerprint: int) -> _Hosted:
-        if (hosted := self._hosted.get(fingerprint) or self._released.get(fingerprint)) is None:
+        if (hosted := self._answering.get(fingerprint)) is None:
             message = f"no bundle with fingerprint {fingerprint:08x} is hosted here"
             raise RequestError(Status.FAILED_PRECONDITION, message)
         return hosted
@@ -126,13 +125,15 @@ class Station:
         replies = None if self._shared is None else HostedReplies(bundle, self._shared)
         return _Hosted(bundle, model, replies)
 
-    def _for_released_edges(self) -> dict[int, _Hosted]:
-        for hosted in self._hosted.values():
-            if hosted.labels and hosted.bundle.path.resolve() == BUILT_IN.resolve():
-                old = Bundle(RELEASED)
-                replies = None if self._shared is None else HostedReplies(old, self._shared)
-                return {old.fingerprint: _Hosted(old, hosted.labels.for_contract(old), replies)}
-        return {}
+    def _take(self, hosted: dict[int, _Hosted]) -> None:
+        answering = dict(hosted)
+        if (built_in := hosted.get(Bundle().fingerprint)) and built_in.labels:
+            old = Bundle(RELEASED)
+            replies = None if self._shared is None else HostedReplies(old, self._shared)
+            answering.setdefault(
+                old.fingerprint, _Hosted(old, built_in.labels.for_contract(old), replies)
+            )
+        self._hosted, self._answering = hosted, answering
 
     def _writer(self, source: str | Bundle, account: Account | None = None) -> "Writer":
         extras.require("reply", "writing replies")

@@ -25,6 +25,13 @@ Uplink = Literal["indices", "embeddings"]
 Downlink = Literal["scores", "vector", "label", "text"]
 
 
+def in_twin(name: str) -> str:
+    """Where a bundle keeps a file of its twin. Each part's stay inside that part, so that whoever
+    is not given a part is not given the twin's either."""
+    part, _, rest = name.partition("/")
+    return f"{part}/{TWIN}/{rest}" if part in (EDGE, STATION) else f"{TWIN}/{name}"
+
+
 def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 

@@ -25,6 +25,7 @@ from pwcmoe.bundle.parts import (
     Part,
     StationPart,
     Worlds,
+    in_twin,
     own_digest,
     sha256,
 )
@@ -67,7 +68,7 @@ class Bundle:
     @cached_property
     def station(self) -> StationPart:
         # A station that was trained later stands beside the old manifest, which devices keep.
-        if self._station_1 is not None and not (self.path / STATION / PART).exists():
+        if self._station_1 is not None and not self.locate(f"{STATION}/{PART}").exists():
             return self._station_1
         return self._part(STATION, TypeAdapter[StationPart](StationPart))
 
@@ -110,7 +111,12 @@ class Bundle:
         """A bundle of the same run that has not learned the held-out rows, if there is one."""
         if not self.record.every_row:
             return self
-        return Bundle(self.path / TWIN) if (self.path / TWIN / MANIFEST).exists() else None
+        needed = map(in_twin, (MANIFEST, EDGE, STATION))
+        return Bundle(self.path / TWIN) if all((self.path / n).exists() for n in needed) else None
+
+    def locate(self, name: str) -> Path:
+        shared = self.path.parent / in_twin(name)
+        return shared if self.path.name == TWIN and shared.exists() else self.path / name
 
     @property
     def classifies(self) -> bool:
@@ -187,12 +193,12 @@ class Bundle:
             ) from None
 
     def _has(self, part: str) -> bool:
-        return any((self.path / part).glob("[!.]*"))
+        return any(self.locate(part).glob("[!.]*"))
 
     def _bytes(self, name: str) -> bytes:
         part, slash, _ = name.partition("/")
         try:
-            return (self.path / name).read_bytes()
+            return self.locate(name).read_bytes()
         except OSError as error:
             if slash and not self._has(part):
                 raise BundleError(f"{self.path} has no {part} part") from None

@@ -17,6 +17,7 @@ from pwcmoe.bundle.parts import (
     TWIN,
     Contract,
     Part,
+    in_twin,
     own_digest,
     sha256,
 )
@@ -72,10 +73,10 @@ def _written(folder: Path) -> set[str]:
     names = {MANIFEST, CODEBOOK}
     for part in (EDGE, STATION):
         with suppress(BundleError):
-            if (folder / part).exists():
+            if bundle.locate(part).exists():
                 names |= {f"{part}/{PART}", *getattr(bundle, part).checksums}
-    return names | {f"{TWIN}/{name}" for name in _written(folder / TWIN)}
+    return names | set(map(in_twin, _written(folder / TWIN)))
 
 
 _NAMES = (CODEBOOK, f"{EDGE}/{PART}", f"{STATION}/{PART}", *layout.FILES)
-BUNDLE = FolderKind(_written, (*_NAMES, *(f"{TWIN}/{name}" for name in (MANIFEST, *_NAMES))))
+BUNDLE = FolderKind(_written, (*_NAMES, *map(in_twin, (MANIFEST, *_NAMES))))

@@ -52,7 +52,10 @@ LanguageModel = Annotated[
 ]
 Public = Annotated[
     str | None,
-    Option(help="Public text for the codebook and the router: clinc150, the default, or a file."),
+    Option(
+        help="Public text: clinc150 or a file. Private and PAC training take their codebook from "
+        "it, and clinc150 by default. Ordinary training learns from it what is out of scope."
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int, Option(min=0, help="Seeds everything that is random.")]

@@ -42,7 +42,7 @@ def device_mask(
         for name in bundle.edge.checksums:
             if name.startswith(f"{OWN_NER}/"):
                 bundle.read(name)
-        stored = stored.model_copy(update={"ner": f"builtin:{bundle.path.resolve() / OWN_NER}"})
+        stored = stored.model_copy(update={"ner": f"builtin:{bundle.locate(OWN_NER).resolve()}"})
     return Mask(codebook, stored, detectors, added, language=language)
 
 

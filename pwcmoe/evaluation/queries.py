@@ -76,8 +76,8 @@ def load_queries(
 def twin_of(bundle: Bundle) -> Bundle:
     if (twin := bundle.twin) is None:
         raise PwcmoeError(
-            f"{bundle.path} has learned all of these rows, and lacks the {TWIN} folder of the twin "
-            "that has not; name a file of other rows"
+            f"{bundle.path} has learned all of these rows, and lacks the {TWIN} folders of the "
+            "twin that has not; name a file of other rows"
         )
     if twin is not bundle:
         log.info("It learned those too in the end, so its twin in %s stands in for it", twin.path)

@@ -19,6 +19,7 @@ from pwcmoe.bundle.parts import (
     NewLabelWeights,
     Worlds,
     describe_parts,
+    in_twin,
     sha256,
     short_digest,
 )
@@ -63,17 +64,22 @@ def write_bundle(
 ) -> Manifest:
     """`split` is the training and the held-out rows, for the verdict."""
     record = _record(job, exported, source, guarantee)
+
+    def write(**results: Any) -> None:
+        own = record.model_copy(update={"every_row": exported.twin is not None})
+        write_files(folder, _files(job, exported, own, results))
+        if exported.twin is not None:
+            files = _files(job, exported.twin, record, results)
+            write_files(folder, {in_twin(name): content for name, content in files.items()})
+
     with BUNDLE.replacing(job.out) as folder:
-        measured = folder if exported.twin is None else folder / TWIN
-        _write(job, exported.twin or exported, record, measured)
+        write()
         if split is not None:
-            verdict = job.measure(measured, *split, job.policy)
-            results = {"verdict": verdict, "held_out": held_out and tuple(held_out)}
-            _write(job, exported.twin or exported, record, measured, **results)
-            if exported.twin is not None:
-                _write(
-                    job, exported, record.model_copy(update={"every_row": True}), folder, **results
-                )
+            measured = folder if exported.twin is None else folder / TWIN
+            write(
+                verdict=job.measure(measured, *split, job.policy),
+                held_out=held_out and tuple(held_out),
+            )
         return Bundle(folder).manifest
 
 
@@ -94,9 +100,7 @@ def _record(
     )
 
 
-def _write(
-    job: Job, exported: Exported, record: TrainingRecord, folder: Path, **results: Any
-) -> None:
+def _files(job: Job, exported: Exported, record: TrainingRecord, results: dict[str, Any]) -> Files:
     """Only the station's record gets the `results`."""
     if isinstance(exported.edge, Bundle):
         fingerprint, device = exported.edge.contract.fingerprint, exported.edge.device_files()
@@ -107,7 +111,7 @@ def _write(
     if isinstance(station, Worlds):
         facts["salt"] = secrets.token_hex(16)
     described = part_file(STATION, station.model_copy(update=facts), fingerprint, exported.station)
-    write_files(folder, device | exported.station | described)
+    return device | exported.station | described
 
 
 def _device(

@@ -14,6 +14,8 @@ from torch import Tensor, nn
 
 from pwcmoe.training.quantise import quantise
 
+OPSET = 20
+
 
 @contextmanager
 def _quiet() -> Iterator[None]:
@@ -41,7 +43,7 @@ def to_onnx(
             input_names=list(inputs),
             output_names=list(outputs),
             dynamic_shapes=[axes] * len(inputs),
-            opset_version=20,
+            opset_version=OPSET,
             verbose=False,
         )
         assert program is not None

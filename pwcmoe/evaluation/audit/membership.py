@@ -23,6 +23,7 @@ from pwcmoe.dp.trainer import Trainer
 from pwcmoe.edge.masking import stored_policy
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.evaluation.audit import attacks
+from pwcmoe.evaluation.queries import twin_of
 from pwcmoe.evaluation.report import Report, Row, Table
 from pwcmoe.evaluation.trial import UNLIMITED, Trial
 from pwcmoe.hardware import cores
@@ -50,8 +51,10 @@ def audit_membership(
     public: str | Path | None,
     seed: int,
 ) -> Report:
-    trial = Trial(model, policy, cores())
-    bundle, manifest = trial.bundle, trial.bundle.manifest
+    bundle = Bundle(model)
+    bundle.check_classifies()
+    bundle.check_needs_no_ledger()
+    manifest = bundle.manifest
     if data is None and manifest.data.name not in named.NAMES:
         raise PwcmoeError(f"{bundle.path} was trained on a file; name that file")
     data = data or manifest.data.name
@@ -59,7 +62,8 @@ def audit_membership(
     if public == "file" or public == data:
         raise PwcmoeError("name the public text with --public")
     examples = load_examples(data, "train", form)
-    rows = [_bundle_row(trial, *_sides(bundle, examples), seed)]
+    sides = _sides(bundle, examples)
+    rows = [_bundle_row(Trial(twin_of(bundle).path, policy, cores()), *sides, seed)]
 
     config, settings = manifest.config, None
     if manifest.guarantee is not None:

@@ -1,0 +1,39 @@
+"""How often the built-in bundle is `unsure`: in scope, on other subjects, and on refusals."""
+
+from benchmarks.common import check, print_table
+from pwcmoe.data.datasets import load_examples, load_out_of_scope
+from pwcmoe.evaluation.statistics import share
+from pwcmoe.evaluation.trial import OFFLINE, UNLIMITED, Trial
+
+INSIDE, OUTSIDE = "Banking77's test queries", "CLINC150's out-of-scope test queries"
+# Model-written. Training has the openings of the first kind, and none of the second.
+REQUESTS = """close my account, cancel my transfer, change my PIN, order a new card, top up by card,
+exchange my money, activate my card, get a refund, verify my identity, get a virtual card""".split(
+    ","
+)
+REFUSALS = {
+    "refusals with an opening that it learned": ["I do not want to {}", "Please don't {}"],
+    "other refusals": ["I'd rather not {}", "{}? No, thanks", "I have decided not to {}"],
+}
+
+
+def main():
+    trial, rows = Trial(None, threads=2), {}
+    sets = {
+        INSIDE: [e.text for e in load_examples("banking77", "test")],
+        OUTSIDE: load_out_of_scope("clinc150"),
+    }
+    sets |= {
+        k: [f.format(r.strip()) for f in frames for r in REQUESTS] for k, frames in REFUSALS.items()
+    }
+    for name, texts in sets.items():
+        queries, rows[name] = trial.read(texts), {"queries": name, "count": len(texts)}
+        for column, options in {"with the station": UNLIMITED, "no link": OFFLINE}.items():
+            rows[name][column] = share([a.unsure for a in trial.answers(queries, options)]).value
+    print_table(list(rows.values()))
+    inside, outside = (rows[name]["with the station"] for name in (INSIDE, OUTSIDE))
+    check([("% unsure in scope", inside, "<=", 6), ("% unsure out of scope", outside, ">=", 90)])
+
+
+if __name__ == "__main__":
+    main()
