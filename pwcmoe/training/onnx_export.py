@@ -14,8 +14,6 @@ from torch import Tensor, nn
 
 from pwcmoe.training.quantise import quantise
 
-OPSET = 20
-
 
 @contextmanager
 def _quiet() -> Iterator[None]:
@@ -43,7 +41,7 @@ def to_onnx(
             input_names=list(inputs),
             output_names=list(outputs),
             dynamic_shapes=[axes] * len(inputs),
-            opset_version=OPSET,
+            opset_version=20,
             verbose=False,
         )
         assert program is not None

@@ -1,4 +1,4 @@
-"""Run a graph's large matrix products in int8, with a scale for each token.
+"""Keep a graph's large tables and matrix products in int8, with a scale for each token.
 
 ONNX Runtime's dynamic quantiser takes one scale over the whole batch, which would let one
 client's query change another's answer. Its block-wise one does not, but runs at half the speed.
@@ -39,13 +39,19 @@ def quantise(model: onnx.ModelProto) -> None:
         return name
 
     for node in graph.node:
+        if node.op_type == "Gather" and node.input[0] in large:
+            (name, rows), (y,) = node.input, node.output
+            table, scales = _rounded(numpy_helper.to_array(large[name]), _INPUT_STEPS)
+            found = add("Gather", [constant(f"{name}_quantized", table), rows], f"{y}_steps")
+            found = add("Cast", [found], f"{y}_floats", to=onnx.TensorProto.FLOAT)
+            nodes.append(helper.make_node("Mul", [found, constant(f"{name}_scale", scales)], [y]))
+            continue
         if node.op_type != "MatMul" or node.input[1] not in large:
             nodes.append(node)
             continue
         (x, name), (y,) = node.input, node.output
-        weights = numpy_helper.to_array(large[name])
-        scales = np.maximum(abs(weights).max(0), 1e-12) / _WEIGHT_STEPS
-        steps = constant(f"{name}_quantized", np.round(weights / scales).astype(np.int8))
+        weights, scales = _rounded(numpy_helper.to_array(large[name]), _WEIGHT_STEPS)
+        steps = constant(f"{name}_quantized", weights)
         step = constant("int8_step", np.array(1 / _INPUT_STEPS, np.float32))
         middle = constant("int8_middle", np.array(128, np.uint8))
         floor = constant("int8_floor", np.array(1e-6, np.float32))
@@ -63,3 +69,8 @@ def quantise(model: onnx.ModelProto) -> None:
     kept += [numpy_helper.from_array(value, name) for name, value in constants.items()]
     graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, kept))
     model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+
+
+def _rounded(weights: NDArray[Any], steps: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    scales = np.maximum(abs(weights).max(0), 1e-12) / steps
+    return np.round(weights / scales).astype(np.int8), scales

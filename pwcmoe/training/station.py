@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import torch
@@ -46,6 +46,8 @@ class StationTrainer:
     config: Config
     loop: Loop
     anchor: Anchor | None = None
+    frozen: dict[tuple[int, ...], Tensor] = field(default_factory=dict)
+    """What an encoder that never changes has made of each message."""
 
     def train(self, take_over: Callable[[], None] | None = None) -> None:
         """With `take_over`, which copies a trained station, the schedule is a third as long."""
@@ -209,13 +211,17 @@ class StationTrainer:
     def _read(self, messages: list[Message]) -> list[tuple[Tensor, int]]:
         """The reader's output for each message, in half precision to halve the cache."""
 
-        def run(chunk: list[Message]) -> list[tuple[Tensor, int]]:
+        def run(chunk: list[tuple[int, ...]]) -> list[Tensor]:
             with quick_precision(self.model.device):
-                hidden, present = self.model.read([words for words, _ in chunk])
-            rows = zip(hidden, present.sum(1).clamp(min=1).tolist(), chunk, strict=True)
-            return [(row[:n].to("cpu", torch.float16), label) for row, n, (_, label) in rows]
+                hidden, present = self.model.read(chunk)
+            rows = zip(hidden, present.sum(1).clamp(min=1).tolist(), strict=True)
+            return [row[:length].to("cpu", torch.float16) for row, length in rows]
 
-        return map_by_length(run, messages, lambda message: len(message[0]), description="Encoding")
+        changes = self.config.budget_epochs or not isinstance(self.model.side.reader, Encoder)
+        known = {} if changes else self.frozen
+        new = sorted({tuple(words) for words, _ in messages}.difference(known))
+        known.update(zip(new, map_by_length(run, new, len, description="Encoding"), strict=True))
+        return [(known[tuple(words)], label) for words, label in messages]
 
     def _vectors(self, read: list[tuple[Tensor, int]]) -> tuple[Tensor, Tensor]:
         """What the head's last layer is given for each row, and the labels."""

@@ -180,4 +180,4 @@ def test_a_request_is_negated_unless_its_label_has_refusals_of_its_own():
 def test_a_made_up_query_near_a_row_is_no_outlier():
     own = torch.eye(8)[:2].repeat(5, 1)
     candidates = torch.nn.functional.normalize(torch.eye(8)[2:] + torch.eye(6, 8) * 2)
-    assert are_outliers(candidates, own) == [False, False, True, True, True, True]
+    assert are_outliers(candidates, own, 0.5) == [False, False, True, True, True, True]

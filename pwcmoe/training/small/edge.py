@@ -26,7 +26,9 @@ _NEAR, _OUTLIERS, _GENERAL = 2.0, 0.2, 0.2
 _MAX_NEAR = 9000
 _UNKNOWN_SHARE, _BLANK_SHARE = 0.1, 0.05
 """Of all words, those that are read by their spelling alone, and those that lose even that."""
-_MISSPELT_SHARE = 0.6
+_MISSPELT_SHARE, _HURRIED_SHARE = 0.6, 0.3
+_PRIOR_SHARE = 0.2
+"""How far rare labels are favoured. More helps where traffic is even, and costs where it is not."""
 _LABEL_SMOOTHING = 0.1
 _SLOT_WEIGHT = 0.6
 
@@ -81,10 +83,15 @@ def train_edge(
     ]
     draws = [(pool, count) for pool, count in draws if pool]
     targets = cache(lambda: _targets(lessons, part, edge.head.out_features))
+    counts = (
+        torch.tensor([row.label for row in part.own]).bincount(minlength=edge.head.out_features - 1)
+        + 1.0
+    )
+    favour = F.pad(_PRIOR_SHARE * (counts / counts.mean()).log(), (0, 1)).to(device)
 
     def draw(rng: random.Random) -> list[Lesson]:
         rows = part.own * (own // len(part.own)) + rng.sample(part.own, own % len(part.own))
-        rows = [_misspelt(row, lessons, rng) for row in rows]
+        rows = [_hurried(_misspelt(row, lessons, rng), lessons, rng) for row in rows]
         rows += [row for pool, count in draws for row in rng.choices(pool, k=count)]
         return [_with_aside(row, lessons.asides, config.insert_share, rng) for row in rows]
 
@@ -98,7 +105,7 @@ def train_edge(
         reading, numbers = edge(vectors, kinds, present), [row.vector for row in rows]
         wanted = lessons.vectors[numbers] - meant
         distance = 1 - F.cosine_similarity(student.imitate(reading.vector), wanted.to(device))
-        total: Tensor = F.cross_entropy(reading.logits, targets()[numbers].to(device))
+        total: Tensor = F.cross_entropy(reading.logits + favour, targets()[numbers].to(device))
         total += config.distillation * distance.mean() + config.lambda_lb * reading.imbalance
         if edge.slots is not None and (marked := [i for i, r in enumerate(rows) if r.tags]):
             tags, tagged = pad([rows[i].tags or [] for i in marked], device)
@@ -150,6 +157,17 @@ def _misspelt(row: Lesson, lessons: Lessons, rng: random.Random) -> Lesson:
     words, kinds = list(row.words), list(row.kinds)
     words[i], kinds[i] = rng.choice(lessons.slips[words[i]])
     return row._replace(words=words, kinds=kinds)
+
+
+def _hurried(row: Lesson, lessons: Lessons, rng: random.Random) -> Lesson:
+    """Without its last mark, which people leave out far more often than data sets do."""
+    if (
+        len(row.words) < 2
+        or lessons.words[row.words[-1]] not in ".?!"
+        or rng.random() >= _HURRIED_SHARE
+    ):
+        return row
+    return row._replace(words=row.words[:-1], kinds=row.kinds[:-1], tags=row.tags and row.tags[:-1])
 
 
 def _with_aside(row: Lesson, asides: Sequence[Lesson], share: float, rng: random.Random) -> Lesson:

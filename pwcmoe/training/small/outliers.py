@@ -21,6 +21,8 @@ Encode = Callable[[Sequence[Words]], Tensor]
 _QUANTILE = 0.05
 # Rows from a template all have a twin, and then the quantile alone would spare no paraphrase.
 _MAX_LIKENESS = 0.5
+# Public text is on another subject to begin with, where a swap may have left the subject alone.
+_MAX_PUBLIC_LIKENESS = 0.7
 _HELD_OUT_SHARE = 0.2
 _CHUNK = 1024
 
@@ -58,19 +60,22 @@ def find_outliers(job: Job, rows: Rows, encode: Encode) -> Outliers:
         (found.training, labelled(rows.training), groups[held:], size),
         (found.held_out, labelled(rows.validation), groups[:held], size // 10),
     ):
-        far = [*variants.far(source, count), *map(words_of, chain(*public))]
-        strange = are_outliers(encode(far), own)
-        outliers += compress(far, strange)
-        found.doubtful.extend(w for w, outlier in zip(far, strange, strict=True) if not outlier)
+        for far, limit in (
+            (variants.far(source, count), _MAX_LIKENESS),
+            (list(map(words_of, chain(*public))), _MAX_PUBLIC_LIKENESS),
+        ):
+            strange = are_outliers(encode(far), own, limit) if far else []
+            outliers += compress(far, strange)
+            found.doubtful.extend(w for w, out in zip(far, strange, strict=True) if not out)
         outliers += variants.negated(source, count // 5)
     return found
 
 
-def are_outliers(candidates: Tensor, own: Tensor) -> list[bool]:
+def are_outliers(candidates: Tensor, own: Tensor, max_likeness: float) -> list[bool]:
     """Likeness runs from 0, for two unrelated queries, to 1."""
     unrelated = candidates.mean(0) @ own.mean(0)
     among_own = _nearest(own, own, 2).quantile(_QUANTILE)
-    limit = min(among_own, unrelated + _MAX_LIKENESS * (1 - unrelated))
+    limit = min(among_own, unrelated + max_likeness * (1 - unrelated))
     return (_nearest(candidates, own, 1) < limit).tolist()
 
 
