@@ -12,6 +12,7 @@ _MODULES = {
     "private": (*_TRAIN, "opacus"),
     "flower": (*_TRAIN, "opacus", "flwr"),
     "dask": ("distributed",),
+    "web": ("ziglang",),
 }
 
 

@@ -130,12 +130,31 @@ def audit_membership(
     return membership.audit_membership(data, model, policy, form, public, seed)
 
 
-def export(out: str | Path, *, target: str, model: str | Path | None = None) -> Manifest:
-    """Write what a device needs of a bundle, and nothing that belongs to its station."""
-    if target != "python":
-        raise PwcmoeError(f"unknown target '{target}'; choose from python")
-    export_edge(Bundle(model), Path(out))
-    return Bundle(out).manifest
+def export(
+    out: str | Path,
+    *,
+    target: str,
+    model: str | Path | None = None,
+    policy: str | Path | Policy | None = None,
+) -> Manifest:
+    """Write what a device needs of a bundle, and nothing that belongs to its station.
+
+    `target` is `python`, `c` or `web`. The last two read no policy at run time, so `policy` is
+    built into their model.
+    """
+    if target not in ("python", "c", "web"):
+        raise PwcmoeError(f"unknown target '{target}'; choose from python, c, web")
+    bundle = Bundle(model)
+    if target == "python":
+        if policy is not None:
+            raise PwcmoeError("the Python edge takes its policy when it runs, and not at export")
+        export_edge(bundle, Path(out))
+        return Bundle(out).manifest
+    extras.require_whole(f"--target {target}")
+    from pwcmoe.runtime.folders import export_c, export_web
+
+    (export_c if target == "c" else export_web)(bundle, Path(out), load_policy(policy))
+    return bundle.manifest
 
 
 def _check_for_devices(old: Bundle, config: Config, guarded: bool) -> None:

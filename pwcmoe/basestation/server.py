@@ -5,9 +5,10 @@ import concurrent.futures
 import gc
 import threading
 import traceback
+from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -19,17 +20,20 @@ from pwcmoe.basestation.forks import no_forks
 from pwcmoe.basestation.limits import RateLimit
 from pwcmoe.basestation.metrics import Metrics
 from pwcmoe.basestation.reply_queue import ReplyQueue
-from pwcmoe.basestation.service import Service
+from pwcmoe.basestation.service import MAX_REQUEST_BYTES, Service
 from pwcmoe.basestation.station import Station
 from pwcmoe.errors import PwcmoeError
-from pwcmoe.wire.addresses import Address
+from pwcmoe.wire.addresses import Address, parse_origin
 from pwcmoe.wire.security import Security
 from pwcmoe.wire.station import SERVICE
+
+if TYPE_CHECKING:
+    from pwcmoe.basestation.http import HttpListener
 
 _OPTIONS = (
     # Otherwise a second station silently shares the port.
     ("grpc.so_reuseport", 0),
-    ("grpc.max_receive_message_length", 4 << 20),
+    ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
     # Window probes would cost a narrow link 34 bytes each way.
     ("grpc.http2.bdp_probe", 0),
 )
@@ -51,6 +55,8 @@ class ServerOptions:
     metrics: str | None = None
     grace_s: float = 5.0
     max_connection_age_s: float = 30.0
+    http: str | None = None
+    allow_origins: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name in ("rate_limit_per_s", "max_batch", "max_queue", "max_replies", "grace_s"):
@@ -61,7 +67,12 @@ class ServerOptions:
         if self.security.tls_ca and not self.security.tls_cert:
             raise PwcmoeError("mutual TLS needs the station's own --tls-cert and --tls-key")
         protected = bool(self.security.tls_cert) or self.allow_plaintext
-        Address.parse(self.listen).check_protected(protected, "--tls-cert and --tls-key")
+        for address in (self.listen,) if self.http is None else (self.listen, self.http):
+            Address.parse(address).check_protected(protected, "--tls-cert and --tls-key")
+        if isinstance(self.allow_origins, str):
+            raise PwcmoeError("allow_origins must be a list of origins")
+        if set(map(parse_origin, self.allow_origins)) and self.http is None:
+            raise PwcmoeError("--allow-origin needs --http")
 
 
 class Server:
@@ -74,6 +85,8 @@ class Server:
         self._station, self._options = station, options or ServerOptions()
         self._stopping: concurrent.futures.Future[None] = concurrent.futures.Future()
         self.metrics_address: str | None = None
+        self.http_url: str | None = None
+        self._http: HttpListener | None = None
         started: concurrent.futures.Future[str] = concurrent.futures.Future()
         self._thread = threading.Thread(
             target=self._serve, args=[started], name="pwcmoe-server", daemon=True
@@ -128,6 +141,8 @@ class Server:
             left.set_function(lambda: account.left)
         token = options.security.authorization
         service = Service(self._station, batcher, replies, metrics, token, limit)
+        if options.http is not None:
+            await self._serve_http(Address.parse(options.http), service, stack)
         # An edge looks its station's name up again only when a connection ends. Calls in hand
         # keep an aged connection for as long as they need it.
         age = ("grpc.max_connection_age_ms", round(options.max_connection_age_s * 1000))
@@ -147,10 +162,11 @@ class Server:
     async def _drain(self, server: grpc.aio.Server, service: Service) -> None:
         """gRPC alone would also wait for streams that carry no work, such as a health watch."""
         graceful = asyncio.create_task(server.stop(self._options.grace_s))
+        http = [asyncio.create_task(self._http.stop())] if self._http else []
         with suppress(TimeoutError):
             await asyncio.wait_for(service.finish(), self._options.grace_s)
         await server.stop(_LINGER_S)
-        await graceful
+        await asyncio.gather(graceful, *http)
         # gRPC prints a traceback for each call that is still unwinding when the loop closes.
         if unwinding := asyncio.all_tasks() - {asyncio.current_task()}:
             await asyncio.wait(unwinding, timeout=1)
@@ -167,6 +183,16 @@ class Server:
             return server.add_secure_port(str(address), credentials)
         except RuntimeError as error:
             raise PwcmoeError(f"cannot listen on {address}: {error}") from None
+
+    async def _serve_http(self, address: Address, service: Service, stack: AsyncExitStack) -> None:
+        from pwcmoe.basestation.http import HttpListener
+
+        options, origins = self._options, set(map(parse_origin, self._options.allow_origins))
+        self._http = HttpListener(
+            service, origins, idle_s=options.max_connection_age_s, grace_s=options.grace_s
+        )
+        self.http_url = await self._http.start(address, options.security)
+        stack.push_async_callback(self._http.stop)
 
     def _serve_metrics(self, address: Address, metrics: Metrics, stack: AsyncExitStack) -> None:
         try:

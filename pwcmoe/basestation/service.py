@@ -1,10 +1,12 @@
-"""The gRPC methods: admit a request, queue it, report its status."""
+"""Admit a request, queue it and count its status, and the gRPC methods that do so."""
 
 import asyncio
 import hashlib
 import hmac
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from functools import partial
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 import grpc
 from google.protobuf.message import DecodeError
@@ -20,7 +22,8 @@ from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse, ReplyP
 _Context = grpc.aio.ServicerContext[Any, Any]
 _Request = TypeVar("_Request", ClassifyRequest, ReplyRequest)
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
-_MAX_WAIT_S = 10.0
+MAX_REQUEST_BYTES = 4 << 20
+MAX_WAIT_S = 10.0
 """How long a request with no deadline of its own may wait in the queue."""
 _STREAM_WINDOW = 64
 
@@ -51,6 +54,21 @@ class Service:
         while self._calls:
             await asyncio.wait(self._calls)
 
+    def authenticate(self, authorization: str) -> None:
+        given = authorization.encode(errors="replace")
+        if self._authorization is not None and not hmac.compare_digest(given, self._authorization):
+            raise RequestError(Status.UNAUTHENTICATED, "a valid bearer token is needed")
+
+    def submit(
+        self, data: bytes, client: Callable[[], str], timeout_s: float
+    ) -> asyncio.Future[ClassifyResponse]:
+        request = self._admit(ClassifyRequest, data, client)
+        model = self._station.model_for(request)
+        return self._batcher.submit(model, model.decode(request), timeout_s)
+
+    def count(self, status: int) -> None:
+        self._counts[status].inc()
+
     def handler(self) -> grpc.GenericRpcHandler:
         # Requests arrive as bytes, so that ones that do not parse get a status of our choosing.
         serialise = ClassifyResponse.SerializeToString
@@ -67,14 +85,14 @@ class Service:
         await self._begin(context)
         remaining_s, detail = context.time_remaining(), "the request could not be served"
         try:
-            timeout_s = _MAX_WAIT_S if remaining_s is None else remaining_s
-            response = await self._submit(request, context, timeout_s)
+            timeout_s = MAX_WAIT_S if remaining_s is None else remaining_s
+            response = await self.submit(request, partial(_client, context), timeout_s)
         except RequestError as error:
             response, detail = failure(error.status), str(error)
         except asyncio.CancelledError:
-            self._counts[Status.DEADLINE_EXCEEDED].inc()
+            self.count(Status.DEADLINE_EXCEEDED)
             raise
-        self._counts[response.error].inc()
+        self.count(response.error)
         if response.error:
             await context.abort(_CODES[response.error], detail)
         return response
@@ -90,7 +108,7 @@ class Service:
         async def read() -> None:
             async for request in requests:
                 try:
-                    pending.put_nowait(self._submit(request, context, _MAX_WAIT_S))
+                    pending.put_nowait(self.submit(request, partial(_client, context), MAX_WAIT_S))
                 except RequestError as error:
                     pending.put_nowait(failure(error.status))
                 await window.acquire()
@@ -103,7 +121,7 @@ class Service:
         try:
             while (item := await pending.get()) is not None:
                 response = item if isinstance(item, ClassifyResponse) else await item
-                self._counts[response.error].inc()
+                self.count(response.error)
                 yield response
                 window.release()
         finally:
@@ -114,40 +132,30 @@ class Service:
     async def _reply(self, data: bytes, context: _Context) -> None:
         await self._begin(context)
         try:
-            pieces = self._station.reply(self._admit(ReplyRequest, data, context))
+            pieces = self._station.reply(self._admit(ReplyRequest, data, partial(_client, context)))
             await self._replies.stream(pieces, context.write)
         except RequestError as error:
-            self._counts[error.status].inc()
+            self.count(error.status)
             await context.abort(_CODES[error.status], str(error))
         except asyncio.CancelledError:
-            self._counts[Status.DEADLINE_EXCEEDED].inc()
+            self.count(Status.DEADLINE_EXCEEDED)
             raise
-        self._counts[0].inc()
+        self.count(0)
 
     async def _begin(self, context: _Context) -> None:
         if call := asyncio.current_task():
             _keep_until_done(call, self._calls)
-        await self._authenticate(context)
-
-    async def _authenticate(self, context: _Context) -> None:
         if self._authorization is None:
             return
-        given = next(
-            (v for k, v in context.invocation_metadata() or () if k == "authorization"), ""
-        )
-        if not hmac.compare_digest(str(given).encode(errors="replace"), self._authorization):
-            self._counts[Status.UNAUTHENTICATED].inc()
-            await context.abort(grpc.StatusCode.UNAUTHENTICATED, "a valid bearer token is needed")
+        metadata = context.invocation_metadata() or ()
+        try:
+            self.authenticate(str(next((v for k, v in metadata if k == "authorization"), "")))
+        except RequestError as error:
+            self.count(error.status)
+            await context.abort(_CODES[error.status], str(error))
 
-    def _submit(
-        self, data: bytes, context: _Context, timeout_s: float
-    ) -> asyncio.Future[ClassifyResponse]:
-        request = self._admit(ClassifyRequest, data, context)
-        model = self._station.model_for(request)
-        return self._batcher.submit(model, model.decode(request), timeout_s)
-
-    def _admit(self, kind: type[_Request], data: bytes, context: _Context) -> _Request:
-        if self._rate_limit and not self._rate_limit.allows(_client(context)):
+    def _admit(self, kind: type[_Request], data: bytes, client: Callable[[], str]) -> _Request:
+        if self._rate_limit and not self._rate_limit.allows(client()):
             raise RequestError(Status.RESOURCE_EXHAUSTED, "this client is over its rate limit")
         try:
             return kind.FromString(data)
@@ -160,8 +168,13 @@ def _keep_until_done(task: asyncio.Task[Any], tasks: set[asyncio.Task[Any]]) -> 
     task.add_done_callback(tasks.discard)
 
 
-def _client(context: _Context) -> str:
+def client_of(certificate_pem: bytes | None, host: str) -> str:
     """A client is its certificate under mutual TLS, and otherwise its IP address."""
-    for certificate in context.auth_context().get("x509_pem_cert", ()):
-        return hashlib.sha256(certificate).hexdigest()
-    return context.peer().rpartition(":")[0]
+    return hashlib.sha256(certificate_pem).hexdigest() if certificate_pem else host
+
+
+def _client(context: _Context) -> str:
+    certificate = next(iter(context.auth_context().get("x509_pem_cert", ())), None)
+    # A peer reads as ipv4:127.0.0.1:5000, or as ipv6:%5B::1%5D:5000.
+    host = unquote(context.peer()).partition(":")[2].rpartition(":")[0]
+    return client_of(certificate, host.strip("[]"))

@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from pwcmoe.bundle.manifest import Manifest
     from pwcmoe.bundle.store import Bundle
 
+_TARGETS = (
+    "python: the bundle without its station. c: C99 sources and one model file. "
+    "web: WebAssembly, an ES module and a page."
+)
+
 
 def inspect(
     folder: Annotated[Path | None, Argument(help="The same as --model.")] = None,
@@ -71,14 +76,18 @@ def inspect(
 
 
 def export(
-    target: Annotated[str, Option(help="python: the bundle without its station.")],
+    target: Annotated[str, Option(help=_TARGETS)],
     out: Annotated[Path, Option(help="The folder to copy to devices.")],
     model: flags.Model = None,
+    policy: flags.PolicyFile = None,
+    replace_policy: flags.ReplacePolicy = False,
 ) -> None:
     """Write what a device needs, and nothing that belongs to the station."""
     import pwcmoe
 
-    manifest = pwcmoe.export(out, target=target, model=model)
+    manifest = pwcmoe.export(
+        out, target=target, model=model, policy=flags.policy(policy, replace_policy)
+    )
     print(printable(f"Wrote {out} ({manifest.fingerprint})."))
 
 

@@ -22,6 +22,12 @@ def _option(name: str, text: str) -> Any:
 def serve(
     models: flags.Models = None,
     listen: Annotated[str, _option("listen", "HOST:PORT; port 0 picks one.")] = "127.0.0.1:50051",
+    http: Annotated[
+        str | None, _option("http", "HOST:PORT that takes the same requests by POST.")
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None, _option("allow-origin", "A web page's origin that may call --http.")
+    ] = None,
     device: Annotated[str, _option("device", "auto, cpu, cuda or torch-cpu.")] = "auto",
     threads: Annotated[int, _option("threads", "Compute threads on a CPU.")] = 1,
     max_batch: Annotated[int, _option("max-batch", "The most requests in a batch.")] = 32,
@@ -81,6 +87,8 @@ def serve(
         metrics=metrics,
         grace_s=grace_s,
         max_connection_age_s=max_connection_age_s,
+        http=http,
+        allow_origins=allow_origin or (),
     )
     if ledger is None and (nats_per_answer is not None or answers is not None):
         raise PwcmoeError("--nats-per-answer and --answers need --ledger")
@@ -92,6 +100,8 @@ def serve(
         _say_hosted(station)
         if station.account is not None:
             log.info("Ledger: %s", station.account)
+        if server.http_url:
+            log.info("HTTP at %s", server.http_url)
         if server.metrics_address:
             log.info("Metrics at http://%s/metrics", server.metrics_address)
         for _ in _until_stopped(f"Listening on {server.address}"):

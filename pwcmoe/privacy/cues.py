@@ -17,7 +17,7 @@ from pwcmoe.privacy.tokens import PLACEHOLDER, Query, Token
 
 _VERSION = 1
 _DIGITS = {"digits": 1, "digits3": 3, "digits6": 6}
-_BUILT_IN = (*"any edge word mark letter capital glued joins private".split(), *_DIGITS)
+BUILT_IN_NAMES = (*"any edge word mark letter capital glued joins private".split(), *_DIGITS)
 _STEP = re.compile(r"(\[?)([a-z][a-z\d_|&-]*)(?:(\?)|\{(\d+),(\d+)\})?(\]?)")
 
 _Class = tuple[tuple[tuple[str, bool], ...], ...]
@@ -43,11 +43,11 @@ class _Members(dict[str, int]):
 
     def __init__(self, known: dict[str, int], classes: dict[str, _Class]) -> None:
         super().__init__(known)
-        self._classes = classes
+        self.classes = classes
 
     def __missing__(self, name: str) -> int:
         members = 0
-        for alternative in self._classes.get(name, ()):
+        for alternative in self.classes.get(name, ()):
             bits = -1
             for part, wanted in alternative:
                 bits &= self[part] if wanted else ~self[part]
@@ -61,20 +61,20 @@ class Cues:
         stored = tomllib.loads(source.decode())
         if stored["version"] != _VERSION:
             raise DetectorError(f"the cue rules have format {stored['version']}; upgrade pwcmoe")
-        self._sets = {name: _phrases(listed) for name, listed in stored["words"].items()}
+        self.sets = {name: _phrases(listed) for name, listed in stored["words"].items()}
         self._starting: dict[str, list[tuple[tuple[str, ...], str]]] = defaultdict(list)
-        for name, phrases in self._sets.items():
+        for name, phrases in self.sets.items():
             for phrase in phrases:
                 self._starting[phrase[0]].append((phrase, name))
-        self.known = {word for phrases in self._sets.values() for p in phrases for word in p}
-        self._classes: dict[str, _Class] = {}
+        self.known = {word for phrases in self.sets.values() for p in phrases for word in p}
+        self.classes: dict[str, _Class] = {}
         for name, written in stored["classes"].items():
-            self._classes[name] = self._class(written)
-        self._rules = [self._rule(kind, written) for kind, written in stored["rules"]]
+            self.classes[name] = self._class(written)
+        self.rules = [self._rule(kind, written) for kind, written in stored["rules"]]
 
     def words(self, name: str) -> list[str]:
         """The single words of a set."""
-        return [phrase[0] for phrase in self._sets[name] if len(phrase) == 1]
+        return [phrase[0] for phrase in self.sets[name] if len(phrase) == 1]
 
     def reads(self, token: Token) -> bool:
         """Whether it is a word that a rule could know as more than a secret."""
@@ -83,9 +83,9 @@ class Cues:
 
     def find(self, tokens: Sequence[Token]) -> Iterator[tuple[str, list[int]]]:
         """Each rule that matches, in the file's order: its type, and the tokens that it hides."""
-        having = _Members(self._having(tokens), self._classes)
+        having = _Members(self._having(tokens), self.classes)
         present = frozenset(having)
-        for rule in self._rules:
+        for rule in self.rules:
             if rule.needs <= present and (hidden := _match(rule.steps, having)):
                 bits = f"{hidden >> 1:b}"[::-1]
                 yield rule.type, [i for i, bit in enumerate(bits) if bit == "1"]
@@ -112,7 +112,7 @@ class Cues:
             for alternative in written.split("|")
         )
         for name, _ in sum(parsed, ()):
-            if name not in (*_BUILT_IN, *self._sets, *self._classes):
+            if name not in (*BUILT_IN_NAMES, *self.sets, *self.classes):
                 raise DetectorError(f"the cue rules use '{name}', which they do not define")
         return parsed
 
@@ -123,7 +123,7 @@ class Cues:
                 raise DetectorError(f"the cue rule '{written}' has a bad step, '{part}'")
             opens, name, optional, least, most, closes = found.groups()
             if not name.isidentifier():
-                self._classes[name] = self._class(name)
+                self.classes[name] = self._class(name)
             self._class(name)
             hides = hides or bool(opens)
             needed = int(least or not optional)
@@ -134,11 +134,11 @@ class Cues:
 
     def _needs(self, name: str) -> frozenset[str]:
         """The sets and built-in names that every token of this name has."""
-        if name not in self._classes:
+        if name not in self.classes:
             return frozenset([name])
         each = (
             frozenset[str]().union(*(self._needs(part) for part, wanted in alternative if wanted))
-            for alternative in self._classes[name]
+            for alternative in self.classes[name]
         )
         return frozenset.intersection(*each)
 

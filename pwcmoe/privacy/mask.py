@@ -49,22 +49,22 @@ class Mask:
         policy = policy or Policy()
         both = [policy] if added is None else [policy, added]
         self._codebook = codebook
-        self._off = {k for k in policy.types_off if not (added and added.switches.get(k))}
-        self._allowed = policy.allowed_words
-        self._rules: list[tuple[Detector, Set[str]]] = [
-            *((rule, self._off) for rule in own_rules(policy)),
+        self.off = {k for k in policy.types_off if not (added and added.switches.get(k))}
+        self.allowed = policy.allowed_words
+        self.rules: list[tuple[Detector, Set[str]]] = [
+            *((rule, self.off) for rule in own_rules(policy)),
             *((rule, added.types_off) for added in both[1:] for rule in own_rules(added)),
-            *((rule, self._off) for rule in detectors),
+            *((rule, self.off) for rule in detectors),
         ]
         own = built_in(language) if isinstance(language, str) else language
-        self._cues = own.cues
-        self._one_letter_words = frozenset(self._cues.words("one_letter_word"))
-        self._never_repeated = {*self._cues.words("particle"), *self._allowed}
-        self._ners: list[Ner] = [
-            own.tagger if ner == "builtin" else load_ner(ner)
-            for ner in dict.fromkeys(each.ner for each in both)
+        self.cues = own.cues
+        self.one_letter_words = frozenset(self.cues.words("one_letter_word"))
+        self.never_repeated = {*self.cues.words("particle"), *self.allowed}
+        self.ners: dict[str, Ner] = {
+            ner: own.tagger if ner == "builtin" else load_ner(ner)
+            for ner in (each.ner for each in both)
             if ner != "none"
-        ]
+        }
 
     def __call__(self, text: str) -> Masked:
         return self._together([text])[0]
@@ -96,7 +96,7 @@ class Mask:
         self._tag([draft[:2] for draft in drafts], hide=self._codebook is not None)
         for query, types, names in drafts:
             self._repeat_names(query.tokens, types)
-            close_gaps(query.tokens, types, self._one_letter_words)
+            close_gaps(query.tokens, types, self.one_letter_words)
             for i, name in enumerate(names):
                 if types[i] in _VAGUE:
                     types[i] = name or types[i]
@@ -106,10 +106,10 @@ class Mask:
         """What is private before the NER reads, and what the rules would call each token."""
         tokens = query.tokens
         types: _Types = [None] * len(tokens)
-        for rule, off in self._rules:
+        for rule, off in self.rules:
             name = rule.type if isinstance(rule, Rule) else type(rule).__name__
             _guarded(name, _run_rule, rule, off, query, types)
-        cued = [found for found in self._cues.find(tokens) if found[0] not in self._off]
+        cued = [found for found in self.cues.find(tokens) if found[0] not in self.off]
         names = self._names(query, cued)
         if self._codebook is None:
             return query, [kind or name for kind, name in zip(types, names, strict=True)], names
@@ -117,12 +117,12 @@ class Mask:
             if types[i] is None and self._codebook.index(token.word) == BLANK:
                 types[i] = UNLISTED
         if any(types):
-            cued = list(_find_blind(self._cues, tokens, types))
+            cued = list(_find_blind(self.cues, tokens, types))
         for kind, places in cued:
-            for i in () if kind in self._off else places:
+            for i in () if kind in self.off else places:
                 if types[i] is None:
                     types[i] = names[i] or (kind if kind == NEAR_PASSWORD else ATTACHED)
-        close_gaps(tokens, types, self._one_letter_words)
+        close_gaps(tokens, types, self.one_letter_words)
         return query, types, names
 
     def _names(self, query: Query, cued: list[tuple[str, list[int]]]) -> _Types:
@@ -142,23 +142,23 @@ class Mask:
             *(found for found in cued if found[0] in _BROAD),
             ("NUMBER", numbers),
         ):
-            for i in () if kind in self._off else places:
+            for i in () if kind in self.off else places:
                 names[i] = names[i] or kind
         return names
 
     def _tag(self, drafts: Sequence[tuple[Query, _Types]], *, hide: bool) -> None:
         cases = [(q, _hidden(types) if hide else [False] * len(types)) for q, types in drafts]
-        for ner in self._ners:
+        for ner in self.ners.values():
             found = _guarded("NER", ner.find_all, cases)
             for (query, types), findings in zip(drafts, found, strict=True):
-                flag(findings, self._off, query, types, self._allowed)
+                flag(findings, self.off, query, types, self.allowed)
 
     def _repeat_names(self, tokens: Sequence[Token], types: _Types) -> None:
         """A name that was found once is private wherever it recurs."""
         if "PERSON" in types:
             stems = [token.word.removesuffix("'s") for token in tokens]
             named = (stem for stem, kind in zip(stems, types, strict=True) if kind == "PERSON")
-            found = {stem for stem in named if len(stem) > 1} - self._never_repeated
+            found = {stem for stem in named if len(stem) > 1} - self.never_repeated
             for i, stem in enumerate(stems):
                 # German writes a possessive with no apostrophe.
                 if types[i] is None and not found.isdisjoint((stem, stem.removesuffix("s"))):

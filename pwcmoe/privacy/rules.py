@@ -38,14 +38,14 @@ class PhraseList:
 
     def __init__(self, kind: str, phrases: Sequence[str]) -> None:
         self._type = kind
-        self._phrases = {self._stems(Query(phrase)) for phrase in phrases}
-        self._lengths = {len(phrase) for phrase in self._phrases}
+        self.phrases = {self._stems(Query(phrase)) for phrase in phrases}
+        self._lengths = {len(phrase) for phrase in self.phrases}
 
     def find(self, query: Query, hidden: Sequence[bool]) -> Iterator[Finding]:
         stems = self._stems(query)
         for length in self._lengths:
             for start in range(len(stems) - length + 1):
-                if stems[start : start + length] in self._phrases:
+                if stems[start : start + length] in self.phrases:
                     yield Finding(range(start, start + length), self._type)
 
     @staticmethod

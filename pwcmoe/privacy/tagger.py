@@ -47,7 +47,7 @@ class Lexicon:
         self._groups = len(KINDS) + 1
         self._suffixes = self._groups + GROUPS + 1
         self._shapes = self._suffixes + _SUFFIXES
-        self._own = {k: row for row, k in enumerate(own, self._shapes + _SHAPES)}
+        self.own = {k: row for row, k in enumerate(own, self._shapes + _SHAPES)}
         self.rows = self._shapes + _SHAPES + len(own)
         self._known = {
             entry >> 8: (number, self._groups + (entry & 255))
@@ -60,7 +60,7 @@ class Lexicon:
         hashed = key(word := cased.casefold())
         found = self._known.get(hashed)
         kind, group = found or self._known.get(key(word.removesuffix("'s")), self.unknown)
-        itself = self._own.get(hashed) or self.suffix(word)
+        itself = self.own.get(hashed) or self.suffix(word)
         return kind, group, itself, self._shapes + 2 * _shape(cased) + opens
 
     def suffix(self, word: str) -> int:
@@ -94,16 +94,16 @@ def windows(values: NDArray[np.float32], dilation: int) -> NDArray[np.float32]:
 
 class Tagger:
     def __init__(self, source: bytes) -> None:
-        with np.load(io.BytesIO(source)) as stored:
-            if (version := int(stored["version"])) != VERSION:
-                raise DetectorError(f"the tagger has format {version}; upgrade pwcmoe")
-            self.lexicon = Lexicon(stored)
-            # No sum reaches 2^24, so float32 holds each exactly, and multiplies much faster.
-            self._table = stored["table"].astype(np.float32)
-            weights, biases = (
-                [stored[f"{k}.{n}"].astype(np.float32) for n in range(len(DILATIONS) + 1)]
-                for k in ("weight", "bias")
-            )
+        self.arrays: Arrays = dict(np.load(io.BytesIO(source)))
+        if (version := int(self.arrays["version"])) != VERSION:
+            raise DetectorError(f"the tagger has format {version}; upgrade pwcmoe")
+        self.lexicon = Lexicon(self.arrays)
+        # No sum reaches 2^24, so float32 holds each exactly, and multiplies much faster.
+        self._table = self.arrays["table"].astype(np.float32)
+        weights, biases = (
+            [self.arrays[f"{k}.{n}"].astype(np.float32) for n in range(len(DILATIONS) + 1)]
+            for k in ("weight", "bias")
+        )
         # The scale is a power of two, so dividing by it beforehand loses nothing.
         self._layers = [
             (weights[n] / WEIGHT_SCALE, biases[n] / WEIGHT_SCALE, dilation)

@@ -27,7 +27,7 @@ _ASCII_TOKEN = re.compile(r"[A-Za-z0-9]++(?:'[A-Za-z0-9]++)*+|[!-~]")
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Default_Ignorable_Code_Point}\s]")
 _GAP = regex.compile(r"[\s\p{Cc}]")
 _DIGIT = regex.compile(r"\p{Nd}")
-_LOOK_ALIKES = str.maketrans(
+LOOK_ALIKES = str.maketrans(
     dict.fromkeys("\u2018\u2019\u02bc`\u00b4", "'")
     | dict.fromkeys("\u201c\u201d", '"')
     | dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-")
@@ -125,7 +125,7 @@ def _tokenize(text: str) -> tuple[Token, ...]:
 
 
 def _normalise(typed: str) -> str:
-    plain = typed.translate(_LOOK_ALIKES)
+    plain = typed.translate(LOOK_ALIKES)
     if plain.isascii():
         return plain
     # A lone surrogate cannot be encoded, which every tokenizer and JSON writer needs.

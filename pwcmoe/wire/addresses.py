@@ -1,11 +1,25 @@
-"""HOST:PORT addresses."""
+"""HOST:PORT addresses, and the origins of web pages."""
 
 import ipaddress
+import re
 import socket
 from dataclasses import dataclass
 from typing import Self
 
 from pwcmoe.errors import PwcmoeError
+
+_ORIGIN = re.compile(r"([a-z][a-z\d+.-]*)://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?/?", re.ASCII)
+
+
+def parse_origin(text: str) -> str:
+    """As a browser writes it."""
+    if (found := _ORIGIN.fullmatch(text.strip().lower())) is None:
+        raise PwcmoeError(
+            f"'{text}' is not an origin: give a scheme, an ASCII host and any port, with no path "
+            "or wildcard, as in https://app.example.com"
+        )
+    scheme, host, port = found.groups("")
+    return f"{scheme}://{host}{'' if scheme + port in ('http:80', 'https:443') else port}"
 
 
 @dataclass(frozen=True, slots=True)

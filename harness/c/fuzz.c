@@ -1,0 +1,99 @@
+/* A libFuzzer target for text, responses and model files. $PWCMOE_FUZZ_MODEL names a good model.
+ *
+ * An input is four bytes of settings, the changes to the model, a response, and then the text.
+ * Link it with --wrap=pwc_passes_checksum, or no changed model would get past its checksum.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "model.h"
+
+enum { MAX_CHARACTERS = 150, CHANGE_BYTES = 4, MAX_ANCHORS = sizeof(pwc_model) / sizeof(void *) };
+
+static uint8_t *model;
+static size_t model_bytes, anchors[MAX_ANCHORS], anchor_count;
+static pwcmoe_edge *intact;
+
+bool __wrap_pwc_passes_checksum(pwc_array file) { return file.count > 0; }
+
+static pwcmoe_edge *open_in(void **memory) {
+  size_t bytes = pwcmoe_memory_bytes(model, model_bytes, MAX_CHARACTERS);
+  pwcmoe_edge *edge;
+  *memory = malloc(bytes + 1);
+  pwcmoe_open(model, model_bytes, MAX_CHARACTERS, *memory, bytes, &edge);
+  return edge;
+}
+
+/* Nearly all of a model is weights, so the changes are made near the starts of its arrays. */
+static void find_anchors(void) {
+  pwc_model parsed;
+  uintptr_t fields[MAX_ANCHORS];
+  pwc_read_model((pwc_array){model, model_bytes}, &parsed);
+  memcpy(fields, &parsed, sizeof fields);
+  for (size_t i = 0; i < MAX_ANCHORS; i++) {
+    uintptr_t offset = fields[i] - (uintptr_t)model;
+    if (offset < model_bytes) anchors[anchor_count++] = offset;
+  }
+}
+
+static void start(void) {
+  static void *memory;
+  const char *path = getenv("PWCMOE_FUZZ_MODEL");
+  FILE *file = path ? fopen(path, "rb") : NULL;
+  if (!file || fseek(file, 0, SEEK_END)) abort();
+  model = malloc(model_bytes = (size_t)ftell(file));
+  rewind(file);
+  if (fread(model, 1, model_bytes, file) != model_bytes || fclose(file)) abort();
+  if (!(intact = open_in(&memory))) abort();
+  find_anchors();
+}
+
+/* Doing it twice undoes it. */
+static void change(const uint8_t *changes, size_t count) {
+  for (; count > 0; count--, changes += CHANGE_BYTES) {
+    size_t distance = changes[1] + (changes[2] & 0x80 ? (changes[2] & 0x7FU) << 8 : 0);
+    model[(anchors[changes[0] % anchor_count] + distance - 16) % model_bytes] ^= changes[3];
+  }
+}
+
+static void *copy_of(const uint8_t *bytes, size_t size) { return memcpy(malloc(size), bytes, size); }
+
+static void run(pwcmoe_edge *edge, const uint8_t *settings, pwc_array response, pwc_array text) {
+  pwcmoe_options options = {settings[1] ? settings[1] : PWCMOE_NO_LIMIT,
+                            settings[2] ? settings[2] : PWCMOE_NO_LIMIT, settings[0] & 8 ? 0.5 : 1,
+                            0.5};
+  pwcmoe_request request;
+  pwcmoe_answer answer;
+  pwcmoe_slot slot;
+  if (pwcmoe_prepare(edge, (const char *)text.bytes, text.count, &options, &request)) {
+    if (request.size) abort();
+    return;
+  }
+  if (request.uplink_size > options.max_bytes) abort();
+  if (pwcmoe_finish(edge, response.bytes, response.count, &answer)) abort();
+  if (!(answer.confidence >= 0 && answer.confidence <= 1) || strlen(answer.label) > model_bytes) {
+    abort();
+  }
+  for (size_t cursor = 0; pwcmoe_next_slot(edge, &cursor, &slot);) {
+    if (slot.start >= slot.end || slot.end > text.count || strlen(slot.name) > model_bytes) abort();
+  }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  if (!model) start();
+  if (size < 4) return 0;
+  size_t changes = data[0] & 4 ? (data[0] & 3U) + 1 : 0, head = 4 + changes * CHANGE_BYTES;
+  if (size < head + data[3]) return 0;
+  size_t text_bytes = size - head - data[3];
+  void *response = copy_of(data + head, data[3]), *memory = NULL;
+  void *text = copy_of(data + head + data[3], text_bytes);
+  change(data + 4, changes);
+  pwcmoe_edge *edge = changes ? open_in(&memory) : intact;
+  if (edge) run(edge, data, (pwc_array){response, data[3]}, (pwc_array){text, text_bytes});
+  change(data + 4, changes);
+  free(memory);
+  free(text);
+  free(response);
+  return 0;
+}

@@ -1,0 +1,164 @@
+/* Cue rules over the shown tokens.
+ *
+ * A set of positions is a row of bits. Position i is bit i + 1, and the bits on either side stand
+ * for the query's two edges.
+ */
+#include "edge.h"
+
+enum { ANY, EDGE, WORD, MARK, LETTER, CAPITAL, GLUED, JOINS, PRIVATE, DIGITS, DIGITS3, DIGITS6 };
+/* A class's part and a rule's step are a name, shifted left by two, and two of these. */
+enum { WANTED = 1, ENDS_ALTERNATIVE = 2, OPTIONAL = 1, HIDES = 2 };
+
+typedef struct {
+  uint32_t *bits;
+  size_t words;
+} sets;
+
+static uint32_t *row(sets all, size_t n) { return all.bits + n * all.words; }
+
+static void add(sets all, size_t name, size_t bit) { row(all, name)[bit / 32] |= 1U << bit % 32; }
+
+static bool is_empty(sets all, size_t name) {
+  uint32_t bits = 0;
+  for (size_t w = 0; w < all.words; w++) bits |= row(all, name)[w];
+  return !bits;
+}
+
+static void add_built_in(sets having, size_t bit, unsigned flags, bool opens_a_sentence) {
+  add(having, ANY, bit);
+  if (flags & PWC_GLUED) {
+    add(having, GLUED, bit);
+    add(having, JOINS, bit - 1);
+  }
+  if (flags & PWC_PLACEHOLDER) {
+    add(having, PRIVATE, bit);
+    flags = PWC_WORD | PWC_DIGITS | PWC_DIGITS3 | PWC_DIGITS6;
+  }
+  add(having, flags & PWC_WORD ? WORD : MARK, bit);
+  if (!(flags & PWC_WORD)) return;
+  if (flags & PWC_CAPITAL && !opens_a_sentence) add(having, CAPITAL, bit);
+  if (flags & PWC_LETTERS) {
+    if (flags & PWC_SINGLE) add(having, LETTER, bit);
+    return;
+  }
+  if (flags & PWC_DIGITS) add(having, DIGITS, bit);
+  if (flags & PWC_DIGITS3) add(having, DIGITS3, bit);
+  if (flags & PWC_DIGITS6) add(having, DIGITS6, bit);
+}
+
+static void add_phrases(const pwcmoe_edge *edge, sets having, size_t i, pwc_array list) {
+  for (size_t at = 0, more; at < list.count; at += 2 + more) {
+    more = pwc_u16(list, at + 1);
+    bool matches = i + more < edge->shown.count;
+    for (size_t j = 1; matches && j <= more; j++) {
+      matches = pwc_shown_token(edge, i + j).word == pwc_u16(list, at + 1 + j);
+    }
+    for (size_t j = 0; matches && j <= more; j++) {
+      add(having, PWC_BUILT_IN_NAMES + (size_t)pwc_u16(list, at), i + j + 1);
+    }
+  }
+}
+
+static void add_class(sets having, size_t name, pwc_array parts) {
+  for (size_t w = 0; w < having.words; w++) {
+    uint32_t bits = UINT32_MAX;
+    for (size_t i = 0; i < parts.count; i++) {
+      size_t part = pwc_u16(parts, i);
+      bits &= part & WANTED ? row(having, part >> 2)[w] : ~row(having, part >> 2)[w];
+      if (!(part & ENDS_ALTERNATIVE)) continue;
+      row(having, name)[w] |= bits;
+      bits = UINT32_MAX;
+    }
+  }
+}
+
+/* Gives the number of names. */
+static size_t find_members(const pwcmoe_edge *edge, sets having) {
+  const pwc_cues *cues = &edge->model.cues;
+  size_t first_class = PWC_BUILT_IN_NAMES + cues->sets, names = first_class + cues->classes.count;
+  for (size_t w = 0; w < names * having.words; w++) having.bits[w] = 0;
+  add(having, EDGE, 0);
+  add(having, EDGE, edge->shown.count + 1);
+  bool opens = true;
+  for (size_t i = 0; i < edge->shown.count; i++) {
+    pwc_token token = pwc_shown_token(edge, i);
+    add_built_in(having, i + 1, token.flags, opens);
+    opens = token.flags & PWC_STOP || (opens && !(token.flags & (PWC_WORD | PWC_PLACEHOLDER)));
+    if (token.word != PWC_ABSENT) add_phrases(edge, having, i, pwc_list(&cues->phrases, token.word));
+  }
+  for (size_t n = 0; n < cues->classes.count; n++) {
+    add_class(having, first_class + n, pwc_list(&cues->classes, n));
+  }
+  return names;
+}
+
+/* Row n of `reached` becomes the places before step n. Gives the number of steps, or 0. */
+static size_t match_forwards(sets having, sets reached, pwc_array steps) {
+  for (size_t i = 0; i < steps.count; i++) {
+    size_t step = pwc_u16(steps, 2 * i);
+    if (!(step & OPTIONAL) && is_empty(having, step >> 2)) return 0;
+  }
+  size_t n = 0;
+  for (size_t w = 0; w < having.words; w++) reached.bits[w] = UINT32_MAX;
+  for (size_t i = 0; i < steps.count; i++) {
+    size_t step = pwc_u16(steps, 2 * i);
+    for (size_t times = pwc_u16(steps, 2 * i + 1); times > 0; times--, n++) {
+      uint32_t carry = 0;
+      for (size_t w = 0; w < having.words; w++) {
+        uint32_t places = row(reached, n)[w], taken = places & row(having, step >> 2)[w];
+        row(reached, n + 1)[w] = taken << 1 | carry | (step & OPTIONAL ? places : 0);
+        carry = taken >> 31;
+      }
+    }
+    if (is_empty(reached, n)) return 0;
+  }
+  return n;
+}
+
+/* The positions that a hiding step takes in any match, or NULL if there is no match. */
+static const uint32_t *match(sets having, sets reached, pwc_array steps) {
+  size_t n = match_forwards(having, reached, steps);
+  if (!n) return NULL;
+  uint32_t *finishing = row(reached, n + 1), *hidden = row(reached, n + 2);
+  for (size_t w = 0; w < having.words; w++) {
+    finishing[w] = UINT32_MAX;
+    hidden[w] = 0;
+  }
+  for (size_t i = steps.count; i-- > 0;) {
+    size_t step = pwc_u16(steps, 2 * i);
+    for (size_t times = pwc_u16(steps, 2 * i + 1); times > 0; times--) {
+      n--;
+      for (size_t w = 0; w < having.words; w++) {
+        uint32_t carry = w + 1 < having.words ? finishing[w + 1] << 31 : 0;
+        uint32_t taken = (finishing[w] >> 1 | carry) & row(having, step >> 2)[w];
+        if (step & HIDES) hidden[w] |= taken & row(reached, n)[w];
+        finishing[w] = taken | (step & OPTIONAL ? finishing[w] : 0);
+      }
+    }
+  }
+  return hidden;
+}
+
+/* These give way to a number's form. */
+static bool is_broad(uint8_t type) {
+  return type == PWC_NUMBER || type == PWC_SPELLED || type == PWC_ADDRESS ||
+         type == PWC_NEAR_PASSWORD;
+}
+
+/* Sets `first_cue` and `first_narrow_cue`: the types of the first rules that hide each token. */
+void pwc_find_cues(pwcmoe_edge *edge) {
+  const pwc_cues *cues = &edge->model.cues;
+  sets having = {edge->bitsets, pwc_bitset_words(edge->shown.count)};
+  sets reached = {row(having, find_members(edge, having)), having.words};
+  for (size_t i = 0; i < edge->count; i++) edge->first_cue[i] = edge->first_narrow_cue[i] = 0;
+  for (size_t n = 0; n < cues->rules.count; n++) {
+    const uint32_t *hidden = match(having, reached, pwc_list(&cues->rules, n));
+    uint8_t type = (uint8_t)pwc_u16(cues->types, n);
+    for (size_t bit = 1; hidden && bit <= edge->shown.count; bit++) {
+      if (!(hidden[bit / 32] >> bit % 32 & 1)) continue;
+      size_t i = pwc_start_of(&edge->shown, bit - 1);
+      if (!edge->first_cue[i]) edge->first_cue[i] = type;
+      if (!edge->first_narrow_cue[i] && !is_broad(type)) edge->first_narrow_cue[i] = type;
+    }
+  }
+}

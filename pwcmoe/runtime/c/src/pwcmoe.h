@@ -1,0 +1,114 @@
+/* The pwcmoe edge in C99: mask a query, build its request, and merge the station's response.
+ *
+ * It uses no heap, no global state and no library. One edge holds one query at a time. For several
+ * threads, open an edge for each: they can share the model.
+ */
+#ifndef PWCMOE_H
+#define PWCMOE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A character is a Unicode code point. */
+#define PWCMOE_MAX_CHARACTERS 10000
+#define PWCMOE_MAX_RESPONSE_BYTES 4096
+#define PWCMOE_NO_LIMIT SIZE_MAX
+
+typedef struct pwcmoe_edge pwcmoe_edge;
+
+typedef enum {
+  PWCMOE_OK,
+  PWCMOE_DAMAGED_MODEL,
+  PWCMOE_OTHER_FORMAT,
+  PWCMOE_TOO_LITTLE_MEMORY,
+  PWCMOE_BAD_ARGUMENT,
+  PWCMOE_BAD_UTF8,
+  PWCMOE_TOO_LONG,
+  PWCMOE_NOT_PREPARED
+} pwcmoe_status;
+
+/* Why the edge answered alone. */
+typedef enum {
+  PWCMOE_NOT_ALONE,
+  PWCMOE_SKIPPED,     /* No word is public, or the public words reached `skip_above`. */
+  PWCMOE_BUDGET,      /* Not even one word fits. */
+  PWCMOE_DEADLINE,    /* No response came. */
+  PWCMOE_UNAVAILABLE, /* The station failed, or its response is not valid. */
+  PWCMOE_REFUSED      /* It lacks this model, or refused the token. Trying again will not help. */
+} pwcmoe_reason;
+
+typedef struct {
+  size_t max_tokens;
+  size_t max_bytes;    /* Limits the uplink. The request adds 7 or 8 bytes. */
+  double skip_above;   /* Send nothing if the public words give this confidence. 1 never skips. */
+  double unsure_below; /* From 0 to 1. */
+} pwcmoe_options;
+
+typedef struct {
+  const uint8_t *bytes; /* A whole ClassifyRequest. If `size` is 0, send nothing. */
+  size_t size;
+  const uint8_t *uplink; /* The part of it that depends on the query. */
+  size_t uplink_size;
+} pwcmoe_request;
+
+typedef struct {
+  const char *label; /* The best guess, even when `unsure`. */
+  float confidence;
+  bool unsure;
+  pwcmoe_reason edge_reason;
+} pwcmoe_answer;
+
+typedef enum { PWCMOE_PRIVATE, PWCMOE_SENT, PWCMOE_KEPT } pwcmoe_fate;
+
+/* `start` and `end` count the bytes of the text. */
+typedef struct {
+  size_t start, end;
+  pwcmoe_fate fate;
+} pwcmoe_token;
+
+typedef struct {
+  size_t start, end;
+  const char *name;
+  const char *role; /* NULL unless the training data gave one. */
+} pwcmoe_slot;
+
+/* The memory that an edge needs for queries of up to `max_characters`, or 0 if it cannot open. */
+size_t pwcmoe_memory_bytes(const void *model, size_t model_bytes, size_t max_characters);
+
+/* Checks the model, and makes an edge inside `memory`. Both must outlive the edge, and neither
+ * needs any alignment. The model is only read, so it can stay in flash. There is nothing to close,
+ * but the memory keeps traces of the last query until you clear it. */
+pwcmoe_status pwcmoe_open(const void *model, size_t model_bytes, size_t max_characters,
+                          void *memory, size_t memory_bytes, pwcmoe_edge **edge);
+
+/* No limits, no skipping, and the bundle's own `unsure_below`. */
+pwcmoe_options pwcmoe_default_options(const pwcmoe_edge *edge);
+
+/* Masks UTF-8 `text`, and builds its request. `options` may be NULL. On an error the request is
+ * empty. The text must stay as it is, and the request stays valid, until the next call. */
+pwcmoe_status pwcmoe_prepare(pwcmoe_edge *edge, const char *text, size_t text_bytes,
+                             const pwcmoe_options *options, pwcmoe_request *request);
+
+/* Answers the prepared query. `response` is the station's ClassifyResponse, or NULL if none came.
+ * Call it after sending: it reads the private words, so its time depends on them. The label stays
+ * valid until the next call. */
+pwcmoe_status pwcmoe_finish(pwcmoe_edge *edge, const uint8_t *response, size_t response_bytes,
+                            pwcmoe_answer *answer);
+
+/* Each gives the next one, or false at the end. Start with `*cursor` at 0. Tokens are ready after
+ * `pwcmoe_prepare`, and slots after `pwcmoe_finish`. */
+bool pwcmoe_next_token(const pwcmoe_edge *edge, size_t *cursor, pwcmoe_token *token);
+bool pwcmoe_next_slot(const pwcmoe_edge *edge, size_t *cursor, pwcmoe_slot *slot);
+
+const char *pwcmoe_explain(pwcmoe_status status);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

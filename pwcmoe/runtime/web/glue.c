@@ -1,0 +1,62 @@
+/* What index.js calls. Each result is a row of 32-bit numbers at `results`. */
+#include "pwcmoe.h"
+
+#define EXPORT(name) __attribute__((export_name(#name))) name
+
+static pwcmoe_edge *edge;
+static uintptr_t results[4];
+
+uintptr_t *EXPORT(results_at)(void) { return results; }
+
+const char *EXPORT(explain)(pwcmoe_status status) { return pwcmoe_explain(status); }
+
+size_t EXPORT(memory_bytes)(const void *model, size_t model_bytes) {
+  return pwcmoe_memory_bytes(model, model_bytes, PWCMOE_MAX_CHARACTERS);
+}
+
+pwcmoe_status EXPORT(open_edge)(const void *model, size_t model_bytes, void *memory, size_t bytes) {
+  return pwcmoe_open(model, model_bytes, PWCMOE_MAX_CHARACTERS, memory, bytes, &edge);
+}
+
+double EXPORT(unsure_below)(void) { return pwcmoe_default_options(edge).unsure_below; }
+
+pwcmoe_status EXPORT(prepare)(const char *text, size_t text_bytes, size_t max_tokens,
+                              size_t max_bytes, double skip_above, double threshold) {
+  pwcmoe_options options = {max_tokens, max_bytes, skip_above, threshold};
+  pwcmoe_request request;
+  pwcmoe_status status = pwcmoe_prepare(edge, text, text_bytes, &options, &request);
+  results[0] = (uintptr_t)request.bytes;
+  results[1] = request.size;
+  results[2] = request.uplink_size;
+  return status;
+}
+
+/* Gives the confidence. */
+float EXPORT(finish)(const uint8_t *response, size_t response_bytes) {
+  pwcmoe_answer answer = {0};
+  pwcmoe_finish(edge, response, response_bytes, &answer);
+  results[0] = (uintptr_t)answer.label;
+  results[1] = answer.unsure;
+  results[2] = answer.edge_reason;
+  return answer.confidence;
+}
+
+/* These give the next cursor, or 0 at the end. */
+size_t EXPORT(next_token)(size_t cursor) {
+  pwcmoe_token token;
+  if (!pwcmoe_next_token(edge, &cursor, &token)) return 0;
+  results[0] = token.start;
+  results[1] = token.end;
+  results[2] = token.fate;
+  return cursor;
+}
+
+size_t EXPORT(next_slot)(size_t cursor) {
+  pwcmoe_slot slot;
+  if (!pwcmoe_next_slot(edge, &cursor, &slot)) return 0;
+  results[0] = slot.start;
+  results[1] = slot.end;
+  results[2] = (uintptr_t)slot.name;
+  results[3] = (uintptr_t)slot.role;
+  return cursor;
+}

@@ -1,0 +1,75 @@
+/** A bad option, a query that cannot be read, or a damaged model. Nothing was sent. */
+export class PwcmoeError extends Error {}
+
+export interface Settings {
+  /** The URL of `pwcmoe serve --http`. With none, `classify` answers alone. */
+  station?: string | URL;
+  /** The station's bearer token. Whoever can load a page can read a token in it. */
+  token?: string;
+  /** Use http:// beyond loopback. */
+  allowPlaintext?: boolean;
+  /** The bytes of model.bin and pwcmoe.wasm, if they are not beside the module. */
+  model?: ArrayBuffer | Uint8Array;
+  wasm?: ArrayBuffer | Uint8Array;
+}
+
+/** Of several limits the tightest holds. With none, every public token is sent. */
+export interface Options {
+  maxTokens?: number;
+  /** Limits the uplink, without framing. */
+  maxBytes?: number;
+  /** Send nothing if the public words alone give at least this confidence. */
+  skipAbove?: number;
+  /** Takes the place of the bundle's threshold. */
+  unsureBelow?: number;
+  /** When `classify` must answer, counted from the end of masking. 2,000 by default. */
+  deadlineMs?: number;
+}
+
+/** `start` and `end` index the JavaScript string. */
+export interface Token {
+  start: number;
+  end: number;
+  fate: "private" | "sent" | "kept";
+}
+
+/** Its value is the user's own words, which may be a secret. */
+export interface Slot {
+  name: string;
+  start: number;
+  end: number;
+  value: string;
+  role?: string;
+}
+
+export interface Answer {
+  /** The best guess, even when `unsure`. */
+  label: string;
+  confidence: number;
+  unsure: boolean;
+  answeredBy: "station" | "edge";
+  /** Why the edge answered alone. A station that refused lacks this model, or wants a token. */
+  edgeReason: "offline" | "skipped" | "budget" | "deadline" | "unavailable" | "refused" | null;
+  /** Every byte of the request that depends on the query. */
+  uplink: Uint8Array;
+  tokens: Token[];
+  slots: Slot[];
+}
+
+/** A query between its request and its answer. Only `request` may leave the device. */
+export interface Prepared {
+  /** A ClassifyRequest, or null if there is nothing to send. */
+  readonly request: Uint8Array | null;
+  /** Merges the station's ClassifyResponse. With null, the edge answers alone. */
+  finish(response: Uint8Array | ArrayBuffer | null): Answer;
+}
+
+/** Any number of queries may wait for the station at once. */
+export class Classifier {
+  private constructor();
+  static load(settings?: Settings): Promise<Classifier>;
+  /** Answers alone if the station is late, down or wrong. */
+  classify(text: string, options?: Options): Promise<Answer>;
+  /** For a transport of your own. */
+  prepare(text: string, options?: Options): Prepared;
+}

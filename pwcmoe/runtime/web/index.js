@@ -1,0 +1,223 @@
+// The pwcmoe edge for browsers and Node. index.d.ts describes it.
+
+const MAX_TEXT_BYTES = 40_000;
+const MAX_RESPONSE_BYTES = 4096;
+const PAGE_BYTES = 65_536;
+const TOO_LONG = 6;
+const RESERVE_MS = 20;
+const REASONS = [null, "skipped", "budget", "deadline", "unavailable", "refused"];
+const FATES = ["private", "sent", "kept"];
+const OPTIONS = ["maxTokens", "maxBytes", "skipAbove", "unsureBelow", "deadlineMs"];
+const encoder = new TextEncoder();
+const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+
+export class PwcmoeError extends Error {
+  name = "PwcmoeError";
+}
+
+async function read(url) {
+  if (url.protocol === "file:") {
+    const files = "node:fs/promises";
+    return (await import(/* webpackIgnore: true */ /* @vite-ignore */ files)).readFile(url);
+  }
+  const response = await fetch(url);
+  if (!response.ok) throw new PwcmoeError(`cannot load ${url}: status ${response.status}`);
+  return response.arrayBuffer();
+}
+
+function checkKeys(options, known) {
+  const unknown = Object.keys(options).find((key) => !known.includes(key));
+  if (unknown) throw new PwcmoeError(`unknown option ${unknown}; choose from ${known.join(", ")}`);
+}
+
+function limit(name, value = Infinity) {
+  if (!(value === Infinity || (Number.isInteger(value) && value >= 0))) {
+    throw new PwcmoeError(`${name} must be a whole number, 0 or more`);
+  }
+  return Math.min(value, 2 ** 31 - 1);
+}
+
+function share(name, value) {
+  if (typeof value === "number" && value >= 0 && value <= 1) return value;
+  throw new PwcmoeError(`${name} must be between 0 and 1`);
+}
+
+function endpointOf(station, allowPlaintext) {
+  const base = String(station).replace(/\/?$/, "/");
+  const url = URL.canParse(base) ? new URL("v1/classify", base) : null;
+  if (!["http:", "https:"].includes(url?.protocol)) {
+    throw new PwcmoeError("the station must be an http:// or https:// URL");
+  }
+  const loopback = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname);
+  if (url.protocol === "http:" && !loopback && !allowPlaintext) {
+    throw new PwcmoeError(`${url.host} is not loopback: use https://, or allowPlaintext`);
+  }
+  return url;
+}
+
+// No more than one byte past the limit, which is enough for the runtime to refuse it.
+async function readBody(response) {
+  const body = new Uint8Array(MAX_RESPONSE_BYTES + 1);
+  const reader = response.body.getReader();
+  for (let size = 0; size < body.length; ) {
+    const { done, value } = await reader.read();
+    if (done) return body.subarray(0, size);
+    body.set(value.subarray(0, body.length - size), size);
+    size += value.length;
+  }
+  await reader.cancel();
+  return body;
+}
+
+// For each byte of the text, its place in the JavaScript string.
+function placesOf(bytes) {
+  const places = [0];
+  for (const byte of bytes) places.push(places.at(-1) + ((byte & 0xc0) !== 0x80) + (byte >= 0xf0));
+  return places;
+}
+
+export class Classifier {
+  #calls;
+  #bytes;
+  #results;
+  #text;
+  #response;
+  #endpoint;
+  #headers;
+  #current = null;
+
+  static async load(settings = {}) {
+    checkKeys(settings, ["station", "token", "allowPlaintext", "model", "wasm"]);
+    const [wasm, model] = await Promise.all([
+      settings.wasm ?? read(new URL("./pwcmoe.wasm", import.meta.url)),
+      settings.model ?? read(new URL("./model.bin", import.meta.url)),
+    ]);
+    const { instance } = await WebAssembly.instantiate(wasm);
+    return new Classifier(instance.exports, new Uint8Array(model), settings);
+  }
+
+  constructor(calls, model, { station, token, allowPlaintext }) {
+    this.#calls = calls;
+    this.#endpoint = station ? endpointOf(station, allowPlaintext) : null;
+    this.#headers = new Headers({ "Content-Type": "application/x-protobuf" });
+    if (token) this.#headers.set("Authorization", `Bearer ${token}`);
+    const reserve = (size) => calls.memory.grow(Math.ceil(size / PAGE_BYTES)) * PAGE_BYTES;
+    const modelAt = reserve(model.length);
+    new Uint8Array(calls.memory.buffer).set(model, modelAt);
+    const needed = calls.memory_bytes(modelAt, model.length);
+    this.#text = reserve(MAX_TEXT_BYTES + MAX_RESPONSE_BYTES + 1 + needed);
+    this.#response = this.#text + MAX_TEXT_BYTES;
+    this.#bytes = new Uint8Array(calls.memory.buffer);
+    this.#results = new Uint32Array(calls.memory.buffer, calls.results_at(), 4);
+    const memory = this.#response + MAX_RESPONSE_BYTES + 1;
+    this.#check(calls.open_edge(modelAt, model.length, memory, needed));
+  }
+
+  prepare(text, options = {}) {
+    checkKeys(options, OPTIONS);
+    if (typeof text !== "string") throw new PwcmoeError("the query must be a string");
+    if (text.length > MAX_TEXT_BYTES) this.#check(TOO_LONG);
+    if (!text.isWellFormed()) throw new PwcmoeError("the query holds half of a surrogate pair");
+    const query = {
+      text,
+      bytes: encoder.encode(text),
+      settings: [
+        limit("maxTokens", options.maxTokens),
+        limit("maxBytes", options.maxBytes),
+        share("skipAbove", options.skipAbove ?? 1),
+        share("unsureBelow", options.unsureBelow ?? this.#calls.unsure_below()),
+      ],
+    };
+    this.#load(query);
+    const [at, size, uplinkSize] = this.#results;
+    query.uplink = this.#bytes.slice(at + size - uplinkSize, at + size);
+    return {
+      request: size ? this.#bytes.slice(at, at + size) : null,
+      finish: (response) => this.#finish(query, response),
+    };
+  }
+
+  async classify(text, options = {}) {
+    const deadlineMs = options.deadlineMs ?? 2000;
+    if (!(deadlineMs > 0 && deadlineMs <= 3_600_000)) {
+      throw new PwcmoeError("deadlineMs must be above 0 and at most 3,600,000");
+    }
+    if (!this.#endpoint) {
+      const answer = this.prepare(text, { ...options, maxTokens: 0 }).finish(null);
+      return { ...answer, edgeReason: "offline" };
+    }
+    const { request, finish } = this.prepare(text, options);
+    const waitMs = Math.ceil(deadlineMs - Math.min(RESERVE_MS, deadlineMs / 5));
+    return finish(request && (await this.#call(request, waitMs)));
+  }
+
+  // A response's bytes: none if it is late, and no valid ones if the call failed.
+  async #call(request, waitMs) {
+    const signal = AbortSignal.timeout(waitMs);
+    try {
+      const response = await fetch(this.#endpoint, {
+        method: "POST",
+        body: request,
+        headers: this.#headers,
+        signal,
+        // Nothing else of the page goes with it, and it goes nowhere else.
+        credentials: "omit",
+        referrerPolicy: "strict-origin",
+        redirect: "error",
+      });
+      return await readBody(response);
+    } catch {
+      return signal.aborted ? null : new Uint8Array();
+    }
+  }
+
+  #load(query) {
+    this.#current = null;
+    if (query.bytes.length > MAX_TEXT_BYTES) this.#check(TOO_LONG);
+    this.#bytes.set(query.bytes, this.#text);
+    this.#check(this.#calls.prepare(this.#text, query.bytes.length, ...query.settings));
+    this.#current = query;
+  }
+
+  #finish(query, response) {
+    // The runtime holds one query, and another may have come while this one waited.
+    if (this.#current !== query) this.#load(query);
+    const heard = response && new Uint8Array(response).subarray(0, MAX_RESPONSE_BYTES + 1);
+    if (heard) this.#bytes.set(heard, this.#response);
+    const confidence = this.#calls.finish(heard ? this.#response : 0, heard?.length ?? 0);
+    const [label, unsure, reason] = this.#results;
+    const places = query.bytes.length === query.text.length ? null : placesOf(query.bytes);
+    const all = (next, make) => {
+      const found = [];
+      for (let cursor = next(0); cursor; cursor = next(cursor)) {
+        const row = this.#results;
+        found.push(make(places?.[row[0]] ?? row[0], places?.[row[1]] ?? row[1], row[2], row[3]));
+      }
+      return found;
+    };
+    return {
+      label: this.#string(label),
+      confidence,
+      unsure: Boolean(unsure),
+      answeredBy: reason ? "edge" : "station",
+      edgeReason: REASONS[reason],
+      uplink: query.uplink,
+      tokens: all(this.#calls.next_token, (start, end, fate) => ({ start, end, fate: FATES[fate] })),
+      slots: all(this.#calls.next_slot, (start, end, name, role) => ({
+        name: this.#string(name),
+        start,
+        end,
+        value: query.text.slice(start, end),
+        ...(role ? { role: this.#string(role) } : {}),
+      })),
+    };
+  }
+
+  #string(at) {
+    return decoder.decode(this.#bytes.subarray(at, this.#bytes.indexOf(0, at)));
+  }
+
+  #check(status) {
+    if (status) throw new PwcmoeError(this.#string(this.#calls.explain(status)));
+  }
+}

@@ -1,0 +1,59 @@
+import { Classifier } from "./index.js";
+
+const WHY = {
+  offline: "no station is named",
+  skipped: "no word is public",
+  budget: "no word fits the budget",
+  deadline: "the station did not answer in time",
+  unavailable: "the station is down, failed, or does not list this page's origin",
+  refused: "the station lacks this model, or refused the token",
+};
+const element = (id) => document.getElementById(id);
+const bytesOf = async (name) => (await fetch(name)).arrayBuffer();
+let latest = 0;
+
+function show(text, answer) {
+  const parts = answer.tokens.flatMap(({ start, end, fate }, i) => [
+    text.slice(answer.tokens[i - 1]?.end ?? 0, start),
+    Object.assign(document.createElement("span"), {
+      className: fate,
+      title: fate,
+      textContent: text.slice(start, end),
+    }),
+  ]);
+  element("tokens").replaceChildren(...parts);
+  const sureness = `${Math.round(100 * answer.confidence)}%${answer.unsure ? ", unsure" : ""}`;
+  element("label").textContent = `${answer.label} (${sureness})`;
+  element("by").textContent = answer.edgeReason
+    ? `this tab alone: ${WHY[answer.edgeReason]}`
+    : "this tab and the station";
+  const hex = Array.from(answer.uplink, (byte) => byte.toString(16).padStart(2, "0"));
+  element("uplink").textContent = hex.join(" ") || "nothing";
+  const slots = answer.slots.map(({ name, value }) => `${name}: ${value}`);
+  element("slots").textContent = slots.join("; ") || "none";
+}
+
+async function classify(files) {
+  const turn = ++latest;
+  const [text, station, token, most] = ["query", "station", "token", "max-bytes"].map(
+    (id) => element(id).value,
+  );
+  let answer, problem;
+  try {
+    const classifier = await Classifier.load({ ...files, station, token });
+    answer = await classifier.classify(text, { maxBytes: most ? Number(most) : undefined });
+  } catch (error) {
+    problem = error.message;
+  }
+  if (turn !== latest) return;
+  element("error").textContent = problem ?? "";
+  element("answer").hidden = !answer;
+  if (answer) show(text, answer);
+}
+
+const [model, wasm] = await Promise.all(["model.bin", "pwcmoe.wasm"].map(bytesOf));
+document.querySelector("form").addEventListener("submit", (event) => {
+  event.preventDefault();
+  classify({ model, wasm });
+});
+element("error").textContent = "";
