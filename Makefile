@@ -3,6 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PROTOC := $(BIN)/python -m grpc_tools.protoc -Iprotos protos/pwcmoe/wire/v1/station.proto
+RUNTIME := pwcmoe/runtime
+C_FILES := $(wildcard $(RUNTIME)/*/*.c $(RUNTIME)/c/*/*.[ch] harness/c/*.c)
 
 .PHONY: demo test lint stubs
 
@@ -18,6 +20,9 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	clang-format --dry-run --Werror $(C_FILES)
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P 2 -I FILE \
+	  clang-tidy --quiet FILE -- -std=c99 -I$(RUNTIME)/c/src -Wno-unknown-attributes
 	@fresh=$$(mktemp -d) && trap 'rm -r $$fresh' EXIT && \
 	$(PROTOC) --python_out=$$fresh --pyi_out=$$fresh --grpc_python_out=$$fresh && \
 	diff --exclude '__*' $$fresh/pwcmoe/wire/v1 pwcmoe/wire/v1 && echo "The stubs are current."

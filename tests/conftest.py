@@ -2,6 +2,7 @@ import datetime
 import ipaddress
 import json
 import logging
+import os
 import signal
 import sys
 from functools import cache
@@ -12,11 +13,14 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 from pwcmoe import Classifier, Policy, train
 from pwcmoe.cli.main import main
 from tests import toy
-from tests.helpers import TINY
+from tests.helpers import TINY, program
+
+QUIET = "disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
 
 settings.register_profile(
     "seeded",
@@ -134,3 +138,13 @@ def pki(tmp_path_factory):
         plain = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
         files[name]["tls_key"].write_bytes(key.private_bytes(pem, *plain))
     return files
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=program("chromium"),
+            args=[f"--{flag}" for flag in QUIET.split()],
+            chromium_sandbox=os.geteuid() != 0,
+        )

@@ -160,3 +160,26 @@ def spoken_rows(code):
         return rows(40)
     endings, texts = SPOKEN_ENDINGS[code].split(), SPOKEN[code]
     return [(f"{text} {end}", k) for k in texts for text in texts[k] for end in endings]
+
+
+def write_rasa(path):
+    """With slots, and the label `other`."""
+    rng, made = random.Random(0), rows()
+    for _ in range(90):
+        one, other = rng.sample(PAYEES, 2)
+        amount = f"[${rng.randint(5, 999)}](amount)"
+        payee, payer = (
+            f'[{name}]{{"entity": "person", "role": "{role}"}}'
+            for name, role in ((one, "to"), (other, "from"))
+        )
+        ending = rng.choice([f"to {payee}", f"from {payer} to {payee}", f"from {payer}"])
+        made.append(
+            (
+                f"{rng.choice(OPENINGS)} send {amount} {ending} {rng.choice(ENDINGS)}",
+                "transfer",
+            )
+        )
+        made.append((f"{rng.choice(OPENINGS)} sing a song {rng.choice(ENDINGS)}", "other"))
+    items = [{"intent": label, "examples": f"- {text}"} for text, label in made]
+    path.write_text(json.dumps({"version": "3.1", "nlu": items}))
+    return path

@@ -57,7 +57,9 @@ static void change(const uint8_t *changes, size_t count) {
   }
 }
 
-static void *copy_of(const uint8_t *bytes, size_t size) { return memcpy(malloc(size), bytes, size); }
+static void *copy_of(const uint8_t *bytes, size_t size) {
+  return memcpy(malloc(size), bytes, size);
+}
 
 static void run(pwcmoe_edge *edge, const uint8_t *settings, pwc_array response, pwc_array text) {
   pwcmoe_options options = {settings[1] ? settings[1] : PWCMOE_NO_LIMIT,

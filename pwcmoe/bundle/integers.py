@@ -41,7 +41,8 @@ class Dense:
 
     def rectified(self, x: Whole) -> Whole:
         outputs = self(x)
-        return np.minimum(np.maximum(outputs, _ZERO, out=outputs), _LIMIT, out=outputs)
+        np.minimum(np.maximum(outputs, _ZERO, out=outputs), _LIMIT, out=outputs)
+        return outputs
 
 
 def windows(x: Whole) -> Whole:

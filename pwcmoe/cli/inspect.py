@@ -1,5 +1,6 @@
 """`inspect` and `export`: look inside a bundle, and take the device's share out of it."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -85,6 +86,8 @@ def export(
     """Write what a device needs, and nothing that belongs to the station."""
     import pwcmoe
 
+    if target == "python" and policy == Path(os.environ.get("PWCMOE_POLICY", "")):
+        policy = None  # That edge reads the variable when it runs.
     manifest = pwcmoe.export(
         out, target=target, model=model, policy=flags.policy(policy, replace_policy)
     )

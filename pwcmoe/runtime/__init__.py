@@ -1,1 +1,1 @@
-"""The edge for devices without Python: a C runtime, its model file, and the folders that hold them."""
+"""The edge without Python: its C sources, its web module, and the export of their model."""

@@ -108,8 +108,8 @@ def _tagger(mask: Mask) -> bytes:
     found, *others = mask.ners.values()
     if others or not isinstance(found, tagger.Tagger):
         raise PwcmoeError(
-            f"the C runtime cannot run the detector {' with '.join(mask.ners)}; it runs one tagger, "
-            "the built-in one or one from `train-ner`"
+            f"the C runtime cannot run the detector {' with '.join(mask.ners)}; it runs one "
+            "tagger, the built-in one or one from `train-ner`"
         )
     arrays = found.arrays
     # Of two entries with one key, the later holds.

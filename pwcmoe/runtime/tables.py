@@ -68,7 +68,7 @@ class Words:
         return lists(map(b"".join, groups), "u1") + array(firsts, "u2")
 
     def phrases(self, phrases: Iterable[tuple[int, Sequence[str]]]) -> bytes:
-        """For each word, those that start with it: a set's number, a length, and the other words."""
+        """For each word, those that start with it: a set's number, a length, and the rest."""
         starting: list[list[int]] = [[] for _ in self.words]
         for member_of, phrase in phrases:
             first, *rest = (self.numbers[word] for word in phrase)

@@ -1,7 +1,5 @@
 """The default recipe, on made-up rows with slots and a label for what is out of scope."""
 
-import json
-import random
 import shutil
 from types import SimpleNamespace
 
@@ -27,28 +25,6 @@ from pwcmoe.training.small.variants import Variants, words_of
 from tests import toy
 
 
-def write_rasa(path):
-    rng, rows = random.Random(0), toy.rows()
-    for _ in range(90):
-        one, other = rng.sample(toy.PAYEES, 2)
-        amount = f"[${rng.randint(5, 999)}](amount)"
-        payee, payer = (
-            f'[{name}]{{"entity": "person", "role": "{role}"}}'
-            for name, role in ((one, "to"), (other, "from"))
-        )
-        ending = rng.choice([f"to {payee}", f"from {payer} to {payee}", f"from {payer}"])
-        rows.append(
-            (
-                f"{rng.choice(toy.OPENINGS)} send {amount} {ending} {rng.choice(toy.ENDINGS)}",
-                "transfer",
-            )
-        )
-        rows.append((f"{rng.choice(toy.OPENINGS)} sing a song {rng.choice(toy.ENDINGS)}", "other"))
-    items = [{"intent": label, "examples": f"- {text}"} for text, label in rows]
-    path.write_text(json.dumps({"version": "3.1", "nlu": items}))
-    return path
-
-
 @pytest.fixture(scope="module")
 def run(tmp_path_factory, backbone):
     folder, packed, real = tmp_path_factory.mktemp("small"), [], recipe.pack
@@ -56,7 +32,7 @@ def run(tmp_path_factory, backbone):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(recipe, "pack", lambda *given: packed.append(given) or real(*given))
         train(
-            data := write_rasa(folder / "nlu.yml"),
+            data := toy.write_rasa(folder / "nlu.yml"),
             folder / "m",
             config=config,
             out_of_scope="other",

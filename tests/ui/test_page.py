@@ -1,31 +1,17 @@
 import csv
 import http.client
 import json
-import os
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from harness.processes import COMMAND, running
-from tests.helpers import program
-
-QUIET = "disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
 
 
 @pytest.fixture(scope="module")
 def url():
     with running([*COMMAND, "ui", "--listen", "127.0.0.1:0"]) as (_, address):
         yield address
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program("chromium"),
-            args=[f"--{flag}" for flag in QUIET.split()],
-            chromium_sandbox=os.geteuid() != 0,
-        )
 
 
 @pytest.fixture

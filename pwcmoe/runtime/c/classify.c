@@ -12,7 +12,7 @@ static const char USAGE[] = "usage: classify [--max-bytes N] [--max-tokens N] [-
                             "[--model FILE] [--input FILE]";
 
 static void fail(const char *subject, const char *cause) {
-  fprintf(stderr, "error: %s: %s\n", subject, cause);
+  (void)fprintf(stderr, "error: %s: %s\n", subject, cause);
   exit(FAILED);
 }
 
@@ -36,7 +36,8 @@ static void check_flags(char **arguments) {
   for (; *arguments; arguments += 2) {
     if (!strcmp(*arguments, "--help")) exit(puts(USAGE) < 0);
     bool found = false;
-    for (size_t i = 0; i < sizeof known / sizeof *known; i++) found |= !strcmp(*arguments, known[i]);
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+      found |= !strcmp(*arguments, known[i]);
     if (!found || !arguments[1]) fail(*arguments, USAGE);
   }
 }
@@ -64,7 +65,7 @@ static void *read_file(const char *path, size_t *size) {
   if (end < 0 || fseek(file, 0, SEEK_SET)) fail(path, strerror(errno));
   void *content = allocate((size_t)end);
   *size = fread(content, 1, (size_t)end, file);
-  fclose(file);
+  (void)fclose(file);
   return content;
 }
 
@@ -145,7 +146,7 @@ static bool classify(pwcmoe_edge *edge, const pwcmoe_options *options, const cha
     print_answer(edge, text, request, answer);
   } else {
     printf("{\"error\": \"%s\"}\n", pwcmoe_explain(status));
-    fprintf(stderr, "error: line %lu: %s\n", line, pwcmoe_explain(status));
+    (void)fprintf(stderr, "error: line %lu: %s\n", line, pwcmoe_explain(status));
   }
   if (fflush(stdout)) fail("output", strerror(errno));
   return status == PWCMOE_OK;
@@ -155,8 +156,8 @@ int main(int count, char **arguments) {
   static char line[MAX_LINE_BYTES], beside[FILENAME_MAX];
   if (count < 1) return FAILED;
   const char *slash = strrchr(*arguments, '/');
-  snprintf(beside, sizeof beside, "%.*smodel.bin", slash ? (int)(slash + 1 - *arguments) : 0,
-           *arguments);
+  (void)snprintf(beside, sizeof beside, "%.*smodel.bin", slash ? (int)(slash + 1 - *arguments) : 0,
+                 *arguments);
   check_flags(++arguments);
   const char *path = flag(arguments, "--model"), *queries = flag(arguments, "--input");
   if (!path) path = beside;
@@ -182,7 +183,7 @@ int main(int count, char **arguments) {
     all_answered &= classify(edge, &options, line + mark, size - mark, n);
   }
   if (ferror(input)) fail("input", strerror(errno));
-  fclose(input);
+  (void)fclose(input);
   free(memory);
   free(model);
   return all_answered ? 0 : FAILED;

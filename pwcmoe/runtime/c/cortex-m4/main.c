@@ -31,7 +31,8 @@ int main(void) {
       pwcmoe_open(model_start, model_bytes, MAX_CHARACTERS, memory, sizeof memory, &edge);
   FILE *queries = status == PWCMOE_OK ? fopen("queries.txt", "rb") : NULL;
   if (!queries) {
-    fprintf(stderr, "error: %s\n", status ? pwcmoe_explain(status) : "cannot open queries.txt");
+    (void)fprintf(stderr, "error: %s\n",
+                  status ? pwcmoe_explain(status) : "cannot open queries.txt");
     return 2;
   }
   for (int byte; (byte = getc(queries)) != EOF;) {

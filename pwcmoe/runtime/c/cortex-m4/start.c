@@ -15,7 +15,7 @@ void reset(void) {
   for (char *to = bss_start; to != end;) *to++ = 0;
   initialise_monitor_handles();
   int status = main();
-  fflush(NULL);
+  (void)fflush(NULL);
   _Exit(status);
 }
 

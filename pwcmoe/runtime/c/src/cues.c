@@ -84,7 +84,8 @@ static size_t find_members(const pwcmoe_edge *edge, sets having) {
     pwc_token token = pwc_shown_token(edge, i);
     add_built_in(having, i + 1, token.flags, opens);
     opens = token.flags & PWC_STOP || (opens && !(token.flags & (PWC_WORD | PWC_PLACEHOLDER)));
-    if (token.word != PWC_ABSENT) add_phrases(edge, having, i, pwc_list(&cues->phrases, token.word));
+    if (token.word != PWC_ABSENT)
+      add_phrases(edge, having, i, pwc_list(&cues->phrases, token.word));
   }
   for (size_t n = 0; n < cues->classes.count; n++) {
     add_class(having, first_class + n, pwc_list(&cues->classes, n));

@@ -171,7 +171,8 @@ const char *pwcmoe_explain(pwcmoe_status status) {
   switch (status) {
   case PWCMOE_OK: return "no error";
   case PWCMOE_DAMAGED_MODEL: return "the model is damaged, or is not a pwcmoe model";
-  case PWCMOE_OTHER_FORMAT: return "the model has another format than this runtime; export both again";
+  case PWCMOE_OTHER_FORMAT:
+    return "the model has another format than this runtime; export both again";
   case PWCMOE_TOO_LITTLE_MEMORY: return "the memory is less than pwcmoe_memory_bytes asks for";
   case PWCMOE_BAD_ARGUMENT: return "an argument is missing or out of range";
   case PWCMOE_BAD_UTF8: return "the query is not valid UTF-8";

@@ -33,7 +33,8 @@ static inline void pwc_dot(const int8_t *const *rows, const int16_t *x, size_t n
 #elif defined(__SSE2__) && !defined(PWCMOE_PORTABLE)
 #include <emmintrin.h>
 
-/* Each weight is unpacked as a high byte, which saves a shift and makes the sum 256 times larger. */
+/* Each weight is unpacked as a high byte, which saves a shift and makes the sum 256 times larger.
+ */
 static inline __m128i pwc_add_products(__m128i sum, const int8_t *weights, const int16_t *x) {
   __m128i bytes = _mm_loadu_si128((const void *)weights), zero = _mm_setzero_si128();
   __m128i low = _mm_madd_epi16(_mm_unpacklo_epi8(zero, bytes), _mm_loadu_si128((const void *)x));

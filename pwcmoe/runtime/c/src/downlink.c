@@ -5,7 +5,12 @@ enum { VARINT = 0, FIXED64 = 1, BYTES = 2, FIXED32 = 5 };
 /* A field's number, shifted left by three, and its wire type. */
 enum { POOLED = 0x0A, SCORES = 0x12, LABEL = 0x18, FAILURE = 0x20, NEW_LABEL = 0x32 };
 enum { NAME = 0x0A, PERCENT = 0x10 };
-enum { DEADLINE_EXCEEDED = 4, PERMISSION_DENIED = 7, FAILED_PRECONDITION = 9, UNAUTHENTICATED = 16 };
+enum {
+  DEADLINE_EXCEEDED = 4,
+  PERMISSION_DENIED = 7,
+  FAILED_PRECONDITION = 9,
+  UNAUTHENTICATED = 16
+};
 enum { SCORE_BYTES = 12, STEPS_PER_NAT = 16 };
 
 typedef struct {

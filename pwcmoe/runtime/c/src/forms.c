@@ -82,6 +82,7 @@ static const char *ipv6(const char *s) {
   return end;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): at most eight calls deep. */
 static const char *iban_groups(const char *s, size_t groups) {
   const char *group = or_else(after(s, " -"), s);
   size_t letters = 0, n = 0;

@@ -2,7 +2,8 @@
 #include "dot.h"
 #include "edge.h"
 
-/* C leaves a shift of a negative number to the compiler. This fails where it does not round down. */
+/* C leaves a shift of a negative number to the compiler. This fails where it does not round down.
+ */
 typedef char shifts_round_down[(-1 >> 1) == -1 ? 1 : -1];
 
 /* No trained layer comes near this, and sums of a few such scores cannot overflow. */

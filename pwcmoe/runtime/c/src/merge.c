@@ -27,10 +27,11 @@ static float exponential(float x) {
 
 /* Of a sum of odds, which is at least 1. */
 static float logarithm(float x) {
-  float twos = 0;
-  for (x = clamp(x, 1, 1e6F); x > 1.4142F; twos++) x /= 2;
+  int twos = 0;
+  x = clamp(x, 1, 1e6F);
+  for (; x > 1.4142F; twos++) x /= 2;
   float z = (x - 1) / (x + 1), z2 = z * z;
-  return twos * LN2 + 2 * z * (1 + z2 * (1.0F / 3 + z2 * (1.0F / 5 + z2 * (1.0F / 7))));
+  return (float)twos * LN2 + 2 * z * (1 + z2 * (1.0F / 3 + z2 * (1.0F / 5 + z2 * (1.0F / 7))));
 }
 
 /* The edge's log-odds that one of the labels is right. */

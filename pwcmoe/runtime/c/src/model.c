@@ -4,7 +4,8 @@
 enum { VERSION = 1, HEADER_BYTES = 16, MAX_INPUTS = 8192, MAX_STEPS = 1024, MAX_SLOTS = 1024 };
 #define MAGIC 0x4D435750U /* "PWCM" */
 
-/* After a failure it gives empty arrays, so a caller checks `ok` only before it follows an index. */
+/* After a failure it gives empty arrays, so a caller checks `ok` only before it follows an index.
+ */
 typedef struct {
   pwc_array left;
   bool ok;

@@ -121,7 +121,13 @@ enum {
   PWC_PENDING = 255
 };
 
-enum { PWC_BLANK = 0, PWC_ABSENT = 0xFFFF, PWC_BUILT_IN_NAMES = 12, PWC_EVIDENCE = 6, PWC_CLUES = 5 };
+enum {
+  PWC_BLANK = 0,
+  PWC_ABSENT = 0xFFFF,
+  PWC_BUILT_IN_NAMES = 12,
+  PWC_EVIDENCE = 6,
+  PWC_CLUES = 5
+};
 
 static inline uint16_t pwc_u16(pwc_array array, size_t i) {
   const uint8_t *at = array.bytes + 2 * i;

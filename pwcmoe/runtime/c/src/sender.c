@@ -22,7 +22,8 @@ static void choose(pwc_network *network, pwc_view view, const pwcmoe_options *op
                    pwc_plan *plan) {
   uint32_t total = pwc_odds(network, view), covered = 0, code;
   uint8_t *states = plan->chosen;
-  for (size_t i = 0; i < view.count; i++) states[i] = view.indices[i] == PWC_BLANK ? NEVER : WAITING;
+  for (size_t i = 0; i < view.count; i++)
+    states[i] = view.indices[i] == PWC_BLANK ? NEVER : WAITING;
   for (size_t bits = 0; plan->sent < pwc_min(options->max_tokens, PWC_MAX_SENT); plan->sent++) {
     size_t best = next_best(network->scores, states, view.count);
     if (best == SIZE_MAX) break;

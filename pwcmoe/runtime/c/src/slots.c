@@ -14,7 +14,8 @@ static void score_tags(pwc_network *network, const pwc_source *source, size_t to
   pwc_feed(network, &small->slots_score);
 }
 
-/* Moves `path_scores` past a token, and notes the tag from which each of its own is best reached. */
+/* Moves `path_scores` past a token, and notes the tag from which each of its own is best reached.
+ */
 static void step(pwcmoe_edge *edge, const pwc_source *source, size_t token) {
   const pwc_small *small = &edge->model.small;
   size_t tags = small->slots_score.outputs, origins = token ? tags : 1;

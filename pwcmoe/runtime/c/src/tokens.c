@@ -116,7 +116,8 @@ void pwc_tokenize(pwcmoe_edge *edge) {
     if (first & PWC_GAP) glued = false;
     if (first & (PWC_GAP | PWC_FORMAT)) continue;
     at = first & PWC_STARTS_WORD ? word_end(edge, at) : skip(edge, at, PWC_MARK);
-    pwc_token token = describe(edge, spell(edge, (pwc_array){edge->text.bytes + start, at - start}));
+    pwc_token token =
+        describe(edge, spell(edge, (pwc_array){edge->text.bytes + start, at - start}));
     token.start = (uint16_t)start;
     token.end = (uint16_t)at;
     if (glued) token.flags |= PWC_GLUED;

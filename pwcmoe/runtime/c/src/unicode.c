@@ -113,7 +113,8 @@ void pwc_normalise(const pwc_unicode *unicode, pwc_array typed, pwc_characters *
 
 static size_t encode(uint32_t character, uint8_t *bytes) {
   size_t more = (size_t)(character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-  for (size_t i = more; i > 0; i--, character >>= 6) bytes[i] = (uint8_t)(0x80 | (character & 0x3F));
+  for (size_t i = more; i > 0; i--, character >>= 6)
+    bytes[i] = (uint8_t)(0x80 | (character & 0x3F));
   bytes[0] = (uint8_t)(more ? 0xFF80U >> more | character : character);
   return more + 1;
 }

@@ -39,7 +39,8 @@ size_t pwc_previous(pwc_array text, size_t at);
 size_t pwc_length(pwc_array text);
 uint32_t pwc_wide_class(const pwc_unicode *unicode, uint32_t character);
 void pwc_normalise(const pwc_unicode *unicode, pwc_array typed, pwc_characters *normal);
-size_t pwc_fold(const pwc_unicode *unicode, const pwc_characters *cased, uint8_t *word, size_t room);
+size_t pwc_fold(const pwc_unicode *unicode, const pwc_characters *cased, uint8_t *word,
+                size_t room);
 
 /* Its flags, then a byte for its combining class, and one for the ASCII that stands in for it. */
 static inline uint32_t pwc_class(const pwc_unicode *unicode, uint32_t character) {

@@ -1,0 +1,163 @@
+"""The exported page in Chromium, and the module under Node, against real servers."""
+
+import json
+import subprocess
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from playwright.sync_api import expect
+
+from harness.processes import serving
+from pwcmoe import Classifier, Options, Server, ServerOptions, Station
+from tests.helpers import TINY
+
+FRAME = "Hi, I'm {} and my new card still hasn't arrived at {}"
+SECRETS = [("Maria Okafor", "14 Alder Road"), ("Hildegard Osterhagen", "2751 Quince Street")]
+
+
+@contextmanager
+def web_server(handler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def site(web_folder):
+    with web_server(partial(SimpleHTTPRequestHandler, directory=web_folder)) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def station(site):
+    with serving("--http", "127.0.0.1:0", "--allow-origin", site) as (process, _):
+        yield next(line for line in process.stderr if line.startswith("HTTP at")).split()[-1]
+
+
+@pytest.fixture
+def page(browser, site):
+    page, problems = browser.new_page(), []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.goto(site)
+    expect(page.locator("#error")).to_be_empty()
+    yield page
+    assert not problems
+    page.close()
+
+
+def ask(page, text, station=""):
+    page.fill("#station", station)
+    page.fill("#query", text)
+    page.keyboard.press("Enter")
+    expect(page.locator("#tokens")).to_have_text(text)
+
+
+def node(folder, script):
+    opening = 'import { Classifier } from "./index.js";'
+    opening += "const say = (x) => console.log(JSON.stringify(x));"
+    command = ["node", "--input-type=module", "--eval", opening + script]
+    return list(map(json.loads, subprocess.check_output(command, cwd=folder).splitlines()))
+
+
+def test_no_request_holds_a_word_of_a_secret(page, station):
+    made, python = [], Classifier(offline=True)
+    page.on("request", lambda request: made.append(request))
+    page.fill("#max-bytes", "11")
+    for secrets in SECRETS:
+        ask(page, FRAME.format(*secrets), station)
+        expect(page.locator("#tokens .private")).to_have_text(" ".join(secrets).split())
+        expect(page.locator("#label")).to_contain_text("card_arrival")
+        expect(page.locator("#by")).to_have_text("this tab and the station")
+    one, other = ((r.url, r.all_headers(), r.post_data_buffer) for r in made)
+    assert one == other
+    assert one[0] == f"{station}/v1/classify"
+    assert one[2] == python.prepare(FRAME.format(*SECRETS[0]), Options(max_bytes=11)).request
+    words = [word.lower() for secrets in SECRETS for s in secrets for word in s.split()]
+    assert [word for word in words if word.isalpha() and word in repr(one).lower()] == []
+
+
+def test_with_no_station_it_makes_no_request_and_shows_markup_as_text(page):
+    made = []
+    page.on("request", lambda request: made.append(request.url))
+    ask(page, "my card <img src=x> has not arrived 👍🏽 <b>Zoë</b>")
+    expect(page.locator("#by")).to_contain_text("no station is named")
+    assert (made, page.locator("#answer img, #answer b").count()) == ([], 0)
+    page.fill("#query", "card " * 2001)
+    page.keyboard.press("Enter")
+    expect(page.locator("#error")).to_contain_text("limit")
+    expect(page.locator("#answer")).to_be_hidden()
+
+
+@pytest.mark.parametrize(("listed", "why"), [(False, "origin"), (True, "lacks this model")])
+def test_a_station_that_refuses_leaves_the_tabs_own_answer(page, site, listed, why):
+    options = ServerOptions(listen="127.0.0.1:0", http="127.0.0.1:0", allow_origins=[site] * listed)
+    with Server(Station(TINY["default"]), options) as server:
+        ask(page, FRAME.format(*SECRETS[0]), server.http_url)
+    expect(page.locator("#by")).to_contain_text(why)
+    expect(page.locator("#label")).to_contain_text("card_arrival")
+
+
+def test_it_answers_alone_when_the_station_is_late_down_or_wrong(web_folder):
+    done, paths = threading.Event(), []
+
+    class Faulty(BaseHTTPRequestHandler):
+        def do_POST(self):
+            paths.append(fault := self.path.split("/")[1])
+            self.rfile.read(int(self.headers["Content-Length"]))
+            if fault == "late":
+                done.wait(30)
+            elif fault != "down":
+                self.send_response(307 if fault == "moved" else 200)
+                self.send_header("Location", "/elsewhere/")
+                self.end_headers()
+                self.wfile.write(b"\x18\x01" * 9000 if fault == "large" else b"<html>")
+
+    faults = ["late", "down", "wrong", "large", "moved"]
+    with web_server(Faulty) as url:
+        answers = node(
+            web_folder,
+            f"""for (const fault of {faults}) {{
+              const edge = await Classifier.load({{ station: `{url}/${{fault}}` }});
+              say(await edge.classify("my card has not arrived", {{ deadlineMs: 1500 }}));
+            }}""",
+        )
+        done.set()
+    assert [answer["edgeReason"] for answer in answers] == ["deadline", *["unavailable"] * 4]
+    assert {(a["label"], a["answeredBy"]) for a in answers} == {("card_arrival", "edge")}
+    assert paths == faults
+
+
+def test_queries_that_wait_together_each_get_their_own_answer(web_folder, station, built_in):
+    texts = ["my card has not arrived", "how do I change my pin", "what is the exchange rate"]
+    script = f"""const edge = await Classifier.load({{ station: "{station}" }});
+      const ask = (text) => edge.classify(text, {{ deadlineMs: 30000 }});
+      (await Promise.all({texts}.map(ask))).forEach(say);"""
+    found = [(a["label"], a["confidence"], len(a["tokens"])) for a in node(web_folder, script)]
+    wanted = map(built_in.classify, texts)
+    assert found == [
+        (a.label, pytest.approx(a.confidence, abs=1e-3), len(a.tokens)) for a in wanted
+    ]
+
+
+def test_a_mistake_in_a_call_is_named(web_folder):
+    calls = {
+        "edge.prepare('a', { max_bytes: 3 })": "unknown option max_bytes",
+        "edge.prepare('a', { maxBytes: -1 })": "whole number",
+        r"edge.prepare('card \ud83d')": "surrogate",
+        "edge.prepare(3)": "must be a string",
+        "edge.classify('a', { deadlineMs: 0 })": "deadlineMs",
+        "Classifier.load({ model: new Uint8Array(99) })": "damaged",
+        "Classifier.load({ station: 'http://station.invalid' })": "not loopback",
+        "Classifier.load({ station: '127.0.0.1:8081' })": "URL",
+    }
+    tries = (f"try {{ await {call}; say('') }} catch (e) {{ say(`${{e}}`) }}" for call in calls)
+    said = node(web_folder, "const edge = await Classifier.load();" + "".join(tries))
+    for message, cause in zip(said, calls.values(), strict=True):
+        assert message.startswith("PwcmoeError: ")
+        assert cause in message
