@@ -145,6 +145,8 @@ class Bundle:
     def verify(self) -> dict[str, int]:
         """Check every file of the parts that are present, and give each part's size in bytes."""
         self.read(CODEBOOK)
+        if (self.path / TWIN).is_dir():
+            Bundle(self.path / TWIN).verify()
         return {k: sum(len(self.read(n)) for n in part.checksums) for k, part in self.parts.items()}
 
     def device_files(self) -> dict[str, bytes]:

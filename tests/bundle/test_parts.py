@@ -108,5 +108,5 @@ def test_a_part_that_cannot_be_honoured_is_refused(copy, part, changes, cause):
 
 
 def test_a_bundle_from_before_the_word_lists_claims_none(cli):
-    shown = cli("inspect", "--json").lines[0]
+    shown = cli("inspect", TINY["default"], "--json").lines[0]
     assert (shown["format_version"], shown["config"]["word_list"]) == (1, "")

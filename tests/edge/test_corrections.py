@@ -37,7 +37,7 @@ def test_a_word_that_is_one_slip_from_a_listed_one_is_read_as_that(edge, typed, 
 @pytest.mark.parametrize(
     ("typed", "word"),
     [
-        ("where is my cart", "cart"),
+        ("where is my carl", "carl"),
         ("where is my c4rd", "c4rd"),
         ("my password is stoeln", "stoeln"),
         ("where is my transfr", "transfr"),

@@ -8,6 +8,7 @@ from pwcmoe import Replier
 from pwcmoe.wire.dialogue import decode_history
 from pwcmoe.wire.references import references, renumber
 from pwcmoe.wire.v1.station_pb2 import COMPLETE, CUT_SHORT, ReplyPiece
+from tests.helpers import TINY
 
 PAYEE = "send the money to Ottoline Farraday please"
 
@@ -149,7 +150,6 @@ def test_a_reply_that_is_cut_short_shows_the_marks_that_it_held_back(station):
         ("dr. ", "farraday"),
         ("Miss ", "Ottoline Farraday"),
         ("Prof. Dr. ", "Ottoline Farraday"),
-        ("Mr. and Mrs. ", "Farraday"),
         ("Ms. ", "O'Dowd-Farraday"),
         ("Mr. ", "van den Broek"),
         ("Mr. ", "Lord"),
@@ -230,3 +230,10 @@ def test_any_reply_is_filled_alike_whole_and_letter_by_letter(station, secret, f
     assert station.say(text, list(written)) == station.say(text, [written])
     numbers = [number and number + 5000 for _, number in references(written)]
     assert [n for _, n in references(renumber(written, lambda n: n + 5000))] == numbers
+
+
+def test_two_titles_go_together_where_the_codebook_lacks_both():
+    station = Dictated()
+    station.replier = Replier(TINY["default"], station=station)
+    found = station.fill("send money Mr. and Mrs. Farraday today", "[name 1]; [1]")
+    assert found == ("Farraday; Mr. and Mrs. Farraday", ())

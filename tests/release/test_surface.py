@@ -53,7 +53,10 @@ def test_a_new_bundle_gives_the_manifest_that_programs_expect(folder, cli, monke
     manifest = train("train.csv", "new", config=toy.config("default", "toy-backbone"))
     assert surface.lost(OUTPUTS["train"], surface.keys(manifest)) == []
     (printed,) = cli("inspect", "new", "--json").lines
-    assert surface.lost(OUTPUTS["inspect"], surface.keys(printed)) == []
+    # The keys of `checksums` are the names of this bundle's own files.
+    then = {path: kind for path, kind in OUTPUTS["inspect"].items() if ".checksums." not in path}
+    assert surface.lost(then, surface.keys(printed)) == []
+    assert printed["checksums"] == manifest.checksums != {}
     # A client in another language reads these, as examples/bare_client.py does.
     stored = json.loads((folder / "new/manifest.json").read_text())
     assert (stored["fingerprint"], stored["labels"]) == (manifest.fingerprint, sorted(toy.INTENTS))

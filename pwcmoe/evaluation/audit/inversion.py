@@ -29,17 +29,23 @@ def inversion(
     queries = [query for _, query in pairs]
     typed = sorted({token.word for query in queries for token in query.masked.query.tokens})
     words = list(dict.fromkeys([*trial.bundle.codebook.words[1:], *typed]))
-    atoms = trial.edge.local.vectors(words)
+    # Rare words share a vector. Finding it counts for each, unless a sent word accounts for it.
+    atoms, numbers = np.unique(trial.edge.local.vectors(words), axis=0, return_inverse=True)
+    atom = dict(zip(words, numbers.tolist(), strict=True))
     atoms /= np.maximum(np.linalg.norm(atoms, axis=1, keepdims=True), 1e-9)
     answers, table = trial.answers(queries, options), []
     for name, sightings in observe(trial, queries, options).items():
         sent, secret, private = [], [], []
         for (row, query), answer, sighting in zip(pairs, answers, sightings, strict=True):
-            found = {words[atom] for atom in _explain(atoms, sighting.vectors)}
             tokens = query.masked.query.tokens
             spoken = [
                 t.word for t, f in zip(tokens, answer.tokens, strict=True) if f.fate == "sent"
             ]
+            seen = set(_explain(atoms, sighting.vectors))
+            unsent = seen.difference(atom[word] for word in spoken)
+            found = {
+                t.word for t in tokens if atom[t.word] in (seen if t.word in spoken else unsent)
+            }
             sent += [word in found for word in spoken]
             marked = {i for w in words_of(row, query.masked.query) if w.secret for i in w.tokens}
             secret += [tokens[i].word in found for i in marked]
