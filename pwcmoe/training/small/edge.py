@@ -24,12 +24,19 @@ _ROWS_PER_STEP = 8
 _NEAR, _OUTLIERS, _GENERAL = 2.0, 0.2, 0.2
 """How many of each an epoch has for one of the user's rows."""
 _MAX_NEAR = 9000
+_FEW_ROWS = 25
+"""For a label. With more, the edge leans less on the encoder: its errors are then its own, and the
+station can put them right."""
+_LEAST_IMITATION = 0.25
+_NUDGE = 0.04
+"""How far a query's vectors are moved the worst way, as a share of their length (Miyato, Dai and
+Goodfellow 2017)."""
 _UNKNOWN_SHARE, _BLANK_SHARE = 0.1, 0.05
 """Of all words, those that are read by their spelling alone, and those that lose even that."""
 _MISSPELT_SHARE, _HURRIED_SHARE = 0.6, 0.3
 _PRIOR_SHARE = 0.2
 """How far rare labels are favoured. More helps where traffic is even, and costs where it is not."""
-_LABEL_SMOOTHING = 0.1
+_LABEL_SMOOTHING = 0.04
 _SLOT_WEIGHT = 0.6
 
 
@@ -76,8 +83,10 @@ def train_edge(
     edge, device = student.edge, student.imitate.weight.device
     meant = lessons.vectors[[row.vector for row in part.own]].mean(0)
     own = max(len(part.own), _ROWS_PER_STEP * config.min_steps)
+    leaning = min(_FEW_ROWS * (edge.head.out_features - 1) / len(part.own), 1) ** 2
+    imitation = config.distillation * max(leaning, _LEAST_IMITATION)
     draws = [
-        (part.near, min(int(own * _NEAR), _MAX_NEAR)),
+        (part.near, min(int(own * _NEAR * leaning), _MAX_NEAR)),
         (part.outliers, int(own * _OUTLIERS)),
         (lessons.general, int(own * _GENERAL)),
     ]
@@ -105,8 +114,12 @@ def train_edge(
         reading, numbers = edge(vectors, kinds, present), [row.vector for row in rows]
         wanted = lessons.vectors[numbers] - meant
         distance = 1 - F.cosine_similarity(student.imitate(reading.vector), wanted.to(device))
-        total: Tensor = F.cross_entropy(reading.logits + favour, targets()[numbers].to(device))
-        total += config.distillation * distance.mean() + config.lambda_lb * reading.imbalance
+        truth = targets()[numbers].to(device)
+        total = F.cross_entropy(reading.logits + favour, truth)
+        if torch.rand(()) >= leaning:
+            nudged = edge(_nudged(vectors, present, total), kinds, present)
+            total = (total + F.cross_entropy(nudged.logits + favour, truth)) / 2
+        total += imitation * distance.mean() + config.lambda_lb * reading.imbalance
         if edge.slots is not None and (marked := [i for i, r in enumerate(rows) if r.tags]):
             tags, tagged = pad([rows[i].tags or [] for i in marked], device)
             scores = edge.slots(reading)[marked, : tags.shape[1]]
@@ -134,6 +147,12 @@ def train_edge(
             begin=taking_over(student, start) if start else lambda: None,
         )
     )
+
+
+def _nudged(vectors: Tensor, present: Tensor, loss: Tensor) -> Tensor:
+    (worst,) = torch.autograd.grad(loss, vectors, retain_graph=True)
+    lengths = (vectors.detach() * present[..., None]).square().sum((1, 2), keepdim=True).sqrt()
+    return vectors + _NUDGE * lengths * F.normalize(worst.flatten(1)).view_as(vectors)
 
 
 def _targets(lessons: Lessons, part: Part, outputs: int) -> Tensor:
