@@ -148,3 +148,10 @@ def test_a_live_link_that_fades_after_it_was_measured_leaves_the_edge_to_answer(
     assert (answer.label, answer.edge_reason) == ("lost_card", "deadline")
     assert answer.uplink
     assert live_edge(lambda time_s: -90).classify("i lost my card").edge_reason == "budget"
+
+
+def test_with_no_learned_slots_it_gives_the_masks_typed_spans(built_in):
+    text = "Zoë sent $250 to Priya Raman, and zqxvk is late"
+    found = [(s.name, s.value, text[s.start : s.end]) for s in built_in.classify(text).slots]
+    wanted = [("PERSON", "Zoë"), ("NUMBER", "$250"), ("PERSON", "Priya Raman")]
+    assert found == [(name, value, value) for name, value in wanted]

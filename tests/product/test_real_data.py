@@ -1,15 +1,18 @@
 """The built-in bundle and the mask on the public data sets."""
 
+import json
 import random
 from functools import cache
+from statistics import fmean
 
 import pytest
 
 from pwcmoe import Options
 from pwcmoe.bundle.config import load_config
-from pwcmoe.data.datasets import hold_out, load_examples
+from pwcmoe.data.datasets import hold_out, load_examples, load_out_of_scope
 from pwcmoe.data.fakes import Fakes
 from pwcmoe.data.spans import MarkedText, read_marked
+from pwcmoe.data.typos import with_typos
 from pwcmoe.evaluation.audit.leakage import exposed, swaps, words_of
 from pwcmoe.evaluation.trial import Trial, correct
 from pwcmoe.privacy.mask import Mask
@@ -91,8 +94,36 @@ def test_swapping_a_secret_seldom_changes_the_view(trial, banking77):
 
 @pytest.mark.parametrize(
     ("options", "percent"),
-    [(Options(max_tokens=0), 91.3), (Options(max_tokens=5), 92.5), (Options(max_bytes=11), 93.0)],
+    [(Options(max_tokens=0), 92.8), (Options(max_bytes=11), 93.8), (Options(), 94.0)],
 )
 def test_the_built_in_bundle_keeps_its_accuracy(trial, banking77, options, percent):
     examples, readings = banking77
     assert 100 * correct(trial.answers(readings, options), examples).mean() >= percent
+
+
+def test_two_typos_cost_the_built_in_edge_little(trial, banking77):
+    (examples, readings), rng, alone = banking77, random.Random(0), Options(max_tokens=0)
+    misspelt = trial.read([with_typos(example.text, rng) for example in examples])
+    clean, found = (correct(trial.answers(r, alone), examples).mean() for r in (readings, misspelt))
+    assert 0 < 100 * (clean - found) <= 2
+
+
+@pytest.mark.parametrize("options", [Options(max_tokens=0), Options()], ids=["alone", "together"])
+def test_the_built_in_bundle_is_unsure_of_what_fits_no_label(trial, banking77, options):
+    def unsure(readings):
+        return 100 * fmean(answer.unsure for answer in trial.answers(readings, options))
+
+    data_file("clinc150/data_full.json")
+    assert unsure(trial.read(load_out_of_scope("clinc150"))) >= 90
+    assert unsure(banking77[1]) <= 6
+
+
+def test_it_is_unsure_of_noise_small_talk_and_a_plain_refusal(built_in):
+    lines = data_file("../cases/unsure.jsonl").read_bytes().splitlines()
+    texts = [json.loads(line)["text"] for line in lines] + ["I do not want to close my account"]
+    assert [text for text in texts if not built_in.classify(text).unsure] == []
+    assert not built_in.classify("I want to close my account").unsure
+
+
+def test_a_device_gets_at_most_600_kb(trial):
+    assert sum(map(len, trial.bundle.device_files().values())) <= 600_000
