@@ -3,6 +3,7 @@
 Each system runs in a process of its own, and they take turns.
 """
 
+import compileall
 import json
 import os
 import subprocess
@@ -44,6 +45,7 @@ def main():
     from benchmarks.encoder import export_encoder
 
     export_encoder()
+    compileall.compile_dir("pwcmoe", quiet=1)  # As pip does when it installs the package.
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     runs = {EDGE: [], WHOLE: []}
     for name in [EDGE, WHOLE] * RUNS:
