@@ -64,7 +64,7 @@ def from_arrays(
     width = len(arrays[0][1])
     rows = [_row(number, array, width) for number, array in arrays]
     header = headers.find_header(rows[:1], columns)
-    if header is None and width <= 2 and all(column.given is None for column in columns):
+    if header is None and width <= 2 and all(c.given is None or c.optional for c in columns):
         pairs = [row.cells for row in rows if len(row.cells) == 2]
         # Labels repeat, and are shorter than texts.
         first, second = (sum(map(len, {pair[i] for pair in pairs})) for i in (0, 1))
