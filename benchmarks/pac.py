@@ -12,14 +12,14 @@ import torch
 import pwcmoe
 from benchmarks.common import MODELS, data_path, print_table
 from pwcmoe.basestation.backends import load_backend
+from pwcmoe.basestation.local_writer import LocalWriter, votes
 from pwcmoe.basestation.votes import WorldHeads
-from pwcmoe.basestation.writer import Writer, votes
 from pwcmoe.bundle.layout import StationLayout
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import load_examples
 from pwcmoe.data.dialogues import load_dialogues
 from pwcmoe.hardware import cores
-from pwcmoe.language.prompt import EXAMPLES, spell
+from pwcmoe.language.prompt import instructions, spell
 from pwcmoe.pac import mechanism
 from pwcmoe.privacy.mask import Mask
 from pwcmoe.training.reply.blanking import blank_dialogues
@@ -88,15 +88,15 @@ def replies():
 
 @torch.no_grad()
 def play_replies(bundle):
-    writer = Writer(bundle, "cpu", cores())
+    writer = LocalWriter(bundle, "cpu", cores())
     dialogues = load_dialogues(data_path("bank_replies/dev.jsonl"))
-    model, pairs = writer.model, []
+    model, pairs, opening = writer.model, [], [instructions("", chat=False)]
     for dialogue in blank_dialogues(dialogues, Mask(bundle.codebook)):
         said = spell(
             [turn.masked.view(bundle.codebook).indices for turn in dialogue], bundle.codebook
         )
         exchanges = list(zip(said, (turn.reply for turn in dialogue), strict=True))
-        pairs += zip(lessons(model, exchanges), lessons(model, exchanges, EXAMPLES), strict=True)
+        pairs += zip(lessons(model, exchanges), lessons(model, exchanges, opening), strict=True)
     pairs.sort(key=lambda pair: len(pair[0].tokens))
     ballots, unrestricted, public, truths = [], [], [], []
     for start in range(0, len(pairs), BATCH):

@@ -1,4 +1,4 @@
-"""A TCP relay on loopback that counts bytes, and can stall."""
+"""A TCP relay on loopback that counts bytes, keeps those that go up, and can stall."""
 
 import socket
 import socketserver
@@ -15,6 +15,7 @@ class Relay(socketserver.ThreadingTCPServer):
         host, _, port = target.rpartition(":")
         self.target, self.stalled = (host, int(port)), False
         self.bytes = {"up": 0, "down": 0}
+        self.sent = bytearray()
         super().__init__(("127.0.0.1", 0), _Handler)
         self.address = f"127.0.0.1:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
@@ -40,4 +41,5 @@ class _Handler(socketserver.BaseRequestHandler):
                 self.dead = self.dead or self.server.stalled
                 if not self.dead:
                     self.server.bytes[direction] += len(data)
+                    self.server.sent.extend(data if direction == "up" else b"")
                     sink.sendall(data)

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from pwcmoe.api.bundles import audit_membership as audit_membership
     from pwcmoe.api.bundles import export as export
     from pwcmoe.api.bundles import train as train
-    from pwcmoe.api.edges import Classifier as Classifier
-    from pwcmoe.api.edges import Prepared as Prepared
-    from pwcmoe.api.edges import Replier as Replier
+    from pwcmoe.api.classifier import Classifier as Classifier
+    from pwcmoe.api.classifier import Prepared as Prepared
+    from pwcmoe.api.replier import Replier as Replier
     from pwcmoe.basestation.server import Server as Server
     from pwcmoe.basestation.server import ServerOptions as ServerOptions
     from pwcmoe.basestation.station import Station as Station
@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from pwcmoe.evaluation.report import Report as Report
     from pwcmoe.evaluation.simulate import simulate as simulate
     from pwcmoe.evaluation.sweep import sweep as sweep
+    from pwcmoe.language.options import WriterOptions as WriterOptions
     from pwcmoe.pac.ledger import Ledger as Ledger
     from pwcmoe.privacy.detector import Finding as Finding
     from pwcmoe.privacy.masked import Masked as Masked
@@ -56,7 +57,8 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "api.bundles": "audit_membership export train",
-    "api.edges": "Classifier Prepared Replier",
+    "api.classifier": "Classifier Prepared",
+    "api.replier": "Replier",
     "basestation.server": "Server ServerOptions",
     "basestation.station": "Station",
     "bundle.manifest": "Manifest",
@@ -77,6 +79,7 @@ _MODULES = {
     "evaluation.report": "Report",
     "evaluation.simulate": "simulate",
     "evaluation.sweep": "sweep",
+    "language.options": "WriterOptions",
     "pac.ledger": "Ledger",
     "privacy.detector": "Finding",
     "privacy.masked": "Masked",

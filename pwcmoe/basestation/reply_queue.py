@@ -1,9 +1,16 @@
-"""One thread for the language model. The replies in hand take turns on it, a token at a time."""
+"""The replies in hand. Those of a local model take turns on one thread, a token at a time, and
+those of a model server wait on their own sockets."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
 
+import aiohttp
+
+from pwcmoe.basestation.model_server import ModelServer
+from pwcmoe.basestation.replies import Writer
+from pwcmoe.language.prompt import Message
 from pwcmoe.progress import log
 from pwcmoe.wire.station import RequestError, Status
 from pwcmoe.wire.v1.station_pb2 import ReplyPiece
@@ -13,22 +20,38 @@ class ReplyQueue:
     def __init__(self, max_replies: int) -> None:
         self._free = max_replies
         self._thread = ThreadPoolExecutor(1, "pwcmoe-replies")
+        self._session: aiohttp.ClientSession | None = None
 
     async def stream(
-        self, pieces: Iterator[ReplyPiece], send: Callable[[ReplyPiece], Awaitable[None]]
+        self,
+        writer: Writer,
+        messages: Sequence[Message],
+        send: Callable[[ReplyPiece], Awaitable[None]],
     ) -> None:
         """If the caller leaves, no more tokens are made, or charged for."""
         if not self._free:
             raise RequestError(Status.RESOURCE_EXHAUSTED, "the station has enough replies in hand")
+        if isinstance(writer, ModelServer):
+            self._session = self._session or writer.session()
+            pieces = writer.stream(messages, self._session)
+        else:
+            pieces = self._in_turn(writer.write(messages))
         self._free -= 1
         try:
-            while piece := await asyncio.wrap_future(self._thread.submit(_next, pieces)):
-                await send(piece)
+            async with aclosing(pieces):
+                async for piece in pieces:
+                    await send(piece)
         finally:
             self._free += 1
 
-    def stop(self) -> None:
+    async def stop(self) -> None:
         self._thread.shutdown(cancel_futures=True)
+        if self._session is not None:
+            await self._session.close()
+
+    async def _in_turn(self, pieces: Iterator[ReplyPiece]) -> AsyncGenerator[ReplyPiece, None]:
+        while piece := await asyncio.wrap_future(self._thread.submit(_next, pieces)):
+            yield piece
 
 
 def _next(pieces: Iterator[ReplyPiece]) -> ReplyPiece | None:

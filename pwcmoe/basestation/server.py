@@ -134,7 +134,7 @@ class Server:
         stack.callback(batcher.stop)
         limit = None if options.rate_limit_per_s is None else RateLimit(options.rate_limit_per_s)
         replies = ReplyQueue(options.max_replies)
-        stack.callback(replies.stop)
+        stack.push_async_callback(replies.stop)
         if (account := self._station.account) is not None:
             (model,) = (b for b in self._station.bundles if b.station.revision == account.revision)
             left = metrics.pac_answers_left.labels(model.contract.fingerprint)

@@ -132,8 +132,9 @@ class Service:
     async def _reply(self, data: bytes, context: _Context) -> None:
         await self._begin(context)
         try:
-            pieces = self._station.reply(self._admit(ReplyRequest, data, partial(_client, context)))
-            await self._replies.stream(pieces, context.write)
+            request = self._admit(ReplyRequest, data, partial(_client, context))
+            replies = self._station.replies_for(request)
+            await self._replies.stream(replies.writer, replies.decode(request), context.write)
         except RequestError as error:
             self.count(error.status)
             await context.abort(_CODES[error.status], str(error))

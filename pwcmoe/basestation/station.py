@@ -4,24 +4,22 @@ import asyncio
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
 from pwcmoe import extras
 from pwcmoe.basestation.backends import check_device
 from pwcmoe.basestation.hosted import HostedModel
-from pwcmoe.basestation.replies import HostedReplies
+from pwcmoe.basestation.replies import HostedReplies, Writer
 from pwcmoe.bundle.parts import Worlds
 from pwcmoe.bundle.store import RELEASED, Bundle
 from pwcmoe.errors import BundleError, PwcmoeError
+from pwcmoe.language.options import WriterOptions
 from pwcmoe.pac.ledger import Account, Ledger
 from pwcmoe.progress import log
 from pwcmoe.wire.station import RequestError, Status, failure
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse, ReplyPiece, ReplyRequest
-
-if TYPE_CHECKING:
-    from pwcmoe.basestation.writer import Writer
 
 
 class _Hosted(NamedTuple):
@@ -34,8 +32,9 @@ class Station:
     """Hosts bundles, chosen by fingerprint; with none named, the built-in one. A station
     for that one's contract also answers the built-in edge of release 0.1.
 
-    `language_model` writes the replies for bundles that were not trained to reply. A PAC bundle
-    needs a `ledger`, which is the only state that a station keeps.
+    `language_model` writes the replies for bundles that were not trained to reply, in this
+    process or at `writer.llm_url`. A PAC bundle needs a `ledger`, which is the only state that a
+    station keeps.
     """
 
     def __init__(
@@ -45,14 +44,15 @@ class Station:
         threads: int = 1,
         language_model: str | None = None,
         ledger: Ledger | None = None,
+        writer: WriterOptions | None = None,
     ) -> None:
         if not 1 <= threads <= 1024:
             raise PwcmoeError("threads must be from 1 to 1,024")
         check_device(device)
         self._device, self._threads, self._reloading = device, threads, threading.Lock()
         bundles = _one_for_each_contract([Bundle(model) for model in models] or [Bundle()])
-        if language_model is not None and not any(bundle.classifies for bundle in bundles):
-            raise PwcmoeError("a bundle that was trained to reply has its own language model")
+        self._writing = writer or WriterOptions()
+        _check_writing(bundles, language_model, self._writing)
         self.account = _open_account(bundles, ledger)
         try:
             self._shared = None if language_model is None else self._writer(language_model)
@@ -80,9 +80,9 @@ class Station:
         return await asyncio.to_thread(self.call, request)
 
     def reply(self, request: ReplyRequest, wait_s: float | None = None) -> Iterator[ReplyPiece]:
-        if (replies := self._find(request.fingerprint).replies) is None:
-            raise RequestError(Status.UNIMPLEMENTED, "this station has no language model")
-        return replies.reply(request)
+        """A bad request raises at once, and the model runs only as pieces are taken."""
+        replies = self.replies_for(request)
+        return replies.writer.write(replies.decode(request))
 
     def reload(self) -> None:
         """Read each bundle's folder again, and take its station if that is a new revision.
@@ -111,6 +111,11 @@ class Station:
             raise RequestError(Status.FAILED_PRECONDITION, "this bundle has no labels")
         return model
 
+    def replies_for(self, request: ReplyRequest) -> HostedReplies:
+        if (replies := self._find(request.fingerprint).replies) is None:
+            raise RequestError(Status.UNIMPLEMENTED, "this station has no language model")
+        return replies
+
     def _find(self, fingerprint: int) -> _Hosted:
         if (hosted := self._answering.get(fingerprint)) is None:
             message = f"no bundle with fingerprint {fingerprint:08x} is hosted here"
@@ -135,11 +140,15 @@ class Station:
             )
         self._hosted, self._answering = hosted, answering
 
-    def _writer(self, source: str | Bundle, account: Account | None = None) -> "Writer":
-        extras.require("reply", "writing replies")
-        from pwcmoe.basestation.writer import Writer
+    def _writer(self, source: str | Bundle, account: Account | None = None) -> Writer:
+        if isinstance(source, str) and self._writing.llm_url is not None:
+            from pwcmoe.basestation.model_server import ModelServer
 
-        return Writer(source, self._device, self._threads, account)
+            return ModelServer(source, self._writing)
+        extras.require("reply", "writing replies with no --llm-url")
+        from pwcmoe.basestation.local_writer import LocalWriter
+
+        return LocalWriter(source, self._device, self._threads, self._writing, account)
 
     def _revised(self, old: _Hosted) -> _Hosted:
         bundle, before = Bundle(old.bundle.path), old.bundle
@@ -172,6 +181,17 @@ def _one_for_each_contract(bundles: Sequence[Bundle]) -> list[Bundle]:
         if (chosen := found[bundle.fingerprint]).station.revision != bundle.station.revision:
             log.warning("%s has the contract of %s, and answers for both", chosen.path, bundle.path)
     return list(found.values())
+
+
+def _check_writing(bundles: Sequence[Bundle], name: str | None, options: WriterOptions) -> None:
+    if (name or options.llm_url) and not any(bundle.classifies for bundle in bundles):
+        raise PwcmoeError("a bundle that was trained to reply has its own language model")
+    if name is None and options.llm_url is not None:
+        raise PwcmoeError("--llm-url needs --language-model, the name that the server knows it by")
+    if name is None and options.system_prompt:
+        raise PwcmoeError("--system-prompt is for a --language-model; a tuned bundle takes none")
+    if name is None and options != WriterOptions() and all(b.classifies for b in bundles):
+        raise PwcmoeError("the settings for replies need --language-model")
 
 
 def _open_account(bundles: Sequence[Bundle], ledger: Ledger | None) -> Account | None:

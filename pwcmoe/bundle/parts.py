@@ -146,6 +146,8 @@ class PacLabelStation(Experts, Worlds):
 
 class ReplyStation(Adapters):
     kind: Literal["replies"] = "replies"
+    chat_template: bool = False
+    """It was tuned in its model's chat template, and not on plain lines."""
 
 
 class PacReplyStation(Adapters, Worlds):

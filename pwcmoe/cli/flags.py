@@ -1,12 +1,14 @@
 """The arguments and flags that several commands share."""
 
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 if TYPE_CHECKING:
     from pwcmoe.data.records import FileFormat
+    from pwcmoe.language.options import WriterOptions
     from pwcmoe.privacy.policy import Policy
     from pwcmoe.wire.security import Security
 
@@ -50,6 +52,27 @@ ReplacePolicy = Annotated[
 LanguageModel = Annotated[
     str | None, Option(help="A Hugging Face model, by name or folder, that writes replies.")
 ]
+
+
+def _writing(name: str, text: str) -> Any:
+    variable = f"PWCMOE_{name.upper().replace('-', '_')}"
+    return Option(f"--{name}", help=text, envvar=variable, rich_help_panel="Writing replies")
+
+
+LlmUrl = Annotated[
+    str | None, _writing("llm-url", "An OpenAI-compatible server that has the --language-model.")
+]
+LlmKeyFile = Annotated[
+    Path | None, _writing("llm-key-file", "A file with that server's key; or set PWCMOE_LLM_KEY.")
+]
+LlmTimeoutS = Annotated[float, _writing("llm-timeout-s", "How long that server may be silent.")]
+SystemPrompt = Annotated[
+    Path | None, _writing("system-prompt", "A file of your own instructions for the model.")
+]
+MaxReplyTokens = Annotated[
+    int | None, _writing("max-reply-tokens", "256 by default, or 64 where a reply is one line.")
+]
+Temperature = Annotated[float, _writing("temperature", "0 takes the likeliest token each time.")]
 Public = Annotated[
     str | None,
     Option(
@@ -179,3 +202,39 @@ def security(
             raise PwcmoeError("give --token or --token-file, not both")
         token = token_file.read_text("utf-8-sig", "replace").strip()
     return Security(token=token, tls_cert=cert, tls_key=key, tls_ca=ca)
+
+
+def writer(
+    url: str | None,
+    key_file: Path | None,
+    timeout_s: float,
+    system_prompt: Path | None,
+    max_tokens: int | None,
+    temperature: float,
+) -> "WriterOptions | None":
+    if not (url or key_file or system_prompt or temperature) and max_tokens is None:
+        return None
+    from pwcmoe import PwcmoeError, WriterOptions
+
+    if key_file is not None and not url:
+        raise PwcmoeError("--llm-key-file needs --llm-url")
+    key = os.environ.get("PWCMOE_LLM_KEY") if key_file is None else _text_of(key_file)
+    return WriterOptions(
+        system_prompt="" if system_prompt is None else _text_of(system_prompt),
+        max_reply_tokens=max_tokens,
+        temperature=temperature,
+        llm_url=url or None,
+        llm_key=key if url else None,
+        llm_timeout_s=timeout_s,
+    )
+
+
+def _text_of(path: Path) -> str:
+    from pwcmoe.data.files import open_text
+    from pwcmoe.errors import PwcmoeError
+
+    with open_text(path, None) as file:
+        text = "\n".join(line.rstrip("\r\n") for line in file).strip()
+    if not text:
+        raise PwcmoeError(f"{path} is empty")
+    return text

@@ -50,9 +50,15 @@ def slots(answer: "Answer") -> list[str]:
     return [printable(f"{name}: {value}") for name, value in named]
 
 
+def print_piece(text: str) -> None:
+    print(*map(printable, text.split("\n")), sep="\n", end="", flush=True)
+
+
 def remarks(reply: "Reply") -> str:
     """What to print after a reply's text."""
     notes = [_SPENT] if reply.public_model else []
+    if reply.approved_for is not None:
+        notes.append(f"approved for {reply.approved_for}")
     if not reply.complete:
         state = "incomplete" if reply.reply else "no reply"
         notes.append(f"{state}: {reply.edge_detail or reply.edge_reason}")

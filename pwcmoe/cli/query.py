@@ -102,10 +102,19 @@ def reply(
     conversation: Annotated[
         bool, Option("--conversation", help="The rows of --input are one user's turns, in order.")
     ] = False,
+    responses: Annotated[
+        Path | None, Option(help="Approved answers by intent, in Rasa's form or a table.")
+    ] = None,
     language_model: flags.LanguageModel = None,
+    llm_url: flags.LlmUrl = None,
+    llm_key_file: flags.LlmKeyFile = None,
+    llm_timeout_s: flags.LlmTimeoutS = 30,
+    system_prompt: flags.SystemPrompt = None,
+    max_reply_tokens: flags.MaxReplyTokens = None,
+    temperature: flags.Temperature = 0,
     station: flags.Station = None,
     offline: Annotated[
-        bool, Option("--offline", help="Send nothing, and so get no reply.")
+        bool, Option("--offline", help="Send nothing; only --responses can answer.")
     ] = False,
     max_tokens: flags.MaxTokens = None,
     max_bytes: flags.MaxBytes = None,
@@ -114,7 +123,7 @@ def reply(
     select: flags.Select = "importance",
     seed: flags.Seed = 0,
     skip_above: Annotated[
-        float | None, Option(help="Never skips: the device has no reply of its own to be sure of.")
+        float | None, Option(help="The public words' confidence that --responses needs.")
     ] = None,
     deadline_ms: Annotated[float, Option(help="How long to wait for each piece.")] = 10_000,
     tls: flags.Tls = False,
@@ -126,7 +135,7 @@ def reply(
     text_column: flags.TextColumn = None,
     encoding: flags.Encoding = None,
 ) -> None:
-    """Have a station write a reply, and fill in the private values here."""
+    """Give an approved answer or have a station write one, and fill in the private values here."""
     from pwcmoe import LinkProfile, Options, Replier
     from pwcmoe.edge.selection import load_selector
 
@@ -147,6 +156,10 @@ def reply(
         offline=offline,
         policy=flags.policy(policy, replace_policy),
         language_model=language_model,
+        writer=flags.writer(
+            llm_url, llm_key_file, llm_timeout_s, system_prompt, max_reply_tokens, temperature
+        ),
+        responses=responses,
     )
     chat = replier.conversation()
 
@@ -155,7 +168,7 @@ def reply(
         if as_json:
             output.print_json(turns.say(query, options).to_json())
             return
-        result = turns.say(query, options, lambda s: print(printable(s), end="", flush=True))
+        result = turns.say(query, options, output.print_piece)
         print(f"{output.remarks(result)}\n  {output.marked(query, result)}", flush=True)
 
     try:

@@ -33,9 +33,17 @@ def serve(
     max_batch: Annotated[int, _option("max-batch", "The most requests in a batch.")] = 32,
     max_queue: Annotated[int, _option("max-queue", "Shed load past this many waiting.")] = 256,
     language_model: Annotated[
-        str | None, _option("language-model", "Write replies with this Hugging Face model.")
+        str | None, _option("language-model", "A Hugging Face model, or one at --llm-url.")
     ] = None,
-    max_replies: Annotated[int, _option("max-replies", "The most replies in hand at once.")] = 8,
+    llm_url: flags.LlmUrl = None,
+    llm_key_file: flags.LlmKeyFile = None,
+    llm_timeout_s: flags.LlmTimeoutS = 30,
+    system_prompt: flags.SystemPrompt = None,
+    max_reply_tokens: flags.MaxReplyTokens = None,
+    temperature: flags.Temperature = 0,
+    max_replies: Annotated[
+        int | None, _option("max-replies", "The most replies in hand: 8, or 256 with --llm-url.")
+    ] = None,
     ledger: Annotated[Path | None, _option("ledger", "The file of a PAC bundle's budget.")] = None,
     nats_per_answer: Annotated[
         str | None, _option("nats-per-answer", "A new ledger's b, such as 2^-32, the default.")
@@ -83,7 +91,7 @@ def serve(
         rate_limit_per_s=rate_limit_per_s,
         max_batch=max_batch,
         max_queue=max_queue,
-        max_replies=max_replies,
+        max_replies=(256 if llm_url else 8) if max_replies is None else max_replies,
         metrics=metrics,
         grace_s=grace_s,
         max_connection_age_s=max_connection_age_s,
@@ -93,8 +101,16 @@ def serve(
     if ledger is None and (nats_per_answer is not None or answers is not None):
         raise PwcmoeError("--nats-per-answer and --answers need --ledger")
     budget = None if ledger is None else Ledger(ledger, _nats(nats_per_answer), answers)
+    writer = flags.writer(
+        llm_url, llm_key_file, llm_timeout_s, system_prompt, max_reply_tokens, temperature
+    )
     station = Station(
-        *models or (), device=device, threads=threads, language_model=language_model, ledger=budget
+        *models or (),
+        device=device,
+        threads=threads,
+        language_model=language_model,
+        ledger=budget,
+        writer=writer,
     )
     with closing(station), Server(station, options) as server:
         _say_hosted(station)

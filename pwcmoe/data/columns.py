@@ -11,6 +11,7 @@ from pwcmoe.data.tables import cell_text
 
 TEXT_NAMES = tuple("text utterance query sentence message question phrase example input".split())
 LABEL_NAMES = tuple("label intent category class topic tag target".split())
+REPLY_NAMES = ("reply", "response", "answer", "completion", "output")
 SEVERAL_LABELS = "the row has several labels, and a query can have only one"
 _LONGEST_NAME = 1000
 # How pandas writes a list to a table.

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from pwcmoe.data.columns import REPLY_NAMES
 from pwcmoe.data.records import Column, FileFormat, read_columns, text_column
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.privacy.tokens import MAX_CHARACTERS, Query
 
-_REPLY_NAMES = ("reply", "response", "answer", "completion", "output")
 _DIALOGUE_NAMES = ("dialogue", "dialog", "conversation", "dialogueid", "dialogid", "conversationid")
 
 
@@ -27,7 +27,7 @@ def load_dialogues(path: str | Path, form: FileFormat | None = None) -> list[Dia
         raise PwcmoeError(f"{path} is not a file of texts and replies")
     columns = [
         text_column(form),
-        Column("reply", form.reply_column, _REPLY_NAMES),
+        Column("reply", form.reply_column, REPLY_NAMES),
         Column("dialogue", None, _DIALOGUE_NAMES, flag=False, optional=True),
     ]
     dialogues: dict[str | int, list[Pair]] = {}

@@ -1,36 +1,50 @@
-"""The answers that a Rasa file or an intents.json gives for its labels."""
+"""Approved answers by label, from a Rasa file, an intents.json or a table."""
 
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from pwcmoe.data import documents
-from pwcmoe.data.columns import LABEL_NAMES, Column
-from pwcmoe.data.records import open_lines
+from pwcmoe.data.columns import LABEL_NAMES, REPLY_NAMES, Column
+from pwcmoe.data.records import open_lines, read_columns
 from pwcmoe.data.tables import cell_text
 from pwcmoe.errors import PwcmoeError
 
-_LABEL = Column("label", None, LABEL_NAMES)
+_LABEL = Column("label", None, LABEL_NAMES, flag=False)
+_REPLY = Column("response", None, REPLY_NAMES, flag=False)
 
 
-def load_responses(path: str | Path, encoding: str | None = None) -> dict[str, tuple[str, ...]]:
-    """Each label's answers, as they were written. A file that has none gives an empty mapping.
+def load_responses(path: str | Path) -> dict[str, tuple[str, ...]]:
+    """Each label's answers, as they were written.
 
     Rasa's `utter_NAME` answers the label NAME. An answer with no text, or that holds only on a
     condition or a channel, is left out.
     """
-    path = Path(path)
-    is_yaml = path.suffix.lower() in documents.YAML_SUFFIXES
-    if not is_yaml and path.suffix.lower() != ".json":
-        return {}
-    with open_lines(path, encoding) as lines:
-        document = (documents.parse_yaml if is_yaml else documents.parse_json)(path, lines)
-    responses: dict[str, tuple[str, ...]] = {}
-    for name, answers in _listed(document):
-        label = " ".join(name.split())
+    path, responses = Path(path), dict[str, tuple[str, ...]]()
+    for name, answers in _in_document(path) or _in_table(path):
+        label = " ".join(name.split()).removeprefix("utter_")
         if texts := tuple(_texts(path, label, answers)):
             responses[label] = responses.get(label, ()) + texts
     return responses
+
+
+def _in_document(path: Path) -> list[tuple[str, Any]]:
+    is_yaml = path.suffix.lower() in documents.YAML_SUFFIXES
+    if not is_yaml and path.suffix.lower() != ".json":
+        return []
+    with open_lines(path, None) as lines:
+        document = (documents.parse_yaml if is_yaml else documents.parse_json)(path, lines)
+    return list(_listed(document))
+
+
+def _in_table(path: Path) -> Iterator[tuple[str, Any]]:
+    for record in read_columns(path, [_LABEL, _REPLY], None, plain_text=False):
+        if record.problem:
+            raise PwcmoeError(f"{path}, row {record.row}: {record.problem}")
+        label, text = record.fields
+        if text.strip() and not label.strip():
+            raise PwcmoeError(f"{path}, row {record.row}: a response with no label")
+        yield label, text
 
 
 def _listed(value: Any) -> Iterator[tuple[str, Any]]:
@@ -43,7 +57,7 @@ def _listed(value: Any) -> Iterator[tuple[str, Any]]:
         if answers is not None and isinstance(labels[0], str | int | float):
             yield cell_text(labels[0]), answers
         elif isinstance(answers, dict):
-            yield from ((name.removeprefix("utter_"), texts) for name, texts in answers.items())
+            yield from answers.items()
         else:
             for name, member in value.items():
                 named = isinstance(member, dict) and isinstance(member.get("responses"), list)
@@ -58,4 +72,4 @@ def _texts(path: Path, label: str, answers: Any) -> Iterator[str]:
         if not isinstance(answer, str):
             raise PwcmoeError(f"{path}: a response for '{label}' is not text")
         if answer.strip():
-            yield answer.strip()
+            yield "\n".join(answer.strip().splitlines())

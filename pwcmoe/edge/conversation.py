@@ -2,22 +2,29 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import aclosing
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from inspect import isawaitable
+from typing import TYPE_CHECKING, Any
 
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.edge.answer import TokenFate, explain_failure, token_fates
-from pwcmoe.edge.filling import Filler
-from pwcmoe.edge.options import Options
+from pwcmoe.edge.answer import TokenFate, token_fates
+from pwcmoe.edge.approved import Approved, Responses
+from pwcmoe.edge.hearing import Hearing
+from pwcmoe.edge.options import Options, for_a_reply
 from pwcmoe.edge.reply_sender import ReplyPlan, ReplySender, Turn
 from pwcmoe.edge.sender import EdgeReason
-from pwcmoe.errors import StationRefusedError
 from pwcmoe.privacy.blanks import Blank, blanks_of
 from pwcmoe.privacy.mask import Mask
-from pwcmoe.wire.dialogue import MAX_HISTORY, MAX_REPLY_CHARACTERS
-from pwcmoe.wire.station import ReplyTransport, RequestError, Status
-from pwcmoe.wire.v1.station_pb2 import COMPLETE
+from pwcmoe.wire.dialogue import MAX_HISTORY
+from pwcmoe.wire.station import ReplyTransport
+
+if TYPE_CHECKING:
+    import asyncio
+
+_DISAGREE = "the public words chose an approved answer, and the private ones a label that has none"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -38,6 +45,8 @@ class Reply:
     """Every byte of the request that depends on the conversation: this turn, then the history."""
     request_bytes: int
     downlink_bytes: int
+    approved_for: str | None = None
+    """The label whose approved answer this is, if it is one."""
 
     def to_json(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in self.__slots__}
@@ -53,9 +62,15 @@ class Conversation:
     """One user's turns, in order. What it remembers stays in this process."""
 
     def __init__(
-        self, bundle: Bundle, mask: Mask, sender: ReplySender, station: ReplyTransport | None
+        self,
+        bundle: Bundle,
+        mask: Mask,
+        sender: ReplySender,
+        station: ReplyTransport | None,
+        responses: Responses | None = None,
     ) -> None:
         self._bundle, self._mask, self._sender, self._station = bundle, mask, sender, station
+        self._responses = responses
         self._history: list[Turn] = []
         self._blanks: dict[int, Blank] = {}
         self._lock = threading.Lock()
@@ -67,78 +82,123 @@ class Conversation:
         on_text: Callable[[str], object] | None = None,
     ) -> Reply:
         """`on_text` is given each new stretch of the filled reply as it arrives."""
-        options, masked = options or Options(), self._mask.explain(text)
-        blanks, view = blanks_of(masked), masked.view(self._bundle.codebook)
+        show = on_text or (lambda _: None)
         with self._lock:
-            plan = ReplyPlan(reason="offline")
+            turn = _Exchange(self, text, for_a_reply(options))
             if self._station is not None:
-                plan = self._sender.plan(view, self._history, options)
-            known = self._blanks | dict(zip(plan.new_blanks, blanks, strict=False))
-            filler = Filler(lambda number: known.get(plan.blank(number) or 0))
-            hearing = _Hearing(self._bundle, plan, filler)
-            if plan.reason is None and self._station is not None:
-                pieces = hearing.listen(self._station, options)
+                pieces = turn.hearing.listen(self._station, turn.options.timeout_s)
                 try:
-                    for piece in pieces:
-                        if piece and on_text is not None:
-                            on_text(piece)
+                    for piece in filter(None, pieces):
+                        if shown := turn.shown_for(piece):
+                            show(shown)
                 finally:
                     # `on_text` has seen the secrets, so its failure must not change the history.
                     deque(pieces, 0)
-                    if hearing.bytes:
-                        self._remember(plan.turn(filler.heard), known)
-        return Reply(
-            reply=filler.filled,
-            complete=hearing.complete,
-            unfilled=tuple(filler.unfilled),
+                    self._remember(turn)
+        reply, rest = turn.finish()
+        if rest:
+            show(rest)
+        return reply
+
+    async def asay(
+        self,
+        text: str,
+        options: Options | None = None,
+        on_text: Callable[[str], object] | None = None,
+    ) -> Reply:
+        """As `say`, and `on_text` may be a coroutine function. Cancelling it cancels the call, and
+        leaves the turn out of the history."""
+        import asyncio
+
+        async def show(shown: str) -> None:
+            if shown and on_text is not None and isawaitable(result := on_text(shown)):
+                await result
+
+        async def listen(station: ReplyTransport) -> None:
+            try:
+                async with aclosing(turn.hearing.alisten(station, turn.options.timeout_s)) as heard:
+                    async for piece in heard:
+                        pieces.put_nowait(piece)
+                self._remember(turn)
+            finally:
+                pieces.put_nowait(None)
+
+        async with self._async_lock:
+            turn = await asyncio.to_thread(_Exchange, self, text, for_a_reply(options))
+            if self._station is not None:
+                pieces = asyncio.Queue[str | None]()
+                listening = asyncio.create_task(listen(self._station))
+                try:
+                    while (piece := await pieces.get()) is not None:
+                        await show(piece and turn.shown_for(piece))
+                except asyncio.CancelledError:
+                    listening.cancel()
+                    raise
+                finally:
+                    await listening
+        reply, rest = await asyncio.to_thread(turn.finish)
+        await show(rest)
+        return reply
+
+    @cached_property
+    def _async_lock(self) -> "asyncio.Lock":
+        import asyncio
+
+        return asyncio.Lock()
+
+    def _remember(self, turn: "_Exchange") -> None:
+        if turn.hearing.answered:
+            heard = turn.plan.turn(turn.hearing.filler.heard)
+            self._history = [*self._history, heard][-MAX_HISTORY:]
+            first = self._history[0].blanks.start
+            self._blanks = {n: blank for n, blank in turn.blanks.items() if n >= first}
+
+
+class _Exchange:
+    """One turn. The call is planned here, and what is shown is chosen only once it is under way."""
+
+    def __init__(self, chat: Conversation, text: str, options: Options) -> None:
+        self.options, self._text, self._responses = options, text, chat._responses
+        self._masked, self._begun = chat._mask.explain(text), False
+        view = self._masked.view(chat._bundle.codebook)
+        self._covering = self._responses.covering(view, options) if self._responses else None
+        if chat._station is None or self._covering is not None:
+            plan = ReplyPlan(reason="offline" if chat._station is None else "skipped")
+        else:
+            plan = chat._sender.plan(view, chat._history, options)
+        new = dict(zip(plan.new_blanks, blanks_of(self._masked), strict=False))
+        self.plan, self.blanks = plan, chat._blanks | new
+        self.hearing = Hearing(chat._bundle, plan, lambda n: self.blanks.get(plan.blank(n) or 0))
+
+    @cached_property
+    def _approved(self) -> Approved | None:
+        responses = self._responses
+        return responses.answer(self._text, self.options, self._covering) if responses else None
+
+    def shown_for(self, piece: str) -> str:
+        """An approved answer that the private words find takes the place of the station's."""
+        begun, self._begun = self._begun, True
+        if self._approved is None:
+            return piece
+        return "" if begun else self._approved.text
+
+    def finish(self) -> tuple[Reply, str]:
+        """The reply, and what is still to be shown of it."""
+        hearing, approved, detail = self.hearing, self._approved, self.hearing.detail
+        if approved is None and self._responses and not self._begun:
+            approved = self._responses.default(self._text, self.options)
+            detail = _DISAGREE if self.plan.reason == "skipped" and self._covering else detail
+        reply = Reply(
+            reply=approved.text if approved else hearing.filler.filled,
+            complete=bool(approved) or hearing.complete,
+            unfilled=approved.unfilled if approved else tuple(hearing.filler.unfilled),
             public_model=hearing.public_model,
             edge_reason=hearing.reason,
-            edge_detail=hearing.detail,
-            tokens=token_fates(masked, plan.positions),
-            uplink=plan.request.indices + plan.request.history,
-            request_bytes=plan.request.ByteSize(),
+            edge_detail=detail,
+            tokens=token_fates(self._masked, self.plan.positions),
+            uplink=self.plan.request.indices + self.plan.history,
+            request_bytes=self.plan.request.ByteSize(),
             downlink_bytes=hearing.bytes,
+            approved_for=approved.label if approved else None,
         )
-
-    def _remember(self, turn: Turn, known: dict[int, Blank]) -> None:
-        self._history = [*self._history, turn][-MAX_HISTORY:]
-        self._blanks = {n: b for n, b in known.items() if n >= self._history[0].blanks.start}
-
-
-class _Hearing:
-    """One stream from the station, and how it ended."""
-
-    def __init__(self, bundle: Bundle, plan: ReplyPlan, filler: Filler) -> None:
-        self._bundle, self._request, self._filler = bundle, plan.request, filler
-        self.reason = plan.reason
-        self.detail: str | None = None
-        self.complete = self.public_model = False
-        self.bytes = 0
-
-    def listen(self, station: ReplyTransport, options: Options) -> Iterator[str]:
-        yield from self._pieces(station, options)
-        yield self._filler.flush()
-
-    def _pieces(self, station: ReplyTransport, options: Options) -> Iterator[str]:
-        characters = 0
-        try:
-            pieces = station.reply(self._request, options.timeout_s)
-            for piece in pieces:
-                self.bytes += piece.ByteSize()
-                self.public_model |= piece.public_model
-                if (characters := characters + len(piece.text)) > MAX_REPLY_CHARACTERS:
-                    break
-                self.complete = piece.ending == COMPLETE
-                yield self._filler.add(piece.text, last=self.complete)
-                if piece.ending:
-                    self.detail = None if self.complete else "the reply reached its length limit"
-                    return
-            raise RequestError(Status.UNAVAILABLE, "")
-        except RequestError as error:
-            if error.status == Status.UNIMPLEMENTED:
-                raise StationRefusedError(
-                    "the station writes no replies for this bundle; start it with --language-model"
-                ) from None
-            self.reason, self.detail = explain_failure(error.status, self._bundle)
-            if self.bytes and self.reason == "unavailable":
-                self.detail = "the reply broke off"
+        return reply, "" if self._begun else reply.reply

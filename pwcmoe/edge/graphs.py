@@ -46,9 +46,10 @@ class GraphModel(LocalModel):
         odds: list[float] = np.exp(public - public.max()).tolist()
         return odds
 
-    def confidence(self, indices: Sequence[int]) -> float:
+    def guess(self, indices: Sequence[int]) -> tuple[int, float]:
         own = self._run(self._listed[list(indices)], [False] * len(indices)).partial
-        return float(self.merge(own, None, evidence.PUBLIC_PASS).max())
+        chances = self.merge(own, None, evidence.PUBLIC_PASS)
+        return int(chances.argmax()), float(chances.max())
 
     def read(self, words: Sequence[str], kinds: Sequence[str | None]) -> LocalResult:
         return self._run(self.vectors(words), [kind is not None for kind in kinds])

@@ -35,8 +35,8 @@ class LocalModel(ABC):
         """How much the public `positions` of a view matter, in proportion to each other."""
 
     @abstractmethod
-    def confidence(self, indices: Sequence[int]) -> float:
-        """How sure it is from these codebook words alone."""
+    def guess(self, indices: Sequence[int]) -> tuple[int, float]:
+        """Its label from these codebook words alone, and how sure it is."""
 
     @abstractmethod
     def read(self, words: Sequence[str], kinds: Sequence[str | None]) -> LocalResult:

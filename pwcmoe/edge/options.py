@@ -1,7 +1,7 @@
 """The settings of one query."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pwcmoe.channel.profile import LinkProfile
@@ -10,6 +10,11 @@ from pwcmoe.errors import PwcmoeError
 
 _MAX_DEADLINE_MS = 3_600_000
 _RESERVE_MS = 20
+REPLY_DEADLINE_MS = 10_000
+
+
+class _Default(int):
+    """A deadline that the caller did not choose, and that a reply may therefore lengthen."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,8 +35,9 @@ class Options:
     """Send nothing if the public words alone give at least this confidence."""
     unsure_below: float | None = None
     """Takes the place of the bundle's threshold."""
-    deadline_ms: float = 2000
-    """When the answer is due, counted from the end of masking."""
+    deadline_ms: float = _Default(2000)
+    """When the answer is due, counted from the end of masking. For a reply it is the wait for
+    each piece, and 10,000 by default."""
 
     def __post_init__(self) -> None:
         for name in ("max_tokens", "max_bytes"):
@@ -69,3 +75,9 @@ class Options:
         if self.select == "importance":
             return ByImportance()
         return AtRandom(self.seed) if self.select == "random" else self.select
+
+
+def for_a_reply(options: Options | None) -> Options:
+    options = options or Options()
+    chosen = not isinstance(options.deadline_ms, _Default)
+    return options if chosen else replace(options, deadline_ms=REPLY_DEADLINE_MS)

@@ -6,24 +6,25 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager, suppress
+from queue import SimpleQueue
 
 import grpc
 
 from pwcmoe.edge.connection import Connection, target_of
-from pwcmoe.edge.read_ahead import read_ahead
+from pwcmoe.edge.read_ahead import Arrival, read_ahead
 from pwcmoe.edge.stream import StreamEndedError
 from pwcmoe.edge.tls_probe import why_refused
 from pwcmoe.errors import PwcmoeError, StationRefusedError
 from pwcmoe.wire.addresses import Address
+from pwcmoe.wire.dialogue import MAX_REPLY_S
 from pwcmoe.wire.security import Security
 from pwcmoe.wire.station import RequestError, Status, failure
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse, ReplyPiece, ReplyRequest
 
 _MIN_CONNECTION_AGE_S = 2.0
 _PROBE_EVERY_S = 5.0
-_MAX_REPLY_S = 600
 _CLOSED = re.compile(r"closed|reset|broken pipe|end of TCP", re.I)
 _TOO_LARGE = re.compile(r"larger than max|metadata size exceeds", re.I)
 _FAILURES = (grpc.RpcError, TimeoutError, StreamEndedError)
@@ -85,14 +86,32 @@ class RemoteStation:
                 return self._failed(error, connection, timeout_s)
 
     def reply(self, request: ReplyRequest, wait_s: float) -> Iterator[ReplyPiece]:
-        deadline_s = time.monotonic() + wait_s
-        with self._connected() as connection:
-            call = connection.stub.Reply(request, _MAX_REPLY_S, connection.metadata)
-            try:
-                yield from read_ahead(call, wait_s)
-            except _FAILURES as error:
-                self._raise_if_refused(error, deadline_s)
-                raise RequestError(self._failed(error, connection, wait_s).error, "") from None
+        deadline_s, arrived = time.monotonic() + wait_s, SimpleQueue[Arrival]()
+        with self._replying(request, wait_s, arrived.put) as connection:
+            while isinstance(item := arrived.get(), ReplyPiece):
+                yield item
+                if item.ending:
+                    return
+            if item is not None:
+                self._raise_if_refused(item, deadline_s)
+                raise RequestError(self._failed(item, connection, wait_s).error, "")
+
+    async def areply(self, request: ReplyRequest, wait_s: float) -> AsyncIterator[ReplyPiece]:
+        deadline_s, arrived = time.monotonic() + wait_s, asyncio.Queue[Arrival]()
+        loop = asyncio.get_running_loop()
+
+        def deliver(item: Arrival) -> None:
+            with suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(arrived.put_nowait, item)
+
+        with self._replying(request, wait_s, deliver) as connection:
+            while isinstance(item := await arrived.get(), ReplyPiece):
+                yield item
+                if item.ending:
+                    return
+            if item is not None:
+                await asyncio.to_thread(self._raise_if_refused, item, deadline_s)
+                raise RequestError(self._failed(item, connection, wait_s).error, "")
 
     def close(self) -> None:
         """Close the channel once its calls are over. A later call opens a new one."""
@@ -123,6 +142,19 @@ class RemoteStation:
                 unused = not connection.calls and connection is not self._connection
             if unused:
                 connection.close()
+
+    @contextmanager
+    def _replying(
+        self, request: ReplyRequest, wait_s: float, deliver: Callable[[Arrival], object]
+    ) -> Iterator[Connection]:
+        with self._connected() as connection:
+            call = connection.stub.Reply(request, MAX_REPLY_S, connection.metadata)
+            read_ahead(call, wait_s, deliver)
+            try:
+                yield connection
+            except asyncio.CancelledError:
+                call.cancel()
+                raise
 
     def _retire(self, connection: Connection) -> None:
         with self._lock:

@@ -11,6 +11,7 @@ from pwcmoe.edge.options import Options
 from pwcmoe.edge.sender import EdgeReason, fit_budget, rank
 from pwcmoe.privacy.view import BLANK, PublicView
 from pwcmoe.wire.dialogue import MAX_HISTORY, MAX_REPLY_CHARACTERS, encode_history
+from pwcmoe.wire.packing import HistoryCodec
 from pwcmoe.wire.references import renumber, without_first
 from pwcmoe.wire.uplink import IndexCodec
 from pwcmoe.wire.v1.station_pb2 import ReplyRequest
@@ -36,6 +37,10 @@ class ReplyPlan:
     new_blanks: range = range(0)
     reason: EdgeReason | None = None
 
+    @property
+    def history(self) -> bytes:
+        return self.request.history + self.request.packed_history
+
     def blank(self, number: int) -> int | None:
         """Which of the conversation's blanks a reply means by `number`, if any."""
         return self.blanks[number - 1] if 1 <= number <= len(self.blanks) else None
@@ -48,6 +53,10 @@ class ReplySender:
     def __init__(self, bundle: Bundle) -> None:
         self._fingerprint, self._codec = bundle.fingerprint, IndexCodec(bundle.codebook.code_bits)
         self._importance = Importance(load_model(bundle))
+        # A bundle of format 1 may be hosted by a station of release 0.1, which reads no packing.
+        packs = bundle.contract.format_version > 1
+        self._field = "packed_history" if packs else "history"
+        self._encode = HistoryCodec(bundle.codebook).encode if packs else encode_history
 
     def plan(self, view: PublicView, history: Sequence[Turn], options: Options) -> ReplyPlan:
         """The best word, the blanks in order, the other words, and then the latest turns."""
@@ -64,16 +73,15 @@ class ReplySender:
         new = range(start, start + indices.count(BLANK))
         first, earlier = start, b""
         for count in range(1, min(len(history), MAX_HISTORY) + 1):
-            longer = _encode(history[-count:])
+            longer = self._encode(_renumbered(history[-count:]))
             if budget is not None and len(payload) + len(longer) > budget:
                 break
             first, earlier = history[-count].blanks.start, longer
-        request = ReplyRequest(fingerprint=self._fingerprint, indices=payload, history=earlier)
+        request = ReplyRequest(fingerprint=self._fingerprint, indices=payload)
+        setattr(request, self._field, earlier)
         return ReplyPlan(request, positions, range(first, new.stop), new)
 
 
-def _encode(turns: Sequence[Turn]) -> bytes:
+def _renumbered(turns: Sequence[Turn]) -> list[tuple[bytes, str]]:
     gone = turns[0].blanks.start - 1
-    return encode_history(
-        [(turn.indices, without_first(gone, turn.reply)[:MAX_REPLY_CHARACTERS]) for turn in turns]
-    )
+    return [(t.indices, without_first(gone, t.reply)[:MAX_REPLY_CHARACTERS]) for t in turns]

@@ -80,4 +80,4 @@ class Sender:
     def _confidence(self, view: PublicView) -> float:
         """How sure the edge is from the public words. Its usual confidence has seen the secrets."""
         words = [view.indices[position] for position in view.positions]
-        return min(self._local.confidence(words), 1 - 1e-9) if words else 0.0
+        return min(self._local.guess(words)[1], 1 - 1e-9) if words else 0.0

@@ -64,10 +64,10 @@ class SmallModel(LocalModel):
         odds: list[float] = exponentials(scores).tolist()
         return odds
 
-    def confidence(self, indices: Sequence[int]) -> float:
+    def guess(self, indices: Sequence[int]) -> tuple[int, float]:
         scores = self._layers["head"](self._pool(self._local(self._public(indices))))
         odds = exponentials(scores * self._sharpness // 256)
-        return float(odds[:-1].max() / odds.sum())
+        return int(odds[:-1].argmax()), float(odds[:-1].max() / odds.sum())
 
     def read(self, words: Sequence[str], kinds: Sequence[str | None]) -> LocalResult:
         x, choices = self._embed(words), np.zeros(len(words), np.int64)

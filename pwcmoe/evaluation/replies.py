@@ -4,6 +4,7 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -12,8 +13,8 @@ from rouge_score.rouge_scorer import RougeScorer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import pairwise_distances_argmin
 
+from pwcmoe.basestation.local_writer import LocalWriter
 from pwcmoe.basestation.replies import HostedReplies
-from pwcmoe.basestation.writer import Writer
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.dialogues import Dialogue, load_dialogues
 from pwcmoe.data.records import FileFormat
@@ -43,8 +44,6 @@ class Case:
 
     plan: ReplyPlan
     blanks: Sequence[Blank]
-    reply: str
-    """The true reply, with its references numbered as in the whole conversation."""
 
     def blank(self, number: int) -> Blank | None:
         return None if (found := self.plan.blank(number)) is None else self.blanks[found - 1]
@@ -58,6 +57,10 @@ class Truth:
     reply: str
     names: Sequence[str]
     """The names that the user has given so far."""
+
+    @property
+    def wanted(self) -> list[str]:
+        return [name for name in self.names if _has(self.reply, name)]
 
 
 def evaluate_replies(
@@ -78,32 +81,19 @@ def evaluate_replies(
     chosen = sorted(
         random.Random(seed).sample(range(len(truths)), min(queries or len(truths), len(truths)))
     )
-    truths = [truths[i] for i in chosen]
-    station, sender = HostedReplies(bundle, Writer(bundle, "cpu", cores())), ReplySender(bundle)
-    model, rows = station.writer.model, list[Row]()
-
+    trial = ReplyTrial(bundle, LocalWriter(bundle, "cpu", cores()))
     budgets = [
         Options(max_tokens=n, select=s, seed=seed)
         for n in _BUDGETS
         for s in ("importance", "random")
     ]
-    for options in [*budgets, Options()]:
-        every = list(cases(blanked, bundle, sender, options))
-        asked = [every[i] for i in chosen]
-        prompts = [model.prompt(*station.decode(case.plan.request), tuned=True) for case in asked]
-        written = write_all(model, prompts)
-        rows.append(
-            {
-                "tokens": options.max_tokens or "all",
-                "system": str(options.select) if options.max_tokens else "",
-            }
-            | overlap([case.fill(text) for case, text in zip(asked, written, strict=True)], truths)
-            | {
-                "name_fills_right": share(list(_name_fills(asked, written, truths))),
-                "bytes": fmean(len(case.plan.request.indices) for case in asked),
-                "history_bytes": fmean(len(case.plan.request.history) for case in asked),
-            }
-        )
+    rows = [
+        {"tokens": o.max_tokens or "all", "system": str(o.select) if o.max_tokens else ""}
+        | trial.measure(trial.cases(blanked, o), truths, chosen)
+        for o in [*budgets, Options()]
+    ]
+    alone = trial.with_no_history(blanked, truths, chosen)
+    truths = [truths[i] for i in chosen]
     if training is not None:
         nearest = nearest_replies(load_dialogues(training, form), dialogues)
         rows.append(
@@ -120,27 +110,73 @@ def evaluate_replies(
         "revision": bundle.manifest.revision,
         "seed": seed,
     }
-    return Report(
-        "Evaluation", settings, {"replies": Table("Replies against the budget", rows, note)}
+    apart = (
+        "With no limit. A later turn is asked as if it opened a conversation, and only the names "
+        "that it gives itself are counted."
     )
+    tables = {
+        "replies": Table("Replies against the budget", rows, note),
+        "no_history": Table("Turns with no history", alone, apart),
+    }
+    return Report("Evaluation", settings, tables)
 
 
-def cases(
-    dialogues: Sequence[Sequence[Blanked]], bundle: Bundle, sender: ReplySender, options: Options
-) -> Iterator[Case]:
-    for dialogue in dialogues:
-        history: list[Turn] = []
-        blanks = [blank for turn in dialogue for blank in blanks_of(turn.masked)]
-        for turn in dialogue:
-            plan = sender.plan(turn.masked.view(bundle.codebook), history, options)
-            history.append(Turn(plan.request.indices, plan.new_blanks, turn.reply))
-            yield Case(plan, blanks, turn.reply)
+class ReplyTrial:
+    """Turns go through the real sender and the station's reading, and are written in batches."""
+
+    def __init__(self, bundle: Bundle, writer: LocalWriter) -> None:
+        self._bundle, self._sender, self._writer = bundle, ReplySender(bundle), writer
+        self._station = HostedReplies(bundle, writer)
+
+    def cases(self, dialogues: Sequence[Sequence[Blanked]], options: Options) -> list[Case]:
+        cases = []
+        for dialogue in dialogues:
+            history: list[Turn] = []
+            blanks = [blank for turn in dialogue for blank in blanks_of(turn.masked)]
+            for turn in dialogue:
+                plan = self._sender.plan(turn.masked.view(self._bundle.codebook), history, options)
+                history.append(Turn(plan.request.indices, plan.new_blanks, turn.reply))
+                cases.append(Case(plan, blanks))
+        return cases
+
+    def write(self, asked: Sequence[Case]) -> list[str]:
+        prompts = [self._writer.prompt(self._station.decode(case.plan.request)) for case in asked]
+        return write_all(self._writer.model, prompts, self._writer.max_tokens)
+
+    def measure(self, cases: Sequence[Case], truths: Sequence[Truth], chosen: Sequence[int]) -> Row:
+        asked, truths = [cases[i] for i in chosen], [truths[i] for i in chosen]
+        written = self.write(asked)
+        filled = [case.fill(text) for case, text in zip(asked, written, strict=True)]
+        return overlap(filled, truths) | {
+            "name_fills_right": share(list(_name_fills(asked, written, truths))),
+            "bytes": fmean(len(case.plan.request.indices) for case in asked),
+            "history_bytes": fmean(len(case.plan.history) for case in asked),
+        }
+
+    def with_no_history(
+        self, dialogues: Sequence[Sequence[Blanked]], truths: Sequence[Truth], chosen: Sequence[int]
+    ) -> list[Row]:
+        cases = self.cases([[turn] for turns in dialogues for turn in turns], Options())
+        opens = [n == 0 for turns in dialogues for n in range(len(turns))]
+        own = [
+            Truth(truth.reply, truth.names[0 if opens[i] else len(truths[i - 1].names) :])
+            for i, truth in enumerate(truths)
+        ]
+        groups = {"first": [i for i in chosen if opens[i]]}
+        groups["later"] = [i for i in chosen if not opens[i]]
+        rows = list[Row]()
+        for name, some in groups.items():
+            if some:
+                rows.append({"turns": name, "count": len(some), **self.measure(cases, own, some)})
+        return rows
 
 
-def write_all(model: LanguageModel, prompts: Sequence[list[int]]) -> list[str]:
-    distinct = sorted(set(map(tuple, prompts)))
-    written = map_by_length(model.write_all, distinct, len, _BATCH, "Writing")
-    known = dict(zip(distinct, written, strict=True))
+def write_all(model: LanguageModel, prompts: Sequence[list[int]], max_tokens: int) -> list[str]:
+    distinct, write = (
+        sorted(set(map(tuple, prompts))),
+        partial(model.write_all, max_tokens=max_tokens),
+    )
+    known = dict(zip(distinct, map_by_length(write, distinct, len, _BATCH, "Writing"), strict=True))
     return [known[tuple(prompt)] for prompt in prompts]
 
 
@@ -168,9 +204,7 @@ def read_truths(
 def overlap(replies: Sequence[str], truths: Sequence[Truth]) -> Row:
     scorer, pairs = RougeScorer(["rougeL"]), list(zip(replies, truths, strict=True))
     named = [
-        all(_has(reply, name) for name in wanted)
-        for reply, truth in pairs
-        if (wanted := [name for name in truth.names if _has(truth.reply, name)])
+        all(_has(reply, name) for name in truth.wanted) for reply, truth in pairs if truth.wanted
     ]
     return {
         "bleu": sacrebleu.corpus_bleu(replies, [[truth.reply for truth in truths]]).score,

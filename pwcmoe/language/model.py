@@ -3,26 +3,32 @@
 import hashlib
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from queue import SimpleQueue
+from threading import Thread
 from typing import Any
 
+import jinja2
 import peft
 import torch
 import transformers
 from torch import Tensor, nn
 
 from pwcmoe.errors import PwcmoeError
-from pwcmoe.language.prompt import EXAMPLES, Exchange, prompt
+from pwcmoe.language.options import CHAT_TOKENS
+from pwcmoe.language.prompt import Message, line
 
 BASE = "__base__"
 """The name, in peft, of the model with no adapter."""
-MAX_REPLY_TOKENS = 64
-_MAX_POSITIONS = 1024
+_LINE_TOKENS = 64
+_LINE_POSITIONS, _CHAT_POSITIONS = 1024, 8192
 
 
 class LanguageModel:
-    """Not safe to call from two threads at once."""
+    """Not safe to call from two threads at once. With `chat`, it uses its chat template if it has
+    one. Otherwise a conversation is plain lines, and so a reply is one line."""
 
-    def __init__(self, name: str, device: torch.device) -> None:
+    def __init__(self, name: str, device: torch.device, *, chat: bool = True) -> None:
         transformers.utils.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
         transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         try:
@@ -39,8 +45,18 @@ class LanguageModel:
         if not self.seq2seq and type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING:
             raise PwcmoeError(f"'{name}' is an encoder, which cannot write a reply")
         self.name, self.device = name, device
-        positions = getattr(config, "max_position_embeddings", _MAX_POSITIONS)
-        self.positions: int = min(positions, _MAX_POSITIONS)
+        self.chat = chat and not self.seq2seq and bool(self.tokenizer.chat_template)
+        self.reply_tokens = CHAT_TOKENS if self.chat else _LINE_TOKENS
+        most = _CHAT_POSITIONS if self.chat else _LINE_POSITIONS
+        self.positions: int = min(getattr(config, "max_position_embeddings", most), most)
+        own = self.network.generation_config
+        self.ends = {self.tokenizer.eos_token_id}
+        if self.chat and own.eos_token_id is not None:
+            self.ends.update(torch.tensor(own.eos_token_id).flatten().tolist())
+        # A model's own penalty on repeating would fall on the blanks that a reply must repeat.
+        self.network.generation_config = transformers.GenerationConfig(  # type: ignore[no-untyped-call]
+            decoder_start_token_id=own.decoder_start_token_id
+        )
         sample = [p.detach().flatten()[:256].cpu() for p in self.network.parameters()]
         self.digest = hashlib.sha256(torch.cat(sample).numpy().tobytes()).hexdigest()
         """Tells this model from another, or from a later one of the same name."""
@@ -77,88 +93,113 @@ class LanguageModel:
         """`first` is False for a text that continues another."""
         return list(self.tokenizer(text, add_special_tokens=first).input_ids)
 
-    def prompt(self, history: Sequence[Exchange], text: str, *, tuned: bool) -> list[int]:
+    def render(self, messages: Sequence[Message]) -> str:
+        """Up to the start of the next reply, if the user spoke last."""
+        if not self.chat:
+            return "".join(map(line, messages))
+        template = partial(
+            self.tokenizer.apply_chat_template,
+            tokenize=False,
+            add_generation_prompt=messages[-1]["role"] == "user",
+            enable_thinking=False,
+        )
+        try:
+            return str(template(list(messages)))
+        except jinja2.TemplateError:
+            # Some templates, such as Gemma's, have no system role.
+            system, first, *rest = messages
+            joined = Message(role="user", content=f"{system['content']}\n\n{first['content']}")
+            return str(template([joined, *rest]))
+
+    def prompt(self, messages: Sequence[Message], reply_tokens: int) -> list[int]:
         """The oldest exchanges give way to a model's limit, and then the start of the text."""
-        room = max(self.positions - MAX_REPLY_TOKENS, 1)
-        for first in range(len(history) + 1):
-            tokens = self.encode(("" if tuned else EXAMPLES) + prompt(history[first:], text))
-            if len(tokens) <= room:
+        room, kept = max(self.positions - reply_tokens, 1), int(messages[0]["role"] == "system")
+        for first in range(kept, len(messages), 2):
+            text = self.render([*messages[:kept], *messages[first:]])
+            # A chat template writes its own special tokens.
+            if len(tokens := self.encode(text, first=not self.chat)) <= room:
                 break
         return tokens[-room:]
 
     def text(self, tokens: Sequence[int]) -> tuple[str, bool]:
         """The reply so far, and whether it has ended."""
-        decoded = self.tokenizer.decode(
-            tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False
-        )
-        line, newline, _ = decoded.lstrip().partition("\n")
-        ended = bool(newline) or (bool(tokens) and tokens[-1] == self.tokenizer.eos_token_id)
+        ended = bool(tokens) and tokens[-1] in self.ends
+        text = self.tokenizer.decode(
+            tokens[: len(tokens) - ended],
+            skip_special_tokens=True,
+            clean_up_tokenization_spaces=False,
+        ).lstrip()
+        if not self.chat:
+            text, newline, _ = text.partition("\n")
+            ended |= bool(newline)
         # A character of several bytes can be split between tokens.
-        return line.rstrip("\ufffd").rstrip(), ended
+        return text.rstrip("\ufffd").rstrip(), ended
 
-    def write_all(self, prompts: Sequence[Sequence[int]]) -> list[str]:
+    def batch(self, prompts: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+        """The tokens, padded on the left, and which of them are present."""
+        longest = max(map(len, prompts))
+        padded = [[-1] * (longest - len(row)) + list(row) for row in prompts]
+        tokens = torch.tensor(padded, device=self.device)
+        return tokens.clamp(min=0), (tokens >= 0).long()
+
+    def write_all(self, prompts: Sequence[Sequence[int]], max_tokens: int) -> list[str]:
         """The likeliest token each time, for a batch."""
-        continuation, written = Continuation(self, prompts), [list[int]() for _ in prompts]
-        last, ended = None, [False] * len(prompts)
-        for _ in range(MAX_REPLY_TOKENS):
-            last = continuation.logits(last).argmax(-1).tolist()
-            for row, token in enumerate(last):
+        written, ended = [list[int]() for _ in prompts], [False] * len(prompts)
+
+        def take(tokens: list[int]) -> list[bool]:
+            for row, token in enumerate(tokens):
                 if not ended[row]:
                     written[row].append(token)
                     ended[row] = self.text(written[row])[1]
-            if all(ended):
-                break
+            return ended
+
+        self._generate(prompts, max_tokens, 0, take)
         return [self.text(tokens)[0] for tokens in written]
 
-    def write(self, choose: Callable[[int | None], int]) -> Iterator[tuple[str, bool]]:
-        """`choose` gives each token from the one before. Yields new text, and if it has ended."""
-        tokens: list[int] = []
-        written, ended = "", False
-        while not ended and len(tokens) < MAX_REPLY_TOKENS:
-            tokens.append(choose(tokens[-1] if tokens else None))
-            text, ended = self.text(tokens)
-            yield text[len(written) :], ended
-            written = max(written, text, key=len)
+    def tokens(self, prompt: Sequence[int], max_tokens: int, temperature: float) -> Iterator[int]:
+        """Each is made when it is asked for. transformers' loop cannot yield, so it runs on a
+        thread that waits between tokens."""
+        made, stop = SimpleQueue[int | Exception | None](), SimpleQueue[bool]()
 
+        def take(tokens: list[int]) -> list[bool]:
+            made.put(tokens[0])
+            return [stop.get()]
 
-class Continuation:
-    """The next token's logits after some prompts, a row for each, as tokens are added."""
+        def work() -> None:
+            try:
+                self._generate([prompt], max_tokens, temperature, take)
+            except Exception as error:
+                made.put(error)
+            made.put(None)
 
-    def __init__(
+        (thread := Thread(target=work, name="pwcmoe-generate", daemon=True)).start()
+        try:
+            while (token := made.get()) is not None:
+                if isinstance(token, Exception):
+                    raise token
+                yield token
+                stop.put(False)
+        finally:
+            stop.put(True)
+            thread.join()
+
+    def _generate(
         self,
-        model: LanguageModel,
         prompts: Sequence[Sequence[int]],
-        adapters: Sequence[str] | None = None,
+        max_tokens: int,
+        temperature: float,
+        take: Callable[[list[int]], list[bool]],
     ) -> None:
-        self._model, longest = model, max(map(len, prompts))
-        padded = [[-1] * (longest - len(row)) + list(row) for row in prompts]
-        tokens = torch.tensor(padded, device=model.device)
-        self._prompts, self._present = tokens.clamp(min=0), (tokens >= 0).long()
-        self._state: dict[str, Any] = {} if adapters is None else {"adapter_names": list(adapters)}
+        """`take` gets each row's new token, and says which rows have ended."""
 
-    @torch.inference_mode()
-    def logits(self, last: Sequence[int] | None) -> Tensor:
-        """[prompts, vocabulary]. `last` is None at first, and then each row's latest token."""
-        network, state = self._model.network, self._state
-        new = None if last is None else torch.tensor(last, device=self._model.device)[:, None]
-        inputs: dict[str, Any]
-        if self._model.seq2seq:
-            if new is None:
-                start = network.generation_config.decoder_start_token_id
-                new = torch.full_like(self._prompts[:, :1], start)
-            inputs = {"input_ids": self._prompts, "decoder_input_ids": new}
-        else:
-            if new is None:
-                new = self._prompts
-            else:
-                self._present = torch.cat([self._present, torch.ones_like(new)], 1)
-            positions = (self._present.cumsum(1) - 1).clamp(min=0)[:, -new.shape[1] :]
-            inputs = {"input_ids": new, "position_ids": positions, "logits_to_keep": 1}
-        output = network(**inputs, **state, attention_mask=self._present, use_cache=True)
-        # transformers has had both names.
-        name = "cache" if "cache" in output else "past_key_values"
-        state[name] = output[name]
-        if self._model.seq2seq:
-            state["encoder_outputs"] = (output.encoder_last_hidden_state,)
-        logits: Tensor = output.logits[:, -1]
-        return logits
+        def criterion(tokens: Tensor, _scores: Any, **_: Any) -> Tensor:
+            return torch.tensor(take(tokens[:, -1].tolist()), device=self.device)
+
+        tokens, present = self.batch(prompts)
+        self.network.generate(
+            input_ids=tokens,
+            attention_mask=present,
+            max_new_tokens=max_tokens,
+            stopping_criteria=[criterion],
+            **({"do_sample": True, "temperature": float(temperature)} if temperature else {}),
+        )

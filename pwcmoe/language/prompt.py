@@ -1,8 +1,9 @@
-"""A conversation as the text that a language model reads."""
+"""A conversation as the messages, or the lines of text, that a language model reads."""
 
 import re
 from collections.abc import Sequence
 from itertools import count
+from typing import Literal, TypedDict
 
 from pwcmoe.privacy.codebook import Codebook
 from pwcmoe.privacy.view import BLANK
@@ -11,7 +12,18 @@ from pwcmoe.wire.references import reference
 Exchange = tuple[str, str]
 """What the user said, and the reply."""
 
-# A model that was not fine-tuned learns from these lines how to refer to a blank.
+
+class Message(TypedDict):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+INSTRUCTIONS = """\
+You are a helpful assistant. Answer briefly.
+Private details are hidden behind blanks such as [1]. Copy a blank to use its value."""
+
+# A model with no chat template learns from these lines how to refer to a blank. A PAC bundle's
+# public model reads them too, so its answers would change with them.
 EXAMPLES = """\
 A helpful assistant answers in a sentence or two. Private details are hidden, as in [1].
 User: please send $[1] to [2].
@@ -24,24 +36,34 @@ A new conversation begins.
 _TIGHT = re.compile(r" (?=[.,?!:;%)])|(?<=[$£€(]) ")
 
 
-def spell(messages: Sequence[Sequence[int]], codebook: Codebook) -> list[str]:
-    """Each message's words, with the blanks of all of them numbered in order from 1."""
+def spell(uplinks: Sequence[Sequence[int]], codebook: Codebook) -> list[str]:
+    """Each uplink's words, with the blanks of all of them numbered in order from 1."""
     numbers = count(1)
 
     def word(index: int) -> str:
         return reference(next(numbers)) if index == BLANK else codebook.words[index]
 
-    return [_TIGHT.sub("", " ".join(map(word, message))) for message in messages]
+    return [_TIGHT.sub("", " ".join(map(word, uplink))) for uplink in uplinks]
 
 
-def question(text: str) -> str:
-    return f"User: {text}\nAssistant:"
+def messages_of(history: Sequence[Exchange], text: str | None = None) -> list[Message]:
+    messages = list[Message]()
+    for said, reply in history:
+        messages += [Message(role="user", content=said), Message(role="assistant", content=reply)]
+    return messages if text is None else [*messages, Message(role="user", content=text)]
 
 
-def answer(text: str) -> str:
-    """A reply is one line, so the line's end also ends it."""
-    return f" {' '.join(text.split())}\n"
+def instructions(system_prompt: str, *, chat: bool) -> Message:
+    """For a model that was not tuned: a team's own prompt, and how to refer to a blank."""
+    own = system_prompt.strip() and system_prompt.strip() + "\n\n"
+    return Message(role="system", content=own + (INSTRUCTIONS if chat else EXAMPLES))
 
 
-def prompt(history: Sequence[Exchange], text: str) -> str:
-    return "".join(question(said) + answer(reply) for said, reply in history) + question(text)
+def line(message: Message) -> str:
+    """For a model with no chat template. A reply is then one line, whose end also ends it."""
+    match message["role"]:
+        case "user":
+            return f"User: {message['content']}\nAssistant:"
+        case "assistant":
+            return f" {' '.join(message['content'].split())}\n"
+    return message["content"]

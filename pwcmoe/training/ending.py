@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +16,6 @@ from pwcmoe.bundle.parts import (
     STATION,
     TWIN,
     Contract,
-    NewLabelWeights,
     Worlds,
     describe_parts,
     in_twin,
@@ -48,7 +47,8 @@ class Exported:
     edge: NewEdge | Bundle
     """Or the bundle whose contract and edge are kept."""
     station: Files
-    weights: NewLabelWeights | None = None
+    station_facts: Mapping[str, Any] = field(default_factory=dict)
+    """Fields of the station's part that the settings do not give."""
     twin: "Exported | None" = None
     """The same before it learned the held-out rows."""
 
@@ -107,7 +107,7 @@ def _files(job: Job, exported: Exported, record: TrainingRecord, results: dict[s
     else:
         fingerprint, device = _device(exported, exported.edge, record, job.policy)
     *_, station = describe_parts(record.model_copy(update=results), tuple(exported.labels))
-    facts: dict[str, Any] = {} if exported.weights is None else {"weights": exported.weights}
+    facts = dict(exported.station_facts)
     if isinstance(station, Worlds):
         facts["salt"] = secrets.token_hex(16)
     described = part_file(STATION, station.model_copy(update=facts), fingerprint, exported.station)

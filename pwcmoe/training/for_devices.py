@@ -82,7 +82,7 @@ def train_for_devices(job: Job, old: Bundle) -> Manifest:
             labels=labels,
             edge=kept,
             station=export_station(each.side, pieces, table, config),
-            weights=weights,
+            station_facts={"weights": weights},
         )
         for each, kept in zip(stations, (before, old), strict=True)
     )

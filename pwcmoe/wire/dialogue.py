@@ -11,6 +11,11 @@ MAX_HISTORY = 8
 """The most earlier turns that one request may hold."""
 MAX_REPLY_CHARACTERS = 2000
 MAX_PIECES = 4096
+MAX_REPLY_S = 600
+TOO_LONG = (
+    f"a history holds at most {MAX_HISTORY} turns, "
+    f"with replies of at most {MAX_REPLY_CHARACTERS:,} characters"
+)
 
 
 def encode_history(turns: Sequence[tuple[bytes, str]]) -> bytes:
@@ -26,8 +31,5 @@ def decode_history(data: bytes) -> list[tuple[bytes, str]]:
     except DecodeError:
         raise WireError("the history cannot be read") from None
     if len(turns) > MAX_HISTORY or any(len(turn.reply) > MAX_REPLY_CHARACTERS for turn in turns):
-        raise WireError(
-            f"a history holds at most {MAX_HISTORY} turns, "
-            f"with replies of at most {MAX_REPLY_CHARACTERS:,} characters"
-        )
+        raise WireError(TOO_LONG)
     return [(turn.indices, turn.reply) for turn in turns]

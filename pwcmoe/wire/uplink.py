@@ -40,32 +40,48 @@ class IndexCodec:
             self._codes[index] = f"{code:0{bits}b}"
             code, previous = code + 1, bits
         self._indices = {code: index for index, code in enumerate(self._codes)}
-        self._max_bytes = MAX_TOKENS * max(code_bits) // 8 + 1
+        self._longest = max(code_bits)
+        self._max_bytes = MAX_TOKENS * self._longest // 8 + 1
 
     def size(self, indices: Sequence[int]) -> int:
         return sum(len(self._codes[index]) for index in indices) // 8 + 1 if indices else 0
 
     def encode(self, indices: Sequence[int]) -> bytes:
-        if not indices:
-            return b""
-        bits = "".join(self._codes[index] for index in indices) + "1"
-        return (int(bits, 2) << -len(bits) % 8).to_bytes(self.size(indices))
+        return from_bits(self.bits(indices))
 
     def decode(self, payload: bytes) -> list[int]:
         if len(payload) > self._max_bytes:
             raise WireError(f"the uplink holds more than {MAX_TOKENS} tokens")
-        if not payload or not payload[-1]:
-            raise WireError("the uplink has no end mark")
-        indices, code = [], ""
-        for bit in f"{int.from_bytes(payload):0{8 * len(payload)}b}".rstrip("0")[:-1]:
-            code += bit
-            if code in self._indices:
-                indices.append(self._indices[code])
-                code = ""
-        if code:
+        indices, end = self.read(bits := to_bits(payload), 0, len(bits))
+        if end < len(bits):
             raise WireError("the uplink ends inside a word")
         _check_count(len(indices))
         return indices
+
+    def bits(self, indices: Sequence[int]) -> str:
+        return "".join(self._codes[index] for index in indices)
+
+    def read(self, bits: str, start: int, most: int) -> tuple[list[int], int]:
+        """Up to `most` whole words from `start`, and where they end."""
+        indices = list[int]()
+        for end in range(start + 1, min(len(bits), start + most * self._longest) + 1):
+            if (index := self._indices.get(bits[start:end])) is not None:
+                indices.append(index)
+                start = end
+            if len(indices) == most or end - start >= self._longest:
+                break
+        return indices, start
+
+
+def from_bits(bits: str) -> bytes:
+    """Ended by a one bit and zero padding. No bits take no bytes."""
+    return (int(bits + "1", 2) << ~len(bits) % 8).to_bytes(len(bits) // 8 + 1) if bits else b""
+
+
+def to_bits(payload: bytes) -> str:
+    if not payload or not payload[-1]:
+        raise WireError("the uplink has no end mark")
+    return f"{int.from_bytes(payload):0{8 * len(payload)}b}".rstrip("0")[:-1]
 
 
 class EmbeddingCodec:

@@ -170,7 +170,8 @@ def test_responses_are_read_by_label(saved):
     )
     path = saved("intents.json", json.dumps({"intents": INTENTS}))
     assert load_responses(path) == {"greet": ("on greet",), "card": ("on card",)}
-    assert load_responses(saved("a.json", json.dumps(OBJECTS))) == {}
+    rows = [{"intent": "utter_greet", "answer": "Hi."}, {"intent": "card", "answer": ""}]
+    assert load_responses(saved("a.json", json.dumps(rows))) == {"greet": ("Hi.",)}
 
 
 def test_a_yaml_tag_runs_nothing(saved, pairs, tmp_path):

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pwcmoe import Replier
-from pwcmoe.wire.dialogue import decode_history
+from pwcmoe.bundle.store import Bundle
+from pwcmoe.wire.packing import HistoryCodec
 from pwcmoe.wire.references import references, renumber
 from pwcmoe.wire.v1.station_pb2 import COMPLETE, CUT_SHORT, ReplyPiece
 from tests.helpers import TINY
@@ -39,7 +40,8 @@ class Dictated:
         chat = self.replier.conversation()
         for text, written in [*turns, ("thanks", "")]:
             self.say(text, [written], chat=chat)
-        return [reply for _, reply in decode_history(self.request.history)]
+        turns = HistoryCodec(Bundle().codebook).decode(self.request.packed_history)
+        return [reply for _, reply in turns]
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """The edge's half of a reply, against a real gRPC server that says what each test scripts."""
 
+import asyncio
 import threading
 from contextlib import ExitStack
 from itertools import pairwise
@@ -14,9 +15,10 @@ from pwcmoe import Options, Replier, StationRefusedError
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.language.prompt import spell
 from pwcmoe.wire.dialogue import decode_history
+from pwcmoe.wire.packing import HistoryCodec
 from pwcmoe.wire.uplink import IndexCodec
 from pwcmoe.wire.v1.station_pb2 import COMPLETE, CUT_SHORT, ReplyPiece, ReplyRequest
-from tests.helpers import fake_station
+from tests.helpers import TINY, eventually, fake_station
 
 PAYMENT = "please send $1,250.50 to Zainab Okafor from my account"
 CODEBOOK = Bundle().codebook
@@ -38,7 +40,8 @@ class Scripted:
 
     def read(self):
         """The last request, as the language model would have it."""
-        turns = [*decode_history(self.requests[-1].history), (self.requests[-1].indices, None)]
+        last = self.requests[-1]
+        turns = [*HistoryCodec(CODEBOOK).decode(last.packed_history), (last.indices, None)]
         said = spell([IndexCodec(CODEBOOK.code_bits).decode(sent) for sent, _ in turns], CODEBOOK)
         return [(text, reply) for text, (_, reply) in zip(said, turns, strict=True)]
 
@@ -147,9 +150,77 @@ def test_the_byte_limit_covers_the_history_too(station, limit):
         reply = chat.say(PAYMENT, Options(max_bytes=limit))
         assert len(reply.uplink) <= limit
         if reply.uplink:
-            assert reply.uplink == station.requests[-1].indices + station.requests[-1].history
+            assert (
+                reply.uplink == station.requests[-1].indices + station.requests[-1].packed_history
+            )
     assert reply.complete == (reply.edge_reason != "budget") == bool(reply.uplink)
     assert limit < 40 or len(station.read()) > 1
+
+
+def test_a_bundle_of_format_1_sends_the_history_that_its_stations_read(station):
+    station.says("Is that all?")
+    with Replier(TINY["default"], station=station.address) as replier:
+        chat = replier.conversation()
+        first, second = chat.say("i lost my card"), chat.say("thanks")
+    last = station.requests[-1]
+    assert (decode_history(last.history), last.packed_history) == (
+        [(first.uplink, "Is that all?")],
+        b"",
+    )
+    assert second.uplink == last.indices + last.history
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+@pytest.mark.parametrize(
+    ("start", "replies"),
+    [("", ["Hi."] * 4), ("$[numb", ["Hi."] * 4), ("Pay", ["Hi.", "Hi.", "Pay", "Pay"])],
+)
+def test_a_reply_that_breaks_with_nothing_shown_goes_to_another_replica(
+    station, start, replies, asynchronous
+):
+    def breaks(data, context):
+        broken.append(data)
+        yield ReplyPiece(text=start)
+        context.abort(grpc.StatusCode.UNAVAILABLE, "")
+
+    def ask():
+        reply = asyncio.run(edge.areply(PAYMENT)) if asynchronous else edge.reply(PAYMENT)
+        return reply.reply
+
+    broken, _ = [], station.says("Hi.")
+    station.requests.clear()
+    with fake_station(reply=breaks) as bad, Replier(station=f"{bad},{station.address}") as edge:
+        eventually(lambda: ask() is not None and broken and station.requests, 10)
+        broken.clear()
+        assert sorted(ask() for _ in range(4)) == replies
+    assert broken
+
+
+def test_asyncio_turns_stream_to_a_coroutine_and_keep_their_order(station):
+    async def show(text):
+        await asyncio.sleep(0.01)
+        shown.append(text)
+
+    async def talk():
+        texts = ("send money to Zainab", "make it 75 please")
+        return await asyncio.gather(*(chat.asay(text, on_text=show) for text in texts))
+
+    chat, shown = station.says("To ", "[name 1].").conversation(), []
+    assert [reply.reply for reply in asyncio.run(talk())] == ["To Zainab."] * 2
+    assert shown == ["To ", "Zainab."] * 2
+    assert [text for text, _ in station.read()] == ["send money to [1]", "make it [2] please"]
+
+
+@pytest.mark.parametrize(
+    ("options", "wait_s"),
+    [(None, 9.98), (Options(max_bytes=30), 9.98), (Options(deadline_ms=2000), 1.98)],
+)
+def test_the_default_deadline_is_the_commands(options, wait_s):
+    class Timed:
+        def reply(self, request, wait_s):
+            return iter([ReplyPiece(text=str(wait_s), ending=COMPLETE)])
+
+    assert float(Replier(station=Timed()).reply("hello", options).reply) == wait_s
 
 
 def test_a_token_limit_cuts_words_and_keeps_blanks(station):

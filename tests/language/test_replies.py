@@ -11,12 +11,22 @@ import torch
 
 import pwcmoe
 from harness.processes import serving
-from pwcmoe import BundleError, Options, PwcmoeError, Replier, Server, ServerOptions, Station
+from pwcmoe import (
+    BundleError,
+    Options,
+    PwcmoeError,
+    Replier,
+    Server,
+    ServerOptions,
+    Station,
+    WriterOptions,
+)
 from pwcmoe.bundle.config import LANGUAGE_MODEL
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.dialogues import Pair, load_dialogues
-from pwcmoe.language.model import MAX_REPLY_TOKENS, Continuation, LanguageModel
-from pwcmoe.language.prompt import EXAMPLES
+from pwcmoe.language.continuation import Continuation
+from pwcmoe.language.model import LanguageModel
+from pwcmoe.language.prompt import EXAMPLES, messages_of
 from pwcmoe.privacy.mask import Mask
 from pwcmoe.training.loop import Loop
 from pwcmoe.training.reply.blanking import blank_dialogues
@@ -51,6 +61,67 @@ def either(request, tmp_path_factory, language_model):
     return str(toy.write_language_model(tmp_path_factory.mktemp("t5"), seq2seq=True))
 
 
+@pytest.fixture(scope="module")
+def chat_model(tmp_path_factory, language_model):
+    """Its template has no system role."""
+    folder = shutil.copytree(language_model, tmp_path_factory.mktemp("chat") / "model")
+    (folder / "chat_template.jinja").write_text(
+        "{% for m in messages %}{% if m.role == 'system' %}{{ raise_exception('no') }}{% endif %}"
+        "{{ m.role[0] }}:{{ m.content }}</s>{% endfor %}{% if add_generation_prompt %}a:{% endif %}"
+    )
+    return str(folder)
+
+
+def test_a_chat_model_is_tuned_in_its_template_and_writes_several_lines(
+    chat_model, backbone, tmp_path
+):
+    data = toy.write_dialogues(tmp_path / "dialogues.jsonl", 30)
+    data.write_text(data.read_text().replace("Done, ", "Done.\\r\\n"))
+    config = {"backbone": str(backbone), "min_steps": 30, "projection_width": 16}
+    config |= {"reply_epochs": 50, "reply_learning_rate": 0.02}
+    pwcmoe.train(data, tmp_path / "model", task="reply", config=config, language_model=chat_model)
+    chat = Replier(tmp_path / "model").conversation()
+    chat.say("send 4,321 dollars to Zainab")
+    reply = chat.say("yes please")
+    assert (reply.reply, reply.complete) == ("Done.\nZainab has the money.", True)
+    short = Replier(tmp_path / "model", writer=WriterOptions(max_reply_tokens=1))
+    reply = short.reply("send 4,321 dollars to Zainab")
+    assert (reply.complete, reply.edge_detail) == (False, "the reply reached its length limit")
+    assert reply.reply in ("S", "Se", "Send")
+
+
+def test_only_the_replies_and_their_ends_are_scored_in_a_template(chat_model):
+    model = LanguageModel(chat_model, CPU)
+    (lesson,) = lessons(model, EXCHANGES)
+    scored = model.tokenizer.decode([token for token in lesson.targets if token >= 0])
+    assert scored == "".join(f"{reply}</s>" for _, reply in EXCHANGES)
+
+
+def test_the_instructions_outlast_old_turns_and_must_fit(chat_model):
+    model = LanguageModel(chat_model, CPU)
+    messages = [{"role": "system", "content": "Be kind."}, *messages_of(EXCHANGES * 30, "bye")]
+    text = model.tokenizer.decode(model.prompt(messages, 64))
+    assert text.startswith("u:Be kind.\n\n")
+    assert text.endswith("a:Done.</s>u:bye</s>a:")
+    assert 0 < text.count("Done.") < 30
+    with pytest.raises(PwcmoeError, match="too few for this system prompt"):
+        Station(language_model=chat_model, writer=WriterOptions(system_prompt="Be kind. " * 99))
+
+
+def test_a_temperature_varies_the_reply_and_a_dropped_reply_leaves_no_thread(language_model):
+    def written(temperature):
+        writer = WriterOptions(temperature=temperature, max_reply_tokens=8)
+        replier = Replier(language_model=str(language_model), writer=writer)
+        return {replier.reply("hello").reply for _ in range(6)}
+
+    torch.manual_seed(0)
+    assert len(written(0)) == 1 < len(written(2))
+    tokens = LanguageModel(str(language_model), CPU).tokens([5, 6], 64, 0)
+    next(tokens)
+    tokens.close()
+    assert "pwcmoe-generate" not in {thread.name for thread in threading.enumerate()}
+
+
 def test_the_reply_names_a_payee_whom_the_station_never_saw(tuned):
     with serving("--model", tuned) as (_, address), Replier(tuned, station=address) as replier:
         chat, shown = replier.conversation(), []
@@ -73,6 +144,10 @@ def test_evaluate_reports_overlap_and_names_against_the_budget(tuned, cli, tmp_p
     assert whole["rouge_l"]["value"] > nearest["rouge_l"]["value"]
     assert whole["bleu"] > nearest["bleu"]
     assert cut[0]["bytes"] < whole["bytes"]
+    first, later = run.lines[0]["tables"]["no_history"]
+    assert (first["count"], first["history_bytes"], later["history_bytes"]) == (8, 0, 0)
+    assert first["count"] + later["count"] == len(data.read_text().splitlines())
+    assert later["names_named"]["value"] == 100
 
 
 def test_a_reply_bundle_has_no_labels_and_needs_its_own_base_model(
@@ -125,7 +200,7 @@ def test_writing_token_by_token_in_a_padded_batch_scores_as_training_does(either
     with torch.no_grad():
         logits, targets = score(model, lessons(model, EXCHANGES))
     count = len(score(model, lessons(model, EXCHANGES[:1]))[1])
-    prompts = [model.prompt(EXCHANGES[:n], EXCHANGES[n][0], tuned=True) for n in (0, 1)]
+    prompts = [model.prompt(messages_of(EXCHANGES[:n], EXCHANGES[n][0]), 64) for n in (0, 1)]
     continuation, last = Continuation(model, prompts), None
     for step in range(2):
         expected = logits[[step, count + step]]
@@ -182,10 +257,10 @@ def test_any_model_by_name_replies_for_a_classifiers_bundle_and_long_texts_fit(e
     # A request holds 256 tokens. Here they are all alike, whichever are chosen.
     for text, sent in [("Hi Zainab", "hi [1]"), ("card " * 1600, " ".join(["card"] * 256))]:
         prompt = model.tokenizer(f"{EXAMPLES}User: {sent}\nAssistant:").input_ids
-        prompt = prompt[MAX_REPLY_TOKENS - model.positions :]
-        tokens = model.network.generate(
-            torch.tensor([prompt]), max_new_tokens=MAX_REPLY_TOKENS, do_sample=False
-        )[0, 1 if model.seq2seq else len(prompt) :]
+        prompt = prompt[64 - model.positions :]
+        tokens = model.network.generate(torch.tensor([prompt]), max_new_tokens=64, do_sample=False)[
+            0, 1 if model.seq2seq else len(prompt) :
+        ]
         expected, ended = model.text(tokens.tolist())
         reply = replier.reply(text)
         assert (reply.reply, reply.complete, reply.edge_reason) == (expected, ended, None)
@@ -221,15 +296,16 @@ def test_the_station_refuses_bad_requests_and_sheds_load(language_model, monkeyp
         assert status(fingerprint=1) == "FAILED_PRECONDITION"
         for history in (b"\xff", *map(encode_history, ([(b"", "")], [(good["indices"], "")] * 9))):
             assert status(history=history) == "INVALID_ARGUMENT"
+        assert status(packed_history=b"\x01") == "INVALID_ARGUMENT"
         assert status(indices=b"") == "INVALID_ARGUMENT"
         assert status() == "OK"
 
-        def held(self, history, text):
+        def held(self, messages):
             yield ReplyPiece(text="a")
             release.wait(30)
-            raise ValueError(text)
+            raise ValueError(messages)
 
-        monkeypatch.setattr("pwcmoe.basestation.writer.Writer.write", held)
+        monkeypatch.setattr("pwcmoe.basestation.local_writer.LocalWriter.write", held)
         first = stub.Reply(ReplyRequest(**good), 30)
         assert next(first).text == "a"
         with ThreadPoolExecutor() as pool:

@@ -9,7 +9,7 @@ import torch
 
 from harness.processes import COMMAND, serving
 from pwcmoe import Classifier, Ledger, Options, PwcmoeError, RemoteStation, Replier, Station
-from pwcmoe.basestation.writer import votes
+from pwcmoe.basestation.local_writer import votes
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.reply_sender import ReplySender
 from pwcmoe.privacy.mask import Mask
@@ -138,7 +138,7 @@ def test_each_token_of_a_reply_is_charged_until_the_public_model_takes_over(
     replies, tmp_path, monkeypatch
 ):
     # The toy public model knows nothing, so its likeliest tokens would be the wrong ones.
-    monkeypatch.setattr("pwcmoe.basestation.writer._CANDIDATES", 10_000)
+    monkeypatch.setattr("pwcmoe.basestation.local_writer._CANDIDATES", 10_000)
     with closing(Station(replies, ledger=Ledger(tmp_path / "ledger", 1.0, 14))) as station:
         replier = Replier(replies, station=station)
         first = replier.reply("what is my balance")

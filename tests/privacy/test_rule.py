@@ -11,11 +11,22 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from harness.model_server import model_server, refuses, says
 from harness.processes import COMMAND, serving
-from pwcmoe import Classifier, LinkProfile, Options, RemoteStation, Replier, Security, Station
+from pwcmoe import (
+    Classifier,
+    LinkProfile,
+    Options,
+    RemoteStation,
+    Replier,
+    Security,
+    Station,
+    WriterOptions,
+)
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.privacy.languages import codes
-from pwcmoe.wire.v1.station_pb2 import COMPLETE, ReplyPiece
+from pwcmoe.wire.packing import HistoryCodec
+from pwcmoe.wire.v1.station_pb2 import COMPLETE, ReplyPiece, ReplyRequest
 from tests.helpers import TINY, fake_station
 
 FRAMES = [
@@ -44,6 +55,7 @@ SECRETS = st.one_of(
     ),
     st.text(st.characters(categories=["Lo", "Nd"]), min_size=1, max_size=40),
 )
+ANSWERS = "intent,answer\nlost_or_stolen_card,Sorry {person}.\nrequest_refund,Soon.\n"
 OPTIONS = st.builds(
     Options,
     max_tokens=st.none() | st.integers(0, 6),
@@ -138,24 +150,36 @@ def test_marks_at_either_end_of_a_secret_change_no_byte(spoken, code):
         check()
 
 
-@pytest.fixture(scope="module")
-def overheard():
+@pytest.fixture(scope="module", params=["plain", "approved", "approved, by asyncio", "breaking"])
+def overheard(request, tmp_path_factory):
     """What a real gRPC server sees of a conversation whose replies refer to its blanks."""
-    calls = []
+    calls, responses = [], None
+    if "approved" in request.param:
+        responses = tmp_path_factory.mktemp("approved") / "answers.csv"
+        responses.write_text(ANSWERS)
 
     def record(data, context):
         calls.append((data, tuple(context.invocation_metadata())))
+        if request.param == "breaking" and len(calls) % 2:
+            yield ReplyPiece(text="[number 1]" if len(calls) > 4 else "[nu")
+            return
         yield ReplyPiece(text="Is [1] [name 1], [number ")
         yield ReplyPiece(text="2] or [name 3]?", ending=COMPLETE)
 
-    with fake_station(reply=record) as address, Replier(station=address) as replier:
+    with (
+        fake_station(reply=record) as address,
+        Replier(station=address, responses=responses) as replier,
+    ):
 
         def hear(texts, options, on_text=None):
             calls.clear()
             conversation = replier.conversation()
             for text in texts:
                 with suppress(ZeroDivisionError):
-                    conversation.say(text, options, on_text)
+                    if "asyncio" in request.param:
+                        asyncio.run(conversation.asay(text, options, on_text))
+                    else:
+                        conversation.say(text, options, on_text)
             return list(calls)
 
         yield hear
@@ -175,10 +199,28 @@ def test_conversations_with_the_same_views_give_the_same_calls(overheard, built_
 def test_no_filled_text_is_sent_and_a_failing_reader_changes_no_call(overheard):
     texts = ["send money to Hildegard please", "what is my balance", "i lost my card"]
     calls = overheard(texts, Options())
-    assert len(calls) == 3
-    assert b"[name 1]" in calls[-1][0]
-    assert b"Hildegard" not in calls[-1][0]
+    turns = HistoryCodec(Bundle().codebook).decode(
+        ReplyRequest.FromString(calls[-1][0]).packed_history
+    )
+    assert "[name 1]" in turns[0][1]
+    assert "Hildegard" not in repr(turns)
     assert overheard(texts, Options(), lambda filled: 1 / ("Hildegard" not in filled)) == calls
+
+
+def test_conversations_with_the_same_views_give_a_model_server_the_same_bytes():
+    def hear(secret):
+        server.plays(refuses(503), says("For [1]:\n", "[name 1] or [number 1]."))
+        chat = replier.conversation()
+        assert all(chat.say(frame.format(secret)).complete for frame in FRAMES[1:3])
+        return [(call.data, call.headers) for call in server.calls]
+
+    with model_server() as server:
+        settings = {"system_prompt": "Be kind.", "temperature": 0.7, "max_reply_tokens": 50}
+        writer = WriterOptions(llm_url=server.url, llm_key="key", **settings)
+        replier = Replier(language_model="any", writer=writer)
+        first, *others = map(hear, ["Hildegard von Osterhagen", "4111 1111 1111 1111", "stolenn"])
+    assert others == [first] * 2
+    assert len(first) == 3
 
 
 def test_the_watcher_does_see_a_change_in_the_public_words(watched):

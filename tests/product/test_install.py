@@ -70,6 +70,18 @@ def test_the_override_asks_for_a_gpu():
     )
 
 
+def test_the_override_adds_a_model_server_that_only_the_station_reaches():
+    files = "docker-compose.yml", "docker-compose.llm.yml"
+    services = compose(*files, PWCMOE_LANGUAGE_MODEL="mine")["services"]
+    reach = {n for n, s in services.items() if s["networks"].keys() & services["llm"]["networks"]}
+    assert reach == {"llm", "llm-download", "basestation"}
+    assert "ports" not in services["llm"]
+    assert services["llm-download"]["command"] == ["pull", "mine"]
+    variables = services["basestation"]["environment"]
+    with serving(env={k: v for k, v in variables.items() if "LLM" in k or "LANG" in k}) as (_, at):
+        assert Classifier(station=at).classify("my card was stolen").answered_by == "station"
+
+
 @pytest.mark.parametrize("name", ["built-in", "paper", "with a policy"])
 def test_the_two_services_run_as_two_processes_and_answer(images, tmp_path, name, request):
     bundle, text = {"built-in": None, "paper": TINY["paper"]}.get(name), "my card was stolen"

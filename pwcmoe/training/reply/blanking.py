@@ -86,7 +86,8 @@ def _blank_reply(masked: Masked, blanks: Sequence[Blank], names: set[str]) -> st
             value = text[part.start : part.end]
             pieces += [text[position : part.start], _refer(value, part.kind, blanks)]
         position = max(position, part.end)
-    return " ".join("".join([*pieces, text[position:]]).split())
+    lines = "".join([*pieces, text[position:]]).strip().splitlines()
+    return "\n".join(" ".join(line.split()) for line in lines)
 
 
 def _named(masked: Masked, names: set[str]) -> list[Part]:

@@ -42,7 +42,7 @@ def train_replies(job: Job) -> Manifest:
     config, dialogues = job.config, load_dialogues(job.data, job.form)
     check_text([pair.text for each in dialogues for pair in each], job.data, config.language)
     halves = memberships(len(dialogues), config.worlds, job.seed) if config.worlds else None
-    model = LanguageModel(config.language_model, job.device)
+    model = LanguageModel(config.language_model, job.device, chat=halves is None)
     pairs = [[(pair.text, pair.reply) for pair in dialogue] for dialogue in dialogues]
     digest = hashlib.sha256(repr(pairs).encode()).hexdigest()
     source = Source(name=source_name(job.data), rows=sum(map(len, pairs)), sha256=digest)
@@ -69,7 +69,9 @@ def train_replies(job: Job) -> Manifest:
         ADAPTERS: safetensors.torch.save({k: v.half() for k, v in adapters.items()}),
         ADAPTED_MODEL: model.digest.encode(),
     }
-    return write_bundle(job, Exported(config=config, edge=edge, station=station), source)
+    facts = {"chat_template": True} if model.chat else {}
+    exported = Exported(config=config, edge=edge, station=station, station_facts=facts)
+    return write_bundle(job, exported, source)
 
 
 def _edge_from(

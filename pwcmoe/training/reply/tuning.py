@@ -9,13 +9,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pwcmoe.bundle.config import Config
-from pwcmoe.language.model import MAX_REPLY_TOKENS, LanguageModel
-from pwcmoe.language.prompt import Exchange, answer, question
+from pwcmoe.language.model import LanguageModel
+from pwcmoe.language.prompt import Exchange, Message, line, messages_of
 from pwcmoe.training.batches import pad
 from pwcmoe.training.loop import Loop, Stage
 
 _ADAPTER = "tuned"
 _UNSCORED = -1
+_MARK = "\ue000"
 _TURNS_PER_BATCH = 24
 
 Script = Callable[[random.Random], list[Exchange]]
@@ -28,25 +29,34 @@ class Lesson(NamedTuple):
     """A causal model's next token at each position, or an encoder-decoder's whole reply."""
 
 
-def lessons(model: LanguageModel, exchanges: Sequence[Exchange], opening: str = "") -> list[Lesson]:
+def lessons(
+    model: LanguageModel, exchanges: Sequence[Exchange], opening: Sequence[Message] = ()
+) -> list[Lesson]:
     """A causal model learns all of a conversation's replies in one pass."""
+    messages, most = [*opening, *messages_of(exchanges)], model.reply_tokens
     if model.seq2seq:
-        end = [model.tokenizer.eos_token_id]
         return [
             Lesson(
-                model.prompt(exchanges[:i], said, tuned=not opening),
-                model.encode(answer(reply), first=False)[: MAX_REPLY_TOKENS - 1] + end,
+                model.prompt(messages[:i], most),
+                [*model.encode(line(messages[i]), first=False)[: most - 1], *model.ends],
             )
-            for i, (said, reply) in enumerate(exchanges)
+            for i in range(len(opening) + 1, len(messages), 2)
         ]
-    text, scored = opening, [False] * len(opening)
-    for said, reply in exchanges:
-        text += question(said) + answer(reply)
-        scored += [False] * len(question(said)) + [True] * len(answer(reply))
-    encoded = model.tokenizer(text, return_offsets_mapping=True)
-    pairs = list(zip(encoded.input_ids, encoded.offset_mapping, strict=True))[-model.positions :]
-    targets = [token if end and scored[end - 1] else _UNSCORED for token, (_, end) in pairs[1:]]
-    return [Lesson([token for token, _ in pairs[:-1]], targets)]
+    # Only the template knows where a reply goes, so a mark stands in for each.
+    marked = model.render([*opening, *messages_of([(said, _MARK) for said, _ in exchanges])])
+    text, *gaps = marked.split(_MARK)
+    starts = []
+    for (_, reply), gap in zip(exchanges, gaps, strict=True):
+        starts.append(len(text))
+        text += (reply if model.chat else " ".join(reply.split())) + gap
+    encoded = model.tokenizer(text, return_offsets_mapping=True, add_special_tokens=not model.chat)
+    tokens, targets, inside = encoded.input_ids, [], False
+    for token, (start, end) in zip(tokens, encoded.offset_mapping, strict=True):
+        if starts and end > starts[0]:
+            starts, inside = starts[1:], True
+        targets.append(token if inside else _UNSCORED)
+        inside &= token not in model.ends if model.chat else "\n" not in text[start:end]
+    return [Lesson(tokens[-model.positions : -1], targets[-model.positions :][1:])]
 
 
 def score(model: LanguageModel, batch: Sequence[Lesson]) -> tuple[Tensor, Tensor]:

@@ -59,14 +59,16 @@ class PooledVector(_message.Message):
     def __init__(self, vector: _Optional[bytes] = ..., log_mass: _Optional[float] = ...) -> None: ...
 
 class ReplyRequest(_message.Message):
-    __slots__ = ("fingerprint", "indices", "history")
+    __slots__ = ("fingerprint", "indices", "history", "packed_history")
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     INDICES_FIELD_NUMBER: _ClassVar[int]
     HISTORY_FIELD_NUMBER: _ClassVar[int]
+    PACKED_HISTORY_FIELD_NUMBER: _ClassVar[int]
     fingerprint: int
     indices: bytes
     history: bytes
-    def __init__(self, fingerprint: _Optional[int] = ..., indices: _Optional[bytes] = ..., history: _Optional[bytes] = ...) -> None: ...
+    packed_history: bytes
+    def __init__(self, fingerprint: _Optional[int] = ..., indices: _Optional[bytes] = ..., history: _Optional[bytes] = ..., packed_history: _Optional[bytes] = ...) -> None: ...
 
 class History(_message.Message):
     __slots__ = ("turns",)

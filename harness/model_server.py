@@ -1,0 +1,106 @@
+"""A mock of an OpenAI-compatible server on loopback.
+
+`python -m harness.model_server FIRST_S REST_S` serves replies whose first piece and whose end
+come after these waits.
+"""
+
+import asyncio
+import json
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+DONE = b"data: [DONE]\n\n"
+CUT = object()
+"""A step that drops the connection."""
+
+
+def event(text=None, finish=None):
+    chunk = {"choices": [{"index": 0, "delta": {"content": text}, "finish_reason": finish}]}
+    return f"data: {json.dumps(chunk)}\n\n".encode()
+
+
+def says(*pieces, finish="stop"):
+    return [*map(event, pieces), event(finish=finish), DONE]
+
+
+def refuses(status, headers=None, **error):
+    return [lambda: web.json_response({"error": error}, status=status, headers=headers)]
+
+
+@dataclass
+class Call:
+    headers: dict
+    data: bytes
+    peer: tuple
+    at_s: float = field(default_factory=time.monotonic)
+    left: bool = False
+    """The caller closed the connection before the end."""
+
+    @property
+    def body(self):
+        return json.loads(self.data)
+
+
+class Mock:
+    """Each call plays the next script, and the last one repeats. A script's steps are bytes to
+    send, seconds to wait, CUT, or a function that gives the whole response."""
+
+    def __init__(self):
+        self.url = None
+        self.plays(says("Hello."))
+
+    def plays(self, *scripts):
+        self._scripts, self.calls = list(scripts), []
+
+    async def handle(self, request):
+        peer = request.transport.get_extra_info("peername")
+        self.calls.append(call := Call(dict(request.headers), await request.read(), peer))
+        script = self._scripts.pop(0) if len(self._scripts) > 1 else self._scripts[0]
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        try:
+            for step in script:
+                if callable(step):
+                    return step()
+                if step is CUT:
+                    request.transport.close()
+                elif isinstance(step, bytes):
+                    await response.prepare(request)
+                    await response.write(step)
+                else:
+                    await asyncio.sleep(step)
+        except asyncio.CancelledError:
+            call.left = True
+            raise
+        return response
+
+
+@contextmanager
+def model_server():
+    mock, loop, app = Mock(), asyncio.new_event_loop(), web.Application()
+    app.router.add_post("/v1/chat/completions", mock.handle)
+    runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
+    loop.run_until_complete(runner.setup())
+    loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0, backlog=512).start())
+    mock.url = f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
+    (thread := threading.Thread(target=loop.run_forever, daemon=True)).start()
+    try:
+        yield mock
+    finally:
+        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+if __name__ == "__main__":
+    first_s, rest_s = map(float, sys.argv[1:])
+    with model_server() as server:
+        words = [step for _ in range(10) for step in (rest_s / 10, event(" word"))]
+        server.plays([first_s, event("A"), *words, *says()])
+        print("Listening on", server.url, flush=True)
+        time.sleep(600)
