@@ -34,11 +34,12 @@ def answerer(name):
 
 
 def start_s(*flags):
+    """Until the answer is printed."""
+    command = [sys.executable, "-m", "pwcmoe", "classify", "where is my card", *flags]
     started = time.perf_counter()
-    subprocess.check_output(
-        [sys.executable, "-m", "pwcmoe", "classify", "where is my card", *flags]
-    )
-    return time.perf_counter() - started
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline().startswith(b"card_")
+        return time.perf_counter() - started
 
 
 def main():

@@ -1,23 +1,48 @@
-"""Replies against the budget, beside the same language model fine-tuned on the unmasked text.
+"""A tuned bundle's replies with no limit: with their history, with none, and to opening requests.
 
-It trains models/replies and models/unmasked.safetensors if they do not exist.
+It trains models/replies if that does not exist. With `unmasked`, it also tunes the same model on
+the unmasked text, as models/unmasked.safetensors.
 """
+
+import itertools
+import sys
 
 import safetensors.torch
 import torch
 
 import pwcmoe
 from benchmarks.common import MODELS, check, data_path, print_table
+from pwcmoe.basestation.local_writer import LocalWriter
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.data.dialogues import load_dialogues
-from pwcmoe.evaluation.replies import overlap, read_truths, write_all
+from pwcmoe.data.dialogues import Pair, load_dialogues
+from pwcmoe.edge.masking import device_mask
+from pwcmoe.evaluation.replies import ReplyTrial, nearest_replies, overlap, read_truths, write_all
+from pwcmoe.evaluation.statistics import share
+from pwcmoe.hardware import cores
 from pwcmoe.language.model import LanguageModel
+from pwcmoe.language.prompt import messages_of
 from pwcmoe.training.loop import Loop
+from pwcmoe.training.reply.blanking import blank_dialogues
 from pwcmoe.training.reply.tuning import Tuner
 from pwcmoe.wire.dialogue import MAX_HISTORY
 
 TRAINING, TEST = data_path("bank_replies/train.jsonl"), data_path("bank_replies/dev.jsonl")
 BUNDLE, ADAPTER = MODELS / "replies", MODELS / "unmasked.safetensors"
+RELEASED_ROUGE_L = 43.0
+# Model-written.
+REQUESTS = [
+    "Send {amount} from my checking account to {name} please",
+    "Send {amount} to {name} from my savings",
+    "I'd like to transfer {amount} to {name}.",
+    "Can you move {amount} from savings to {name}'s checking account?",
+    "Hi, please pay {name} {amount} out of my checking.",
+    "transfer {amount} to {name}",
+    "I need to send {name} {amount} from my savings account.",
+    "Make a transfer of {amount} from checking to {name}.",
+    "I want to wire {amount} to my friend {name}, from checking.",
+    "Could you send {amount} to {name}'s savings account?",
+]
+PAYMENTS = {"Ottoline": "$250", "Marta Quill": "$1,900", "Kwame": "75 dollars", "Yusuf": "40 bucks"}
 
 
 def exchanges(path):
@@ -37,19 +62,52 @@ def unmasked(config):
     model.load_adapter("unmasked", config.lora_rank, weights)
     model.merge_adapter()
     prompts = [
-        model.prompt(dialogue[:i][-MAX_HISTORY:], text, tuned=True)
+        model.prompt(messages_of(dialogue[:i][-MAX_HISTORY:], text), model.reply_tokens)
         for dialogue in exchanges(TEST)
         for i, (text, _) in enumerate(dialogue)
     ]
-    return overlap(write_all(model, prompts), read_truths(TEST, load_dialogues(TEST), []))
+    written = write_all(model, prompts, model.reply_tokens)
+    return overlap(written, read_truths(TEST, load_dialogues(TEST), []))
+
+
+def openings(trial, mask):
+    asked = list(itertools.product(REQUESTS, PAYMENTS))
+    pairs = [(Pair(frame.format(name=n, amount=PAYMENTS[n]), "."),) for frame, n in asked]
+    cases = trial.cases(blank_dialogues(pairs, mask), pwcmoe.Options())
+    replies = [case.fill(text) for case, text in zip(cases, trial.write(cases), strict=True)]
+    for (pair,), reply in zip(pairs, replies, strict=True):
+        print(pair.text, "->", reply, file=sys.stderr)
+    return share([name in reply for (_, name), reply in zip(asked, replies, strict=True)])
+
+
+def main():
+    if not BUNDLE.exists():
+        pwcmoe.train(TRAINING, BUNDLE, task="reply")
+    bundle, dialogues = Bundle(BUNDLE), load_dialogues(TEST)
+    trial = ReplyTrial(bundle, LocalWriter(bundle, "cpu", cores()))
+    blanked = blank_dialogues(dialogues, mask := device_mask(bundle, None))
+    truths, named = read_truths(TEST, dialogues, blanked), openings(trial, mask)
+    every = range(len(truths))
+    whole = trial.measure(trial.cases(blanked, pwcmoe.Options()), truths, every)
+    nearest = overlap(nearest_replies(load_dialogues(TRAINING), dialogues), truths)
+    rows = [
+        {"turns": "all, with history"} | whole,
+        *trial.with_no_history(blanked, truths, every),
+        {"turns": "opening requests", "names_named": named},
+        {"turns": "all, by the nearest training reply"} | nearest,
+    ]
+    targets = [
+        ("ROUGE-L", whole["rouge_l"].value, ">=", RELEASED_ROUGE_L),
+        ("bytes a turn", whole["bytes"] + whole["history_bytes"], "<=", 80),
+        ("% of opening requests with the payee", named.value, ">=", 80),
+    ]
+    if "unmasked" in sys.argv:
+        rows.append({"turns": "all, tuned and run unmasked"} | unmasked(bundle.manifest.config))
+        kept = whole["rouge_l"].value / rows[-1]["rouge_l"].value
+        targets.append(("the share of the unmasked model's ROUGE-L", kept, ">=", 0.9))
+    print_table(rows)
+    check(targets)
 
 
 if __name__ == "__main__":
-    if not BUNDLE.exists():
-        pwcmoe.train(TRAINING, BUNDLE, task="reply")
-    baseline = {"system": "unmasked text"} | unmasked(Bundle(BUNDLE).manifest.config)
-    rows = pwcmoe.evaluate(TEST, model=BUNDLE, training=TRAINING).tables["replies"].rows
-    print_table([*rows, baseline])
-    (whole,) = (row for row in rows if row.get("tokens") == "all")
-    kept = whole["rouge_l"].value / baseline["rouge_l"].value
-    check([("the share of the unmasked model's ROUGE-L", kept, ">=", 0.9)])
+    main()

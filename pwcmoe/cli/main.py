@@ -1,5 +1,6 @@
 """The `pwcmoe` command."""
 
+import gc
 import io
 import logging
 import os
@@ -51,6 +52,8 @@ class _Formatter(logging.Formatter):
 
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # At the default of 700, collecting during the imports slows the first answer.
+    gc.set_threshold(20_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     handler, log = logging.StreamHandler(), logging.getLogger("pwcmoe")

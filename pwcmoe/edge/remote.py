@@ -25,6 +25,8 @@ from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse, ReplyP
 
 _MIN_CONNECTION_AGE_S = 2.0
 _PROBE_EVERY_S = 5.0
+_SERVING = b"\x08\x01"
+"""A serialised HealthCheckResponse; a device has no package for that message."""
 _CLOSED = re.compile(r"closed|reset|broken pipe|end of TCP", re.I)
 _TOO_LARGE = re.compile(r"larger than max|metadata size exceeds", re.I)
 _FAILURES = (grpc.RpcError, TimeoutError, StreamEndedError)
@@ -112,6 +114,15 @@ class RemoteStation:
             if item is not None:
                 await asyncio.to_thread(self._raise_if_refused, item, deadline_s)
                 raise RequestError(self._failed(item, connection, wait_s).error, "")
+
+    def is_serving(self, timeout_s: float) -> bool:
+        deadline_s = time.monotonic() + timeout_s
+        with self._connected() as connection:
+            try:
+                return bool(connection.check_health(b"", timeout_s) == _SERVING)
+            except grpc.RpcError as error:
+                self._raise_if_refused(error, deadline_s)
+                return False
 
     def close(self) -> None:
         """Close the channel once its calls are over. A later call opens a new one."""

@@ -7,14 +7,24 @@ const REASONS = {
   skipped: "there was no public word to send",
   budget: "the link could not carry one word",
 };
+const STATIONS = {
+  up: "The station is up.",
+  down: "The station cannot be reached, so the device answers alone.",
+  refuses: "The station is up, but refuses this device's model or credentials.",
+};
+const STOPPED = "this page's program has stopped; start “pwcmoe ui” again";
+const COLUMNS = ["text", "sent", "uplink_bytes", "label", "confidence", "answered_by",
+  "unsure", "reason", "profile", "distance_m", "snr_db", "budget_bytes"];
 const history = [];
 let profiles = [];
 let latest = 0;
+// Only this is ever sent again. The box may hold a draft.
+let submitted = null;
 
 async function call(path, body) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const response = await fetch(path, body ? post : {}).catch(() => {
-    throw new Error("the edge is not running");
+    throw new Error(STOPPED);
   });
   const result = await response.json();
   if (!response.ok) throw new Error(result.error);
@@ -39,13 +49,13 @@ const verdict = (a) => `${printable(a.label)} (${percent(a.confidence)}${a.unsur
 function link() {
   const { name, min_m, max_m } = profile();
   const exact = min_m * (max_m / min_m) ** ($("distance").value / 100);
-  const distance_m = Math.min(Math.max(Number(exact.toPrecision(2)), min_m), max_m);
-  return { profile: name, distance_m, cut: $("cut").checked };
+  const distance_m = Math.min(Math.max(Math.round(exact), Math.ceil(min_m)), Math.floor(max_m));
+  return { profile: name, distance_m, cut: $("cut").checked, fading: $("fading").checked };
 }
 
 function showDistance() {
   const metres = link().distance_m;
-  $("metres").textContent = metres < 1000 ? `${metres} m` : `${(metres / 1000).toFixed(1)} km`;
+  $("metres").textContent = metres < 1000 ? `${metres} m` : `${(metres / 1000).toFixed(2)} km`;
   $("distance").setAttribute("aria-valuetext", $("metres").textContent);
 }
 
@@ -56,11 +66,20 @@ function chooseProfile() {
 }
 
 async function poll() {
-  const state = await call("api/link", link()).catch(() => null);
-  $("snr").textContent = state?.snr_db == null ? "no signal" : `${state.snr_db.toFixed(1)} dB`;
-  $("budget").textContent = bytes(state?.budget_bytes ?? 0);
+  const now = link();
+  const state = await call("api/link", now).catch(() => null);
+  const said = !state ? `Error: ${STOPPED}.` : `${now.cut ? "You have cut the link. " : ""}${STATIONS[state.station]}`;
+  // A screen reader would say it again each time that it is set.
+  if ($("state").textContent !== said) $("state").textContent = said;
+  $("state").classList.toggle("trouble", state?.station !== "up" || now.cut);
+  $("snr").textContent = !state ? "unknown" : state.snr_db === null ? "no signal" : `${state.snr_db.toFixed(1)} dB`;
+  $("budget").textContent = state ? bytes(state.budget_bytes) : "unknown";
+  $("reply").hidden = !state?.replies;
   setTimeout(poll, POLL_MS);
 }
+
+const sentWords = (words) => words.filter((word) => word.fate === "sent").map((word) => word.word).join(" ");
+const why = (answer) => answer.edge_detail ?? REASONS[answer.edge_reason] ?? "";
 
 function show({ words, answer, alone, link: used }) {
   $("words").replaceChildren(...words.map((word) => {
@@ -72,67 +91,97 @@ function show({ words, answer, alone, link: used }) {
     const importance = word.importance === null ? "–" : percent(word.importance);
     return element("tr", "", ...[word.text, word.fate, word.reason, importance].map((c) => element("td", c)));
   }));
-  const sent = words.filter((word) => word.fate === "sent").map((word) => word.word).join(" ");
-  const why = answer.edge_detail ?? REASONS[answer.edge_reason];
-  const lost = sent && answer.edge_reason ? " This left the device, but no answer came back." : "";
+  const sent = sentWords(words);
+  const lost = sent && answer.edge_reason;
+  const budget = `This query's budget, set by the SNR when it was asked, was ${bytes(used.budget_bytes)}.`;
+  $("station-title").textContent = lost ? "Sent, but not known to be delivered" : "The station received";
   $("received").textContent = printable(sent) || "Nothing.";
-  $("size").textContent = sent
-    ? `${bytes(answer.uplink.length / 2)} of payload from a budget of ${used.budget_bytes.toLocaleString("en")}; ` +
-      `${bytes(answer.request_bytes)} with the fingerprint, and ${answer.downlink_bytes} back.${lost}`
-    : `The budget was ${bytes(used.budget_bytes)}.`;
+  $("size").textContent = !sent ? budget
+    : `${budget} It sent ${bytes(answer.uplink.length / 2)} of payload, shown below in hex, ` +
+      `or ${answer.request_bytes} with the model's name. ${lost ? "No answer" : bytes(answer.downlink_bytes)} came back.`;
   $("uplink").textContent = answer.uplink.slice(0, SHOWN_HEX) + (answer.uplink.length > SHOWN_HEX ? "…" : "");
-  $("together").textContent = answer.edge_reason ? printable(`None: ${why}.`) : verdict(answer);
+  $("together").textContent = answer.edge_reason ? printable(`None: ${why(answer)}.`) : verdict(answer);
   $("alone").textContent = verdict(alone);
-  return sent;
+  const slots = answer.slots.map(({ name, role, value }) =>
+    element("li", `${name}${role ? ` (${role})` : ""}: `, element("bdi", value)));
+  $("slots").replaceChildren(...(slots.length ? slots : [element("li", "None.")]));
+  $("written").textContent = $("written-note").textContent = "";
 }
 
-function fail(error) {
-  $("error").textContent = `Error: ${printable(error.message)}`;
-  $("error").hidden = false;
-  $("result").hidden = true;
+function say(message) {
+  $("error").textContent = printable(message);
+  $("error").hidden = !message;
+  $("answer").hidden = $("result").hidden = Boolean(message);
 }
 
-async function classify() {
+// A submitted query has its row from the start, so one that another overtakes keeps its place.
+async function classify(row = {}) {
   const turn = ++latest;
-  const text = $("text").value;
+  const { profile, distance_m } = link();
   $("form").setAttribute("aria-busy", "true");
+  Object.assign(row, { text: submitted, profile, distance_m, reason: "no answer yet" });
   try {
-    const result = await call("api/classify", { ...link(), text });
+    const result = await call("api/classify", { ...link(), text: submitted });
+    const { words, answer, link: used } = result;
+    Object.assign(row, answer, used, { sent: sentWords(words), uplink_bytes: answer.uplink.length / 2 });
+    Object.assign(row, { reason: why(answer), snr_db: used.snr_db === null ? null : Number(used.snr_db.toFixed(1)) });
     if (turn !== latest) return;
-    const { label, confidence, answered_by, uplink } = result.answer;
-    history.push([text, show(result), uplink.length / 2, label, confidence, answered_by]);
-    $("error").hidden = true;
-    $("result").hidden = false;
+    show(result);
+    say("");
   } catch (error) {
-    if (turn === latest) fail(error);
+    row.reason = error.message;
+    if (turn === latest) say(`Error: ${error.message}`);
   } finally {
     if (turn === latest) $("form").removeAttribute("aria-busy");
   }
 }
 
+function submit(event) {
+  event.preventDefault();
+  if (!$("text").value.trim()) {
+    [submitted, latest] = [null, latest + 1];
+    $("form").removeAttribute("aria-busy");
+    say("Type a query first.");
+    return;
+  }
+  submitted = $("text").value;
+  history.push({});
+  $("export").hidden = false;
+  classify(history.at(-1));
+}
+
+async function reply() {
+  const turn = latest;
+  $("reply").disabled = true;
+  $("written-note").textContent = "Writing…";
+  const result = await call("api/reply", { ...link(), text: submitted }).catch((error) => ({ error }));
+  $("reply").disabled = false;
+  if (turn !== latest) return;
+  $("written").textContent = (result.reply ?? "").split("\n").map(printable).join("\n");
+  const ending = result.complete ? "" : ` ${result.reply ? "It is incomplete" : "No reply"}: ${why(result)}.`;
+  $("written-note").textContent = printable(result.error ? `Error: ${result.error.message}`
+    : `${result.sent ? `For this the device sent “${result.sent}”, and fills in the blanks itself.` : ""}${ending}`);
+}
+
 function save() {
-  // A spreadsheet would run a cell that starts like a formula.
-  const cell = (value) => `"${printable(String(value)).replace(/^(?=\s*[=+\-@])/, "'").replaceAll('"', '""')}"`;
-  const rows = [["text", "sent", "uplink_bytes", "label", "confidence", "answered_by"], ...history];
+  // A spreadsheet would run a text that starts like a formula.
+  const cell = (value) => typeof value !== "string" ? value ?? ""
+    : `"${printable(value).replace(/^(?=\s*[=+\-@])/, "'").replaceAll('"', '""')}"`;
+  const rows = [COLUMNS, ...history.map((row) => COLUMNS.map((name) => row[name]))];
   const csv = new Blob(["\ufeff", ...rows.map((row) => `${row.map(cell).join(",")}\r\n`)], { type: "text/csv" });
   Object.assign(document.createElement("a"), { href: URL.createObjectURL(csv), download: "answers.csv" }).click();
 }
 
-$("form").addEventListener("submit", (event) => {
-  event.preventDefault();
-  classify();
-});
+$("form").addEventListener("submit", submit);
 $("text").addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && !event.shiftKey && !event.isComposing) {
-    event.preventDefault();
-    classify();
-  }
+  if (event.key === "Enter" && !event.shiftKey && !event.isComposing) submit(event);
 });
 $("profile").addEventListener("change", chooseProfile);
 $("distance").addEventListener("input", showDistance);
-for (const id of ["profile", "distance", "cut"]) {
-  $(id).addEventListener("change", () => latest && classify());
+for (const id of ["profile", "distance", "fading", "cut"]) {
+  $(id).addEventListener("change", () => submitted !== null && classify());
 }
+$("reply").addEventListener("click", reply);
 $("export").addEventListener("click", save);
 document.querySelector("details").open = matchMedia("(min-width: 46rem)").matches;
 
@@ -142,5 +191,5 @@ try {
   chooseProfile();
   poll();
 } catch (error) {
-  fail(error);
+  say(`Error: ${error.message}`);
 }

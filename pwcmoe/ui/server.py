@@ -92,9 +92,11 @@ class _Handler(BaseHTTPRequestHandler):
             return
         try:
             if self.path == "/api/link":
-                self._json(HTTPStatus.OK, session.link(LinkChoice.parse(values, "request")))
+                self._json(HTTPStatus.OK, session.state(LinkChoice.parse(values, "request")))
             elif self.path == "/api/classify":
                 self._json(HTTPStatus.OK, session.classify(Question.parse(values, "request")))
+            elif self.path == "/api/reply":
+                self._json(HTTPStatus.OK, session.reply(Question.parse(values, "request")))
             else:
                 self._fail(HTTPStatus.NOT_FOUND, "no such call")
         except PwcmoeError as error:

@@ -1,20 +1,24 @@
 """What the page asks of the edge. It is the real edge, on a link played in real time."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.channel.live import LiveLink
 from pwcmoe.channel.profile import LinkProfile, named_profiles
+from pwcmoe.edge.conversation import Conversation
 from pwcmoe.edge.device import Edge
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.over_link import OverLink
+from pwcmoe.edge.remote import RemoteStation
+from pwcmoe.edge.reply_sender import ReplySender
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.privacy.masked import Span
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.settings import Settings
-from pwcmoe.wire.station import Transport
+from pwcmoe.ui.watch import StationWatch
+from pwcmoe.wire.uplink import IndexCodec
 
 _DEADLINE_MS = 3000
 _TYPICAL_TOKENS = 12
@@ -24,6 +28,7 @@ class LinkChoice(Settings):
     profile: str
     distance_m: float
     cut: bool = False
+    fading: bool = False
 
 
 class Question(LinkChoice):
@@ -31,31 +36,43 @@ class Question(LinkChoice):
 
 
 class Session:
-    def __init__(self, model: Path | None, policy: Policy | None, station: Transport) -> None:
+    def __init__(self, model: Path | None, policy: Policy | None, station: RemoteStation) -> None:
         self._edge, self._station = Edge(Bundle(model), policy), station
         self._live = lru_cache(64)(_live_link)
+        self._watch = StationWatch(station, self._edge.bundle.fingerprint)
 
     def profiles(self) -> list[dict[str, Any]]:
-        """Each starts where a typical query fits easily, and reaches to where none does."""
+        """Each spans the distances over which a steady link goes from a whole query to no word."""
         typical = self._edge.sender.codec.size([1] * _TYPICAL_TOKENS)
         described = []
         for name in named_profiles():
             profile = LinkProfile.load(name)
             rim_m = profile.where_it_carries(1).distance_m
             near_m = profile.where_it_carries(min(typical, profile.budget_bytes(60))).distance_m
-            low_m = max(profile.scenario.min_m, 10)
-            described.append(
-                {
-                    "name": name,
-                    "min_m": low_m,
-                    "max_m": min(4 * rim_m, profile.max_distance_m),
-                    "start_m": max(near_m / 6, low_m),
-                }
-            )
+            low_m = max(0.98 * near_m, profile.scenario.min_m)
+            high_m = min(1.02 * rim_m, profile.max_distance_m)
+            described.append({"name": name, "min_m": low_m, "max_m": high_m, "start_m": near_m})
         return described
 
+    def state(self, choice: LinkChoice) -> dict[str, Any]:
+        station, replies = self._watch.look()
+        return self.link(choice) | {"station": station, "replies": replies}
+
+    def reply(self, question: Question) -> dict[str, Any]:
+        """The link sets the budget, but does not delay the pieces."""
+        bundle, station = self._edge.bundle, None if question.cut else self._station
+        options = Options(max_bytes=self.link(question)["budget_bytes"])
+        chat = Conversation(bundle, self._edge.mask, self._replies, station)
+        reply = chat.say(question.text, options)
+        sent = IndexCodec(bundle.codebook.code_bits).decode(reply.uplink) if reply.uplink else []
+        return reply.to_json() | {"sent": " ".join(bundle.codebook.words[i] or "[ ]" for i in sent)}
+
+    @cached_property
+    def _replies(self) -> ReplySender:
+        return ReplySender(self._edge.bundle)
+
     def link(self, choice: LinkChoice) -> dict[str, Any]:
-        live = self._live(choice.profile, choice.distance_m)
+        live = self._live(choice.profile, choice.distance_m, choice.fading)
         if choice.cut:
             return {"snr_db": None, "budget_bytes": 0}
         snr_db = live.measured_snr_db()
@@ -64,7 +81,8 @@ class Session:
     def classify(self, question: Question) -> dict[str, Any]:
         edge, text, link = self._edge, question.text, self.link(question)
         options = Options(max_bytes=link["budget_bytes"], deadline_ms=_DEADLINE_MS)
-        radio = OverLink(self._station, self._live(question.profile, question.distance_m))
+        live = self._live(question.profile, question.distance_m, question.fading)
+        radio = OverLink(self._station, live)
         answer = edge.classify(text, options, None if question.cut else radio)
         # The rest is for the page alone, and starts only once the call is over.
         masked = edge.mask.explain(text)
@@ -91,8 +109,9 @@ class Session:
         }
 
 
-def _live_link(profile: str, distance_m: float) -> LiveLink:
+def _live_link(profile: str, distance_m: float, fading: bool) -> LiveLink:
     # A name that is not a profile's must not be opened as a file.
     if profile not in named_profiles():
         raise PwcmoeError("unknown link profile")
-    return LiveLink(LinkProfile.load(profile).replace(distance_m=distance_m))
+    steady = {} if fading else {"fading": "none", "shadowing": False, "line_of_sight": False}
+    return LiveLink(LinkProfile.load(profile).replace(distance_m=distance_m, **steady))

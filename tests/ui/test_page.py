@@ -1,11 +1,17 @@
 import csv
 import http.client
 import json
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
-from harness.processes import COMMAND, running
+from harness.model_server import model_server, says
+from harness.processes import COMMAND, running, serving
+from pwcmoe import RemoteStation
+from pwcmoe.bundle.store import Bundle
+from pwcmoe.ui.watch import StationWatch
+from tests.helpers import TINY
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +32,20 @@ def page(browser, url):
     page.close()
 
 
+def ask(page, text=None):
+    if text is not None:
+        page.fill("#text", text)
+    with page.expect_response(lambda r: "classify" in r.url):
+        page.click("#ask")
+    expect(page.locator("#form")).not_to_have_attribute("aria-busy", "true")
+
+
+def saved(page):
+    with page.expect_download() as download:
+        page.click("#export")
+    return list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
+
+
 def test_by_keyboard_alone_it_shows_what_was_sent_and_then_a_cut_link(page):
     for key in ("Tab", "Tab", "Tab", "Home", "Shift+Tab", "Shift+Tab", "Enter"):
         page.keyboard.press(key)
@@ -38,9 +58,14 @@ def test_by_keyboard_alone_it_shows_what_was_sent_and_then_a_cut_link(page):
     )
     expect(page.locator("#size")).to_contain_text("bytes of payload")
     expect(page.locator("#reasons tr", has_text="Okafor")).to_contain_text("a person's name")
+    expect(page.locator("#slots li")).to_have_text(
+        ["PERSON: Maria Okafor", "ADDRESS: 14 Alder Road"]
+    )
+    expect(page.locator("#reply")).to_be_hidden()
     for _ in range(3):
         page.keyboard.press("Tab")
     page.keyboard.press("Space")
+    expect(page.locator("#state")).to_have_text("You have cut the link. The station is up.")
     expect(page.locator("#together")).to_have_text("None: the link is cut.")
     expect(page.locator("#alone")).to_contain_text("card_arrival")
     expect(page.locator("#received")).to_have_text("Nothing.")
@@ -65,10 +90,95 @@ def test_what_a_user_types_stays_text_and_fits_a_phone(page):
     page.click("summary")
     assert page.locator("img").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
-    with page.expect_download() as download:
-        page.click("#export")
-    rows = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
-    assert [row["text"] for row in rows] == [f"'{text}"]
+    assert [row["text"] for row in saved(page)] == [f"'{text}"]
+    sections = page.locator("section").all()
+    assert min(sections, key=lambda s: s.bounding_box()["y"]).get_attribute("id") == "answer"
+    assert page.locator("#together").bounding_box()["y"] < 700
+
+
+def test_with_the_defaults_the_slider_trims_the_words_step_by_step(page):
+    ask(page)
+    counts = [page.locator("#words .sent").count()]
+    for position in range(20, 101, 8):
+        with page.expect_response("**/api/classify"):
+            page.fill("#distance", str(position))
+        expect(page.locator("#form")).not_to_have_attribute("aria-busy", "true")
+        counts.append(page.locator("#words .sent").count())
+    assert counts == sorted(counts, reverse=True)
+    assert (counts[0], counts[-1]) == (11, 0)
+    assert len(set(counts)) >= 5
+
+
+def test_a_link_control_never_sends_a_draft_and_adds_no_row(page):
+    texts = []
+    page.on("request", lambda r: r.method == "POST" and texts.append(r.post_data_json.get("text")))
+    page.check("#fading")
+    page.uncheck("#fading")
+    ask(page, "my card was stolen")
+    page.fill("#text", "a draft")
+    with page.expect_response("**/api/classify"):
+        page.check("#cut")
+    assert list(filter(None, texts)) == ["my card was stolen"] * 2
+    (row,) = saved(page)
+    assert (row["answered_by"], row["unsure"], row["profile"]) == ("station", "false", "paper")
+    assert float(row["snr_db"]) < 0 < int(row["budget_bytes"])
+
+
+def test_the_csv_keeps_an_overtaken_query_and_outlasts_an_error(page):
+    held = []
+    page.route("**/api/classify", lambda route: held.append(route), times=1)
+    page.fill("#text", "my card was stolen")
+    page.click("#ask")
+    page.check("#fading")
+    page.check("#cut")
+    ask(page, "how do i change my pin")
+    with page.expect_response("**/api/classify"):
+        held[0].continue_()
+    expect(page.locator("#alone")).to_contain_text("change_pin")
+    ask(page, "a" * 10_001)
+    first, second, third = saved(page)
+    assert (first["label"], first["reason"]) == ("lost_or_stolen_card", "")
+    assert (second["label"], second["reason"]) == ("change_pin", "the link is cut")
+    assert (third["label"], "the limit is" in third["reason"]) == ("", True)
+
+
+def test_an_empty_query_gets_a_prompt(page):
+    page.fill("#text", " \n")
+    page.click("#ask")
+    expect(page.get_by_role("alert")).to_have_text("Type a query first.")
+    expect(page.locator("#answer")).to_be_hidden()
+
+
+def test_it_offers_a_reply_and_tells_a_dead_station_from_a_stopped_page(browser):
+    with (
+        model_server() as upstream,
+        serving("--llm-url", upstream.url, "--language-model", "any") as (station, address),
+        running([*COMMAND, "ui", "--listen", "127.0.0.1:0", "--station", address]) as (edge, url),
+        closing(browser.new_page()) as page,
+    ):
+        upstream.plays(says("Sorry, [name 1].\n<b>Soon.</b>"))
+        page.goto(url)
+        expect(page.locator("#state")).to_have_text("The station is up.")
+        ask(page)
+        expect(page.locator("#station-title")).to_have_text("The station received")
+        page.fill("#text", "a draft")
+        page.click("#reply")
+        expect(page.locator("#written")).to_have_text("Sorry, Maria Okafor.\n<b>Soon.</b>")
+        assert upstream.calls[0].body["messages"][-1]["content"].startswith("hi, i'm [1] and my")
+        station.kill()
+        expect(page.locator("#state")).to_contain_text("The station cannot be reached")
+        ask(page, "my card was stolen")
+        expect(page.locator("#station-title")).to_have_text("Sent, but not known to be delivered")
+        expect(page.locator("#reply")).to_be_hidden()
+        edge.kill()
+        expect(page.locator("#state")).to_contain_text("this page's program has stopped")
+        expect(page.locator("#snr")).to_have_text("unknown")
+        assert len(saved(page)) == 2
+
+
+def test_a_station_with_another_model_is_said_to_refuse():
+    with serving("--model", TINY["default"]) as (_, at), closing(RemoteStation(at)) as remote:
+        assert StationWatch(remote, Bundle().fingerprint).look() == ("refuses", False)
 
 
 def test_a_query_that_is_too_long_is_explained(page):
