@@ -81,14 +81,17 @@ class Mock:
 
 @contextmanager
 def model_server():
+    async def start():
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0, backlog=512).start()
+
     mock, loop, app = Mock(), asyncio.new_event_loop(), web.Application()
     app.router.add_post("/v1/chat/completions", mock.handle)
     runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
-    loop.run_until_complete(runner.setup())
-    loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0, backlog=512).start())
-    mock.url = f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
     (thread := threading.Thread(target=loop.run_forever, daemon=True)).start()
     try:
+        asyncio.run_coroutine_threadsafe(start(), loop).result()
+        mock.url = f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
         yield mock
     finally:
         asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 from pwcmoe.cli import flags
 
@@ -20,6 +20,7 @@ def _option(name: str, text: str) -> Any:
 
 
 def serve(
+    context: Context,
     models: flags.Models = None,
     listen: Annotated[str, _option("listen", "HOST:PORT; port 0 picks one.")] = "127.0.0.1:50051",
     http: Annotated[
@@ -42,8 +43,8 @@ def serve(
     max_reply_tokens: flags.MaxReplyTokens = None,
     temperature: flags.Temperature = 0,
     max_replies: Annotated[
-        int | None, _option("max-replies", "The most replies in hand: 8, or 256 with --llm-url.")
-    ] = None,
+        int, _option("max-replies", "The most replies in hand; 256 by default with --llm-url.")
+    ] = 8,
     ledger: Annotated[Path | None, _option("ledger", "The file of a PAC bundle's budget.")] = None,
     nats_per_answer: Annotated[
         str | None, _option("nats-per-answer", "A new ledger's b, such as 2^-32, the default.")
@@ -84,6 +85,9 @@ def serve(
         if token_file is None:
             raise PwcmoeError("--create-token needs --token-file")
         create_token_file(token_file)
+    source = context.get_parameter_source("max_replies")
+    if llm_url and source is not None and source.name == "DEFAULT":
+        max_replies = 256
     options = ServerOptions(
         listen=listen,
         security=flags.security(token, token_file, tls_cert, tls_key, tls_ca),
@@ -91,7 +95,7 @@ def serve(
         rate_limit_per_s=rate_limit_per_s,
         max_batch=max_batch,
         max_queue=max_queue,
-        max_replies=(256 if llm_url else 8) if max_replies is None else max_replies,
+        max_replies=max_replies,
         metrics=metrics,
         grace_s=grace_s,
         max_connection_age_s=max_connection_age_s,

@@ -168,6 +168,8 @@ class ReplyTrial:
         for name, some in groups.items():
             if some:
                 rows.append({"turns": name, "count": len(some), **self.measure(cases, own, some)})
+                if not any(own[i].wanted for i in some):
+                    rows[-1] |= {"names_named": None, "name_fills_right": None}
         return rows
 
 

@@ -1,6 +1,7 @@
 """Real language models, from fine-tuning to a filled reply."""
 
 import json
+import random
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -30,6 +31,7 @@ from pwcmoe.language.prompt import EXAMPLES, messages_of
 from pwcmoe.privacy.mask import Mask
 from pwcmoe.training.loop import Loop
 from pwcmoe.training.reply.blanking import blank_dialogues
+from pwcmoe.training.reply.scripts import scripts_of
 from pwcmoe.training.reply.tuning import Tuner, lessons, score
 from pwcmoe.wire.dialogue import encode_history
 from pwcmoe.wire.v1.station_pb2 import ReplyPiece, ReplyRequest
@@ -75,19 +77,20 @@ def chat_model(tmp_path_factory, language_model):
 def test_a_chat_model_is_tuned_in_its_template_and_writes_several_lines(
     chat_model, backbone, tmp_path
 ):
-    data = toy.write_dialogues(tmp_path / "dialogues.jsonl", 30)
-    data.write_text(data.read_text().replace("Done, ", "Done.\\r\\n"))
+    data, rows = tmp_path / "pairs.jsonl", []
+    for n, name in enumerate(toy.PAYEES * 6):
+        text = f"{toy.OPENINGS[n % 6]} send {n} dollars to {name}"
+        rows.append({"text": text, "reply": f"Done.\r\nSend {n} to {name}?"})
+    data.write_text("\n".join(map(json.dumps, rows)))
     config = {"backbone": str(backbone), "min_steps": 30, "projection_width": 16}
     config |= {"reply_epochs": 50, "reply_learning_rate": 0.02}
     pwcmoe.train(data, tmp_path / "model", task="reply", config=config, language_model=chat_model)
-    chat = Replier(tmp_path / "model").conversation()
-    chat.say("send 4,321 dollars to Zainab")
-    reply = chat.say("yes please")
-    assert (reply.reply, reply.complete) == ("Done.\nZainab has the money.", True)
+    reply = Replier(tmp_path / "model").reply("send 4,321 dollars to Zainab")
+    assert (reply.reply, reply.complete) == ("Done.\nSend 4,321 to Zainab?", True)
     short = Replier(tmp_path / "model", writer=WriterOptions(max_reply_tokens=1))
     reply = short.reply("send 4,321 dollars to Zainab")
     assert (reply.complete, reply.edge_detail) == (False, "the reply reached its length limit")
-    assert reply.reply in ("S", "Se", "Send")
+    assert reply.reply in ("D", "Do", "Done")
 
 
 def test_only_the_replies_and_their_ends_are_scored_in_a_template(chat_model):
@@ -165,6 +168,31 @@ def test_a_reply_bundle_has_no_labels_and_needs_its_own_base_model(
             Station(tuned)
     finally:
         shutil.copytree(kept, language_model, dirs_exist_ok=True)
+
+
+def test_tuning_also_sees_excerpts_and_requests_that_are_said_all_at_once(monkeypatch):
+    class Even:
+        def importance(self, views):
+            return [[1.0] * len(view.indices) for view in views]
+
+    monkeypatch.setattr("pwcmoe.training.reply.scripts._WHOLE_SHARE", 1)
+    dialogue = (
+        Pair("my card ends in 4321", "Card 4321."),
+        Pair("send money to Raghav", "How much?"),
+        Pair("make it 75 please", "Send 75 to Raghav?"),
+        Pair("yes", "Raghav has it, from 4321."),
+    )
+    (turns,) = blank_dialogues([dialogue], Mask(codebook := Bundle().codebook))
+    whole, excerpt, opening = scripts_of(turns, codebook, Even())
+    rng = random.Random(0)
+    assert whole(rng)[2] == ("make it [3] please", "Send [number 3] to [name 2]?")
+    assert opening(rng) == [
+        ("send money to [1] make it [2] please", "Send [number 2] to [name 1]?")
+    ]
+    assert {tuple(reply for _, reply in excerpt(rng)) for _ in range(20)} == {
+        ("How much?", "Send [number 2] to [name 1]?"),
+        ("Send [number 1] to [?]?", "[?] has it, from [?]."),
+    }
 
 
 def test_private_values_are_blanked_on_both_sides():

@@ -164,7 +164,7 @@ def test_it_offers_a_reply_and_tells_a_dead_station_from_a_stopped_page(browser)
         page.fill("#text", "a draft")
         page.click("#reply")
         expect(page.locator("#written")).to_have_text("Sorry, Maria Okafor.\n<b>Soon.</b>")
-        assert upstream.calls[0].body["messages"][-1]["content"].startswith("hi, i'm [1] and my")
+        assert upstream.calls[0].body["messages"][-1]["content"].count("i'm [1] and my") == 1
         station.kill()
         expect(page.locator("#state")).to_contain_text("The station cannot be reached")
         ask(page, "my card was stolen")

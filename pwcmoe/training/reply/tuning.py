@@ -47,7 +47,7 @@ def lessons(
     text, *gaps = marked.split(_MARK)
     starts = []
     for (_, reply), gap in zip(exchanges, gaps, strict=True):
-        starts.append(len(text))
+        starts.append(len(text.removesuffix(" ")))
         text += (reply if model.chat else " ".join(reply.split())) + gap
     encoded = model.tokenizer(text, return_offsets_mapping=True, add_special_tokens=not model.chat)
     tokens, targets, inside = encoded.input_ids, [], False
