@@ -8,7 +8,7 @@ import urllib.request
 from contextlib import ExitStack, closing, suppress
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from harness.model_server import model_server, refuses, says
@@ -55,7 +55,7 @@ SECRETS = st.one_of(
     ),
     st.text(st.characters(categories=["Lo", "Nd"]), min_size=1, max_size=40),
 )
-ANSWERS = "intent,answer\nlost_or_stolen_card,Sorry {person}.\nrequest_refund,Soon.\n"
+ANSWERS = "intent,answer\nlost_or_stolen_card,Sorry {person}.\nchange_pin,In the app.\n"
 OPTIONS = st.builds(
     Options,
     max_tokens=st.none() | st.integers(0, 6),
@@ -189,6 +189,7 @@ def overheard(request, tmp_path_factory):
 @given(
     st.lists(st.tuples(st.sampled_from(FRAMES), SECRETS, SECRETS), min_size=1, max_size=3), OPTIONS
 )
+@example([("how do i {}", "chagne pni", "Hildegard")], Options())
 def test_conversations_with_the_same_views_give_the_same_calls(overheard, built_in, turns, options):
     one, other = ([frame.format(secrets[i]) for frame, *secrets in turns] for i in (0, 1))
     views = [[built_in.mask(text).view(Bundle().codebook) for text in t] for t in (one, other)]
