@@ -141,5 +141,15 @@ class LinkProfile(Settings):
         return values
 
 
+def link_name(profile: LinkProfile) -> str:
+    """The built-in profile that this is at some distance, if it is one."""
+
+    def constants(link: LinkProfile) -> dict[str, Any]:
+        return link.model_dump(exclude={"distance_m"})
+
+    known = (n for n in named_profiles() if constants(LinkProfile.load(n)) == constants(profile))
+    return next(known, "custom")
+
+
 def named_profiles() -> dict[str, dict[str, Any]]:
     return read_toml(str(files(__package__) / "profiles.toml"))

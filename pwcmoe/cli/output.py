@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from pwcmoe.evaluation.report import Report
 
 _PIPE_COLUMNS = 160
+# A short, wide table is printed on its side.
+_TURNED_ROWS, _UNTURNED_COLUMNS = 3, 9
 _MARKS = {"private": "[{}]", "sent": "<{}>", "kept": "{}"}
 _SPENT = "the privacy budget is spent, so the public model answered"
 LEGEND = "[private]  <sent>  kept"
@@ -70,6 +72,7 @@ def print_report(report: "Report", as_json: bool, out: Path | None) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
+    from pwcmoe.evaluation.glossary import definitions
     from pwcmoe.evaluation.report import INTERVALS
     from pwcmoe.progress import log
 
@@ -80,12 +83,16 @@ def print_report(report: "Report", as_json: bool, out: Path | None) -> None:
         return
     width = None if sys.stdout.isatty() else _PIPE_COLUMNS
     console = Console(width=width, markup=False, emoji=False, highlight=False)
+    console.print(printable(report.summary) + "\n")
+    defined = set[str]()
     brief = {k: v for k, v in report.settings.items() if isinstance(v, str | int | float)}
     console.print(printable(", ".join(f"{k.replace('_', ' ')}: {v}" for k, v in brief.items())))
     console.print(INTERVALS)
     for table in report.tables.values():
         if table.rows and table.printed:
-            header, *body = table.text()
+            cells = table.text()
+            turned = len(table.rows) <= _TURNED_ROWS and len(cells[0]) > _UNTURNED_COLUMNS
+            header, *body = zip(*cells, strict=True) if turned else cells
             columns = (Column(name, justify="right", overflow="fold") for name in header)
             shown = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
             for row in body:
@@ -94,3 +101,6 @@ def print_report(report: "Report", as_json: bool, out: Path | None) -> None:
             console.print(shown)
             if table.note:
                 console.print(printable(table.note))
+            for line in definitions(name for name in table.columns if name not in defined):
+                console.print(f"  {line}", style="dim")
+            defined.update(table.columns)

@@ -22,7 +22,7 @@ from pwcmoe.evaluation import breakdown, rivals
 from pwcmoe.evaluation.baseline import TFIDF
 from pwcmoe.evaluation.importance import rank_correlation, true_weights
 from pwcmoe.evaluation.queries import Queries, load_queries
-from pwcmoe.evaluation.report import Report, Row, Table
+from pwcmoe.evaluation.report import Report, Row, Table, figure
 from pwcmoe.evaluation.slots import slot_scores
 from pwcmoe.evaluation.statistics import gain, macro_f1, share
 from pwcmoe.evaluation.trial import OFFLINE, UNLIMITED, Trial, correct
@@ -39,7 +39,7 @@ _TABLES = "tokens systems baselines confidence experts predictor confusions inte
 
 
 def report_files(model: str | Path | None) -> list[str]:
-    tables = _TABLES if Bundle(model).classifies else ("replies",)
+    tables = _TABLES if Bundle(model).classifies else ("replies", "no_history")
     return [f"{table}.csv" for table in tables]
 
 
@@ -91,7 +91,19 @@ def evaluate(
         "private_tokens_percent": round(share(private).value, 2),
         "seed": seed,
     }
-    return Report("Evaluation", settings, tables)
+    return Report("Evaluation", settings, tables, summary=_summary(chosen, tables["systems"]))
+
+
+def _summary(chosen: Queries, systems: Table) -> str:
+    rows = {row["system"]: row for row in systems.rows}
+    whole, tfidf = rows["unlimited"], rows.get(TFIDF)
+    return (
+        f"The bundle labelled {len(chosen.examples):,} queries from {chosen.name}, over a link "
+        f"that loses nothing. With every public token sent, in {figure(whole['uplink_bytes'])} "
+        f"bytes a query, {figure(whole['accuracy'])}% were right. The device alone gets "
+        f"{figure(rows['no uplink']['accuracy'])}%"
+        + (f", and TF-IDF {figure(tfidf['accuracy'])}%." if tfidf else ".")
+    )
 
 
 def _by_tokens(trial: Trial, chosen: Queries, read: list[LocalQuery], seed: int) -> Table:

@@ -72,18 +72,27 @@ class CellRun:
         percentiles = np.percentile(latencies_ms, _PERCENTILES).tolist() if served.any() else []
         latency_ms = dict(zip(_PERCENTILES, percentiles, strict=False))
         frames = column("attempts") * (column("uplink_bytes") + self.profile.framing_bytes)
+        sent, unsent = column("attempts") > 0, outcome == "unsent"
+        skipped = unsent & np.array([not self.ladders[row].uplink_bytes[-1] for row in rows])
+        energy_mj = column("airtime_s") * 10 ** (self.profile.power_dbm / 10)
+        costs = {"uplink_bytes": column("uplink_bytes"), "on_air_bytes": frames}
+        costs["energy_mj"] = energy_mj
         return {
             "accuracy_by_row": (np.bincount(rows, hits) / np.bincount(rows)).tolist(),
             "latency_ms": list(latency_ms.items()),
             "summary": {
                 "served_percent": 100 * served.mean(),
                 "deadline_missed_percent": 100 * (outcome == "deadline").mean(),
+                "no_budget_percent": 100 * (unsent & ~skipped).mean(),
+                "skipped_percent": 100 * skipped.mean(),
                 "tokens": float(np.mean(rungs)),
                 **{f"latency_p{p}_ms": latency_ms.get(p) for p in (50, 95, 99)},
                 "uplink_bytes": column("uplink_bytes").mean(),
                 "on_air_bytes": frames.mean(),
                 "downlink_bytes": column("downlink_bytes").mean(),
-                "energy_mj": column("airtime_s").mean() * 10 ** (self.profile.power_dbm / 10),
+                "energy_mj": energy_mj.mean(),
+                "sent_percent": 100 * sent.mean(),
+                **{f"sent_{k}": v[sent].mean() if sent.any() else None for k, v in costs.items()},
                 # Jain's index over each device's share of queries that the station served.
                 "fairness": shares.mean() ** 2 / (shares**2).mean() if served.any() else None,
             },
@@ -98,6 +107,8 @@ def accuracy_cells(
     alone = [ladder.correct[0] for ladder in ladders[:count]]
     return {
         "accuracy": mean(by_row),
+        "edge_accuracy": 100 * float(np.mean(alone)),
+        "tfidf_accuracy": None if baseline is None else 100 * float(np.mean(baseline[:count])),
         "gain_over_edge": gain(by_row, alone),
         "gain_over_tfidf": None if baseline is None else gain(by_row, baseline[:count]),
     }

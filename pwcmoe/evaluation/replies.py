@@ -24,7 +24,7 @@ from pwcmoe.edge.masking import device_mask
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.reply_sender import ReplyPlan, ReplySender, Turn
 from pwcmoe.errors import PwcmoeError
-from pwcmoe.evaluation.report import Report, Row, Table
+from pwcmoe.evaluation.report import Report, Row, Table, figure
 from pwcmoe.evaluation.statistics import mean, share
 from pwcmoe.hardware import cores
 from pwcmoe.language.model import LanguageModel
@@ -118,7 +118,13 @@ def evaluate_replies(
         "replies": Table("Replies against the budget", rows, note),
         "no_history": Table("Turns with no history", alone, apart),
     }
-    return Report("Evaluation", settings, tables)
+    whole = rows[len(budgets)]
+    summary = (
+        f"The bundle replied to {len(truths):,} turns from {Path(data).name}, each with the true "
+        f"replies as its history. With no limit, ROUGE-L is {figure(whole['rouge_l'])}, for "
+        f"{figure(whole['bytes'])} bytes and {figure(whole['history_bytes'])} more of history."
+    )
+    return Report("Evaluation", settings, tables, summary=summary)
 
 
 class ReplyTrial:

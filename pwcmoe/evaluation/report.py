@@ -10,6 +10,7 @@ from pwcmoe.evaluation.statistics import Score
 
 REPORT_VERSION = 1
 INTERVALS = "Square brackets hold the ends of a 95% interval."
+PLOT_FORMATS = ("png", "pdf", "svg")
 Cell = str | int | float | Score | None
 Row = dict[str, Cell]
 
@@ -52,22 +53,35 @@ class Report:
     settings: dict[str, Any]
     tables: dict[str, Table]
     plots: list[Plot] = field(default_factory=list)
+    summary: str = ""
+    """What ran and what happened, in words that may change."""
 
     def to_json(self) -> dict[str, Any]:
         def plain(row: Row) -> dict[str, Any]:
             return {k: v.to_json() if isinstance(v, Score) else v for k, v in row.items()}
 
         tables = {name: list(map(plain, table.rows)) for name, table in self.tables.items()}
-        return {"version": REPORT_VERSION, "settings": self.settings, "tables": tables}
+        stored = {"version": REPORT_VERSION, "settings": self.settings, "tables": tables}
+        return stored | {"summary": self.summary}
 
     def write(self, folder: str | Path) -> Path:
-        """Write a CSV for each table, a PNG for each plot, and report.html, which is returned.
+        """Write a CSV for each table, each plot as PNG, PDF and SVG, and report.html, whose path
+        is returned.
 
         Nothing is written if that would replace a file that pwcmoe did not write.
         """
         from pwcmoe.evaluation.report_files import write_report
 
         return write_report(self, Path(folder))
+
+
+def plot_files(table: str) -> list[str]:
+    return [f"{table}.{kind}" for kind in PLOT_FORMATS]
+
+
+def figure(cell: Cell) -> str:
+    """For a sentence: one decimal, and no interval."""
+    return f"{cell.value if isinstance(cell, Score) else cell:,.1f}"
 
 
 def _shown(cell: Cell) -> str:

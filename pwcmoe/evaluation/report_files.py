@@ -1,33 +1,30 @@
-"""A report as CSV, PNG and one self-contained HTML page."""
+"""A report as CSV, plots and one self-contained HTML page."""
 
 import base64
 import csv
 import io
 import json
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from html import escape
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
-from matplotlib.figure import Figure
-
 from pwcmoe.display import printable
 from pwcmoe.evaluation.destination import Destination, read_plain_file
-from pwcmoe.evaluation.report import INTERVALS, Cell, Plot, Report, Row, Table
-from pwcmoe.evaluation.statistics import Score
+from pwcmoe.evaluation.glossary import definitions
+from pwcmoe.evaluation.plots import draw
+from pwcmoe.evaluation.report import INTERVALS, Report, Row, Table
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; display: block;
   overflow-x: auto }
 th, td { padding: .2rem .7rem; border-bottom: 1px solid #ccc; text-align: right }
-td { white-space: nowrap } img { max-width: 100% } pre { overflow-x: auto }
+td { white-space: nowrap } img { max-width: 100%; max-height: 27rem } ul { font-size: .9rem }
+ pre { overflow-x: auto }
 """
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_ZOOM_POINTS = 8
 _JSON, _PAGE = "report.json", "report.html"
 _HEAD = (
     '<!doctype html><html lang="en"><meta charset="utf-8">'
@@ -46,18 +43,20 @@ def check_destination(folder: Path, files: Iterable[str]) -> None:
 
 def write_report(report: Report, folder: Path) -> Path:
     stored, files = report.to_json(), {}
-    page = [f"<h1>{_text(report.title)}</h1><p>{INTERVALS}</p>"]
+    page = [f"<h1>{_text(report.title)}</h1><p>{_text(report.summary)}</p><p>{INTERVALS}</p>"]
     for name, table in report.tables.items():
         files[f"{name}.csv"] = _csv(stored["tables"][name], printable)
         page.append(f"<h2>{_text(table.title)}</h2><p>{_text(table.note)}</p>")
         for plot in report.plots:
             if plot.table == name:
-                files[f"{name}.png"] = png = _png(plot, table)
+                files |= {f"{name}.{kind}": file for kind, file in draw(plot, table).items()}
+                png = files[f"{name}.png"]
                 page.append(f'<img alt="{_text(table.title)}" src="{_source(png)}">')
-        page.append(_html(table))
+        meanings = "".join(f"<li>{_text(line)}</li>" for line in definitions(table.columns))
+        page.append(_html(table) + (meanings and f"<ul>{meanings}</ul>"))
     head = f"{_HEAD}<title>{_text(report.title)}</title><style>{_STYLE}</style>"
     files[_JSON] = json.dumps(stored, indent=1).encode()
-    files[_PAGE] = f"{head}{''.join(page)}{_foot(report.settings)}".encode()
+    files[_PAGE] = f"{head}{''.join(page)}{_foot(_used(report.settings))}".encode()
     Destination(folder, _unrecorded(folder)).write(files)
     return folder / _PAGE
 
@@ -98,6 +97,14 @@ def _source(png: bytes) -> str:
     return f"data:image/png;base64,{base64.b64encode(png).decode()}"
 
 
+def _used(settings: dict[str, Any]) -> dict[str, Any]:
+    """The JSON keeps the whole link, since programs read it."""
+    shown = dict(settings)
+    if unused := shown.pop("unused_link_keys", None):
+        shown["link"] = {k: v for k, v in shown["link"].items() if k not in unused}
+    return shown
+
+
 def _foot(settings: dict[str, Any]) -> str:
     return f"<h2>Settings</h2><pre>{escape(json.dumps(settings, indent=1))}</pre></html>"
 
@@ -131,55 +138,3 @@ def _html(table: Table) -> str:
     rows = ["".join(f"<th>{escape(cell)}</th>" for cell in header)]
     rows += ["".join(f"<td>{escape(cell)}</td>" for cell in row) for row in body]
     return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
-
-
-def _png(plot: Plot, table: Table) -> bytes:
-    lines: dict[str, list[tuple[float, Score]]] = defaultdict(list)
-    for row in table.rows:
-        if isinstance(x := row[plot.x], int | float):
-            name = ", ".join(str(row[column]) for column in plot.lines)
-            lines[name].append((x, _score(row[plot.y])))
-    values = [score.value for points in lines.values() for _, score in points]
-    # One line that falls to zero would flatten the few points that matter near the baseline.
-    zoomed = plot.baseline is not None and min(values) < plot.baseline[1] - _ZOOM_POINTS
-    figure = Figure((10 if zoomed else 7, 4), dpi=100, layout="constrained")
-    panels = figure.subplots(1, 1 + zoomed, squeeze=False)[0]
-    for axes in panels:
-        for (name, points), marker in zip(lines.items(), cycle("os^Dvx"), strict=False):
-            xs = [x for x, _ in points]
-            axes.plot(
-                xs, [y.value for _, y in points], marker=marker, markersize=4, label=printable(name)
-            )
-            low, high = [y.low for _, y in points], [y.high for _, y in points]
-            axes.fill_between(xs, low, high, alpha=0.15)
-        if plot.baseline:
-            label, level = plot.baseline
-            axes.axhline(level, color="black", linestyle="--", label=printable(label))
-        if plot.log_x and min(x for points in lines.values() for x, _ in points) > 0:
-            axes.set_xscale("log")
-        elif plot.log_x:
-            axes.set_xscale("symlog", linthresh=10, linscale=1.5)
-            largest = max(x for points in lines.values() for x, _ in points)
-            ticks = [0, 2, 4, 6, 8, 10, *([20, 50] if largest < 100 else [100, 1000, 10_000])]
-            axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
-            axes.set_xlim(-0.3, 1.05 * max(largest, 1))
-        xlabel, ylabel = (printable(column.replace("_", " ")) for column in (plot.x, plot.y))
-        axes.set(xlabel=xlabel, ylabel=ylabel)
-        axes.grid(alpha=0.3)
-    if zoomed and plot.baseline:
-        top = max(*values, plot.baseline[1]) + 2
-        panels[1].set(ylim=(plot.baseline[1] - _ZOOM_POINTS / 2, top), title="the top, enlarged")
-    if plot.lines or plot.baseline:
-        for text in panels[0].legend(fontsize="small").get_texts():
-            text.set_parse_math(False)
-    figure.suptitle(printable(table.title))
-    png = io.BytesIO()
-    figure.savefig(png, format="png", metadata={"Software": None})
-    return png.getvalue()
-
-
-def _score(cell: Cell) -> Score:
-    if isinstance(cell, Score):
-        return cell
-    value = float(cell or 0)
-    return Score(value, value, value)

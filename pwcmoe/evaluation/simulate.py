@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.channel.cell import CellSettings
-from pwcmoe.channel.profile import LinkProfile
+from pwcmoe.channel.profile import LinkProfile, link_name
 from pwcmoe.channel.traces import read_trace
 from pwcmoe.data.records import FileFormat
 from pwcmoe.errors import PwcmoeError
@@ -13,12 +14,15 @@ from pwcmoe.evaluation.answers import answer_ladders
 from pwcmoe.evaluation.baseline import baseline_hits
 from pwcmoe.evaluation.cell_run import CellRun, accuracy_cells, check_plugins
 from pwcmoe.evaluation.queries import load_queries
-from pwcmoe.evaluation.report import Plot, Report, Row, Table
+from pwcmoe.evaluation.report import Plot, Report, Row, Table, figure, plot_files
 from pwcmoe.evaluation.workers import Workers
 from pwcmoe.privacy.policy import Policy
 
-REPORT_FILES = ("service.csv", "costs.csv", "latency.csv", "latency.png")
-_COSTS = ("uplink_bytes", "on_air_bytes", "downlink_bytes", "energy_mj", "fairness")
+REPORT_FILES = ("service.csv", "costs.csv", "latency.csv", *plot_files("latency"))
+_COSTS = (
+    *("uplink_bytes", "on_air_bytes", "downlink_bytes", "energy_mj", "fairness"),
+    *("sent_percent", "sent_uplink_bytes", "sent_on_air_bytes", "sent_energy_mj"),
+)
 
 
 def simulate(
@@ -97,17 +101,45 @@ def simulate(
         "trace": trace and Path(trace).name,
         "link_model": link_model,
         "seed": seed,
+        "link_name": link_name(link or LinkProfile()),
         "link": profile.model_dump(),
+        "unused_link_keys": ["distance_m" if cell.roaming else "cell_radius_m"],
     }
     tables = {
-        "service": Table("Accuracy and delay", service, "Latency is of the served queries."),
-        "costs": Table(
-            "Cost of a query, and fairness",
-            costs,
-            "On-air bytes count framing and retries. Energy is radiated energy. Fairness is "
-            "Jain's index over the share of each device's queries that the station served.",
+        "service": Table(
+            "Accuracy and delay",
+            service,
+            "The four percentages add up to 100. Tokens is the mean that the station heard, over "
+            "all queries.",
         ),
+        "costs": Table("Cost of a query, and fairness", costs),
         "latency": Table("Latency of the served queries", latency, printed=False),
     }
     plot = Plot(table="latency", x="percentile", y="latency_ms", lines=["scheduler"])
-    return Report("Cell simulation", settings, tables, [plot] if latency else [])
+    opening = _what_ran(settings, cell, profile), *map(_what_happened, service)
+    return Report("Cell simulation", settings, tables, [plot] if latency else [], " ".join(opening))
+
+
+def _what_ran(settings: dict[str, Any], cell: CellSettings, profile: LinkProfile) -> str:
+    where = f"roaming a cell of radius {profile.cell_radius_m:,.0f} m"
+    if not cell.roaming:
+        where = f"each {profile.distance_m:,.0f} m from the station"
+    if signal := settings["trace"] or settings["link_model"]:
+        where = f"with the signal of {signal}"
+    return (
+        f"{cell.devices:,} devices, {where}, asked {cell.queries:,} queries from "
+        f"{settings['data']} over the {settings['link_name']} link, each due in "
+        f"{cell.deadline_ms:,.0f} ms."
+    )
+
+
+def _what_happened(row: Row) -> str:
+    tfidf = row["tfidf_accuracy"]
+    return (
+        f"Under {row['scheduler']}, the station answered {figure(row['served_percent'])}%. The "
+        f"devices answered the rest alone: {figure(row['no_budget_percent'])}% for which the link "
+        f"could not carry a word, {figure(row['deadline_missed_percent'])}% after missing the "
+        f"deadline, and {figure(row['skipped_percent'])}% by choice. Accuracy was "
+        f"{figure(row['accuracy'])}%, against {figure(row['edge_accuracy'])}% with no station"
+        + ("." if tfidf is None else f" and {figure(tfidf)}% for TF-IDF.")
+    )

@@ -8,7 +8,7 @@ from statistics import fmean
 from pwcmoe import extras
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.channel.cell import CellSettings
-from pwcmoe.channel.profile import LinkProfile
+from pwcmoe.channel.profile import LinkProfile, link_name
 from pwcmoe.data.records import FileFormat
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.evaluation.answers import Ladder, answer_ladders
@@ -16,17 +16,21 @@ from pwcmoe.evaluation.axes import COLUMNS, SIMULATED, cell_at, check_axes, span
 from pwcmoe.evaluation.baseline import TFIDF, baseline_hits
 from pwcmoe.evaluation.cell_run import CellRun, accuracy_cells, check_plugins
 from pwcmoe.evaluation.queries import load_queries
-from pwcmoe.evaluation.report import Plot, Report, Row, Table
+from pwcmoe.evaluation.report import Plot, Report, Row, Table, figure, plot_files
 from pwcmoe.evaluation.statistics import Score
 from pwcmoe.evaluation.workers import Workers, cache_folder
 from pwcmoe.privacy.policy import Policy
 
-_SHOWN = ("served_percent", "deadline_missed_percent", "tokens", "uplink_bytes")
+_SHOWN = (
+    *("served_percent", "deadline_missed_percent", "no_budget_percent", "skipped_percent"),
+    *("tokens", "uplink_bytes"),
+)
+_MOST_ON_A_LINE = 300
 _LIMITED = ("distance", "devices")
 
 
 def report_files(axes: Collection[str]) -> list[str]:
-    files = [f"{axis}.{kind}" for axis in axes for kind in ("csv", "png")]
+    files = [name for axis in axes for name in (f"{axis}.csv", *plot_files(axis))]
     return [*files, "limits.csv"] if any(axis in axes for axis in _LIMITED) else files
 
 
@@ -93,7 +97,7 @@ def sweep(
             ladders = [ladder for answers in series.values() for ladder in answers]
             for axis in link_axes:
                 tables[axis] = study.table(axis, sorted(axes[axis] or span(axis, ladders, link)))
-                plots.append(study.plot(axis))
+                plots.append(study.plot(axis, tables[axis]))
         limited = [axis for axis in _LIMITED if axis in axes]
         if limits := [row for axis in limited for row in _limits(axis, tables[axis])]:
             note = "The first value at which the gain's interval reaches zero; empty if none does."
@@ -105,10 +109,27 @@ def sweep(
         "scheduler": scheduler,
         "skip_above": skip_above,
         "link_model": link_model,
+        "link_name": link_name(link),
         "link": link.model_dump(),
         "cell": cell.model_dump(exclude={"devices", "queries", "roaming"}),
     }
-    return Report("Sweep", settings, tables, plots)
+    opening = (
+        f"This varied {' and '.join(axes)} for {' and '.join(names)}, on {len(chosen.examples):,} "
+        f"queries from {chosen.name} and the {settings['link_name']} link."
+    )
+    spans = (_span_of(axis, tables[axis]) for axis in link_axes)
+    return Report("Sweep", settings, tables, plots, " ".join([opening, *spans]))
+
+
+def _span_of(axis: str, table: Table) -> str:
+    first, column = table.rows[0], COLUMNS[axis]
+    last = [r for r in table.rows if all(r[k] == first[k] for k in ("model", "selector"))][-1]
+    return (
+        f"For {first['model']} by {first['selector']}, accuracy goes from "
+        f"{figure(first['accuracy'])}% to {figure(last['accuracy'])}% as "
+        f"{column.replace('_', ' ')} goes from {first[column]:,} to {last[column]:,}; "
+        f"the device alone gets {figure(first['edge_accuracy'])}%."
+    )
 
 
 @dataclass(frozen=True)
@@ -133,13 +154,17 @@ class _Study:
         ]
         return Table(f"Accuracy in % against {axis.replace('snr', 'SNR')}", rows)
 
-    def plot(self, axis: str) -> Plot:
+    def plot(self, axis: str, table: Table) -> Plot:
+        # A count is linear, unless it spans so much that the small values could not be seen.
+        wide = any(
+            isinstance(x := r[COLUMNS[axis]], int) and x > _MOST_ON_A_LINE for r in table.rows
+        )
         return Plot(
             table=axis,
             x=COLUMNS[axis],
             y="accuracy",
             lines=["model", "selector"],
-            log_x=axis != "snr",
+            log_x=axis in ("distance", "bandwidth") or (wide and axis in ("bytes", "devices")),
             baseline=(TFIDF, 100 * fmean(self.baseline)) if self.baseline else None,
         )
 

@@ -134,7 +134,8 @@ def test_a_study_checks_just_the_files_that_it_then_writes(
     monkeypatch.setattr(studies, "_check_out", lambda _, files: checked.extend(files))
     run = cli(*command.split(), toy_files[1], "--model", TINY["default"], "--out", tmp_path)
     assert run.status == 0
-    assert sorted(checked) == sorted(p.name for p in tmp_path.glob("*.[cp][sn][vg]"))
+    written = (p for p in tmp_path.iterdir() if p.suffix in (".csv", ".png", ".pdf", ".svg"))
+    assert sorted(checked) == sorted(p.name for p in written)
 
 
 def test_a_changed_cache_entry_is_neither_believed_nor_replaced(toy_files, tmp_path):

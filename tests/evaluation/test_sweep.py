@@ -165,3 +165,27 @@ def test_a_heavier_balance_loss_evens_out_the_experts(toy_files, backbone, tmp_p
 def test_a_bad_sweep_is_refused_by_name(cli, toy_files, tmp_path, flags, cause):
     run = cli("sweep", toy_files[1], "--model", TINY["paper"], "--out", tmp_path, *flags)
     assert run.is_one_line_about(cause)
+
+
+def test_a_simulation_accounts_for_every_query_and_says_so_in_words(cli, toy_files, tmp_path):
+    flags = ["--model", TINY["default"], "--link", "nb-iot", "--devices", 20, "--queries", 400]
+    flags += ["--training", toy_files[0], "--skip-above", 0.9, "--workers", 1, "--out", tmp_path]
+    printed = " ".join(cli("simulate", toy_files[1], *flags).out.split())
+    report = json.loads((tmp_path / "report.json").read_text())
+    (row,), (costs,) = report["tables"]["service"], report["tables"]["costs"]
+    shares = [row[f"{k}_percent"] for k in ("served", "deadline_missed", "no_budget", "skipped")]
+    assert sum(shares) == pytest.approx(100)
+    assert min(shares[0], *shares[2:]) > 0
+    assert costs["uplink_bytes"] == pytest.approx(
+        costs["sent_uplink_bytes"] * costs["sent_percent"] / 100
+    )
+    gain = row["gain_over_tfidf"]["value"]
+    assert row["tfidf_accuracy"] == pytest.approx(row["accuracy"]["value"] - gain, abs=0.01)
+    assert printed.startswith("20 devices, roaming a cell of radius 4,000 m, asked 400 queries")
+    assert "the nb-iot link" in printed
+    assert f"the station answered {shares[0]:.1f}%" in printed
+    assert "no budget percent: % that the device answered alone" in printed
+    page = (tmp_path / "report.html").read_text()
+    assert ("cell_radius_m" in page, "distance_m" in page) == (True, False)
+    assert (tmp_path / "latency.pdf").read_bytes().startswith(b"%PDF")
+    assert 'width="252pt"' in (tmp_path / "latency.svg").read_text()

@@ -91,9 +91,13 @@ def audit_membership(
         "largest_epsilon_shown": round(ceiling, 1),
         "seed": seed,
     }
-    return Report(
-        "Membership audit", details, {"membership": Table("Membership inference", rows, note)}
+    promise = "no guarantee" if guarantee is None else f"a guarantee of ε = {guarantee.epsilon:.3g}"
+    summary = (
+        f"Attacks tried to tell which rows of {Path(data).name} trained a bundle with {promise}. "
+        "An attack that is no better than a coin has an AUC of one half."
     )
+    tables = {"membership": Table("Membership inference", rows, note)}
+    return Report("Membership audit", details, tables, summary=summary)
 
 
 def _sides(bundle: Bundle, examples: list[Example]) -> tuple[list[Example], list[Example]]:

@@ -79,4 +79,10 @@ def audit(
         "max_bytes": options.budget_bytes,
         "seed": seed,
     }
-    return Report("Privacy audit", settings, tables | attacks)
+    total = tables["leakage"].rows[-1]
+    summary = (
+        f"The mask ({settings['mask']}) read {len(rows):,} queries from {name}, with secrets "
+        f"{settings['secrets']}. Of their {total['secret_words']:,} secret words, "
+        f"{total['could_be_sent']:,} could be sent."
+    )
+    return Report("Privacy audit", settings, tables | attacks, summary=summary)
