@@ -8,6 +8,7 @@ import sys
 
 from benchmarks.common import MODELS, print_table, trained, write_examples
 from pwcmoe import Options
+from pwcmoe.bundle.store import BUILT_IN
 from pwcmoe.data.datasets import load_examples, load_out_of_scope
 from pwcmoe.evaluation.baseline import tfidf_labels
 from pwcmoe.evaluation.statistics import share
@@ -17,7 +18,11 @@ SAMPLE = MODELS / "banking77-3000.csv"
 MPNET = "sentence-transformers/all-mpnet-base-v2"
 RECIPES = {
     "banking77": ("banking77", [], ""),
-    "mpnet": ("banking77", ["--station-encoder", MPNET], "budget_epochs = 0"),
+    "mpnet": (
+        "banking77",
+        ["--for-devices", BUILT_IN, "--station-encoder", MPNET],
+        "budget_epochs = 0",
+    ),
     "no-encoder": ("banking77", [], "encoder = false"),
     "one-expert": ("banking77", [], "privacy_experts = 1\nstation_experts = 1"),
     "quick": ("banking77", ["--quick"], ""),

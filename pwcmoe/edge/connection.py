@@ -62,6 +62,7 @@ class Connection:
         else:
             self._channel = grpc.insecure_channel(target, options)
         self.stub = BaseStationStub(self._channel)  # type: ignore[no-untyped-call]
+        self.check_health: grpc.UnaryUnaryMultiCallable[bytes, bytes]
         self.check_health = self._channel.unary_unary("/grpc.health.v1.Health/Check")
         token = security.authorization
         self.metadata = () if token is None else (("authorization", token),)
