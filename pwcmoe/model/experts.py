@@ -7,6 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+# With fewer weights in its first layer, a group runs about as fast in two dense products.
+_SPARSE_WEIGHTS = 1 << 20
+
 
 class Routed(NamedTuple):
     outputs: Tensor  # [batch, tokens, width], zero for tokens outside the group
@@ -49,6 +52,8 @@ class ExpertGroup(nn.Module):
         if not self.training:
             x = x * member[..., None]
             choices = self.gate(x).argmax(-1)
+            if self._dispatches(x):
+                return Routed(self._dispatch(x, choices, member), choices, x.new_zeros(()))
             chosen = (choices[..., None] == torch.arange(self.count, device=x.device)).to(x.dtype)
             return Routed(self._run(x, chosen) * member[..., None], choices, x.new_zeros(()))
 
@@ -59,6 +64,25 @@ class ExpertGroup(nn.Module):
         choices = torch.zeros_like(member, dtype=torch.long)
         choices[member] = chosen.argmax(-1)
         return Routed(outputs, choices, imbalance(logits))
+
+    def _dispatches(self, x: Tensor) -> bool:
+        """A gate's gradient needs every expert's output, and a recorded graph fixed shapes."""
+        recording = torch.compiler.is_exporting() or (
+            x.is_cuda and torch.cuda.is_current_stream_capturing()
+        )
+        wide = self.count > 1 and self.up.weight.numel() >= _SPARSE_WEIGHTS
+        return wide and not (recording or torch.is_grad_enabled())
+
+    def _dispatch(self, x: Tensor, choices: Tensor, member: Tensor) -> Tensor:
+        """Each expert runs on its own tokens alone."""
+        outputs = x.new_zeros(*member.shape, self.down.out_features)
+        for expert in sorted(set(choices[member].tolist())):
+            own = slice(expert * self.hidden, (expert + 1) * self.hidden)
+            tokens = member & (choices == expert)
+            hidden = self.activation(F.linear(x[tokens], self.up.weight[own], self.up.bias[own]))
+            found = self.norm(hidden @ self.down.weight[:, own].T + self.down_bias[expert])
+            outputs[tokens] = found.to(outputs.dtype)
+        return outputs
 
     def _run(self, x: Tensor, chosen: Tensor) -> Tensor:
         hidden = torch.unflatten(self.activation(self.up(x)), -1, (self.count, self.hidden))
