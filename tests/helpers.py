@@ -19,7 +19,6 @@ TINY = {name: ROOT / "tests/fixtures/format-1" / name for name in ("default", "p
 STORED = ROOT / "tests/fixtures/format-1"
 RELEASE = ROOT / "tests/fixtures/release-0.1"
 EVERYTHING = bool(os.environ.get("PWCMOE_TEST_EVERYTHING"))
-SMALL_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 NO_PROXY = [("grpc.enable_http_proxy", 0)]
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pwcmoe.api.client import Client
+from pwcmoe.bundle.config import LANGUAGE_MODEL, UNTUNED_MODEL
 from pwcmoe.edge.approved import Responses
 from pwcmoe.edge.conversation import Conversation, Reply
 from pwcmoe.edge.device import Edge
@@ -60,7 +61,8 @@ class Replier(Client[ReplyTransport]):
         self._sender = ReplySender(bundle)
         if self._in_process:
             if bundle.classifies and not (language_model or (writer and writer.llm_url)):
-                language_model = bundle.station.language_model
+                own = bundle.station.language_model
+                language_model = UNTUNED_MODEL if own == LANGUAGE_MODEL else own
             start = partial(self._own_station, language_model, cores(), writer)
             self._station = start() if responses is None or writer else _OnFirstCall(start)
 

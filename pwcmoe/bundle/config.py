@@ -20,6 +20,9 @@ from pwcmoe.settings import Settings, read_toml
 
 PRESETS = ("default", "paper")
 LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+"""The default to tune."""
+UNTUNED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+"""The default to use as it comes. Smaller ones seldom refer to a blank."""
 BUILT_IN_LIST = "builtin"
 Pooling = Literal["mean", "cls", "last"]
 Share = Annotated[float, Field(ge=0, lt=1)]

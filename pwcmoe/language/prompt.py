@@ -18,9 +18,17 @@ class Message(TypedDict):
     content: str
 
 
-INSTRUCTIONS = """\
-You are a helpful assistant. Answer briefly.
-Private details are hidden behind blanks such as [1]. Copy a blank to use its value."""
+INSTRUCTIONS = (
+    "You are a helpful assistant. Answer briefly, and never repeat your last answer.\n"
+    "The user's private details, such as names and amounts, are shown as numbered blanks like [1]. "
+    "Each blank is a real value that the user has already given, so do not ask for it again. Copy "
+    "a blank exactly, and the user will see its value; [name 1] or [number 1] gives just that part "
+    "of it.\n"
+    "When the user asks you to do something or adds a detail, sum up the whole request with its "
+    "blanks, including those of earlier messages, and ask them to confirm. For example, after "
+    '"order flowers for [1]" and "spend [2]", answer '
+    '"Please confirm: flowers for [1], costing [2]."'
+)
 
 # A model with no chat template learns from these lines how to refer to a blank. A PAC bundle's
 # public model reads them too, so its answers would change with them.

@@ -17,8 +17,9 @@ from harness.model_server import CUT, DONE, event, model_server, refuses, says
 from harness.processes import serving
 from harness.relay import Relay
 from pwcmoe import Classifier, Options, Replier, Server, ServerOptions, Station, WriterOptions
+from pwcmoe.bundle.config import LANGUAGE_MODEL
 from pwcmoe.language.prompt import INSTRUCTIONS
-from tests.helpers import SMALL_CHAT_MODEL, eventually, hub_model
+from tests.helpers import eventually, hub_model
 
 PAYMENT = "Send $250 to Marta Quill from my savings"
 KEY = "sk-a-key-for-tests"
@@ -259,7 +260,7 @@ def test_a_real_server_writes_what_the_model_does_here_and_sees_no_secret(tmp_pa
         with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
             return True
 
-    name, log = hub_model(SMALL_CHAT_MODEL), tmp_path / "log"
+    name, log = hub_model(LANGUAGE_MODEL), tmp_path / "log"
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     command = [sys.executable, "-m", "transformers.cli.transformers", "serve", name]

@@ -22,7 +22,7 @@ from pwcmoe import (
     Station,
     WriterOptions,
 )
-from pwcmoe.bundle.config import LANGUAGE_MODEL
+from pwcmoe.bundle.config import UNTUNED_MODEL
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.dialogues import Pair, load_dialogues
 from pwcmoe.language.continuation import Continuation
@@ -298,9 +298,9 @@ def test_any_model_by_name_replies_for_a_classifiers_bundle_and_long_texts_fit(e
 
 
 def test_the_default_model_refers_to_blanks_with_no_training(cli):
-    hub_model(LANGUAGE_MODEL)
-    run = cli("reply", "Please send $75 from my account to Zainab Okafor.", "--json")
-    assert "Zainab Okafor" in run.lines[0]["reply"]
+    hub_model(UNTUNED_MODEL)
+    run = cli("reply", "Send $250 to Marta Quill from my savings", "--json")
+    assert "$250 to Marta Quill" in run.lines[0]["reply"]
 
 
 def test_the_station_refuses_bad_requests_and_sheds_load(language_model, monkeypatch):
