@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-# With fewer weights in its first layer, a group runs about as fast in two dense products.
+# A group with fewer weights in its first layer costs little beside the encoder, and stays dense.
 _SPARSE_WEIGHTS = 1 << 20
 
 

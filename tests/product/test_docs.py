@@ -85,3 +85,10 @@ def test_every_public_name_and_key_is_described(page, names):
 
 def test_every_public_name_can_be_imported():
     assert [getattr(pwcmoe, name).__name__ for name in pwcmoe.__all__] == pwcmoe.__all__
+
+
+def test_the_approved_answer_in_the_manual_is_what_the_command_prints(cli, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    page = (ROOT / "docs/replies.md").read_text()
+    command, shown = re.search(r"```sh\npwcmoe (reply .*)\n```\s+```text\n(.*)", page).groups()
+    assert cli(*shlex.split(command)).out.splitlines()[0] == shown
