@@ -48,6 +48,14 @@ class Finished(NamedTuple):
         return self.status == 2 and self.err.count("error: ") == 1 and cause in last
 
 
+@pytest.fixture(autouse=True)
+def _one_torch_thread():
+    """A station sets torch's threads for the whole process, and later tests would inherit them."""
+    yield
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(1)
+
+
 @pytest.fixture
 def cli(monkeypatch, capsys):
     """Run the command's own entry point in this process."""

@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated
 
@@ -19,21 +19,13 @@ from pwcmoe.display import printable
 
 _REPEAT_S = 1
 
-app = typer.Typer(
-    add_completion=False,
-    # A traceback with local variables would show the query.
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for command in (
+_COMMANDS: tuple[Callable[..., None], ...] = (
     *(demo.demo, query.classify, query.reply, query.mask, serve.ui, serve.serve, train.train),
     *(studies.evaluate, studies.audit, studies.sweep, studies.simulate),
     *(inspect.inspect, inspect.export, train.join, train.train_ner),
-):
-    app.command()(command)
+)
 
 
-@app.callback(invoke_without_command=True)
 def _root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
@@ -42,6 +34,22 @@ def _root(
     if version or context.invoked_subcommand is None:
         print(f"pwcmoe {__version__}" if version else context.get_help())
         raise typer.Exit
+
+
+def _app(commands: Sequence[Callable[..., None]]) -> typer.Typer:
+    made = typer.Typer(
+        add_completion=False,
+        # A traceback with local variables would show the query.
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    made.callback(invoke_without_command=True)(_root)
+    for command in commands:
+        made.command()(command)
+    return made
+
+
+app = _app(_COMMANDS)
 
 
 class _Formatter(logging.Formatter):
@@ -61,9 +69,11 @@ def main() -> None:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
+    # Building every command's flags would delay the first answer.
+    named = [command for command in _COMMANDS if [command.__name__] == sys.argv[1:2]]
     try:
         with _stopped_by_signals():
-            sys.exit(app(prog_name="pwcmoe", standalone_mode=False))
+            sys.exit((_app(named) if named else app)(prog_name="pwcmoe", standalone_mode=False))
     except typer.Abort:
         sys.exit(130)
     except Exception as error:

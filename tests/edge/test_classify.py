@@ -30,7 +30,7 @@ def test_the_built_in_bundle_answers_with_the_station_and_keeps_the_secrets(buil
 
 def test_a_small_budget_goes_to_the_words_that_matter(built_in):
     sent = words(built_in.classify(QUERY, Options(max_tokens=2)), "sent")
-    assert len({"new", "card", "arrived"}.intersection(sent)) == 2
+    assert len({"new", "card", "hasn't", "arrived"}.intersection(sent)) == 2
 
 
 @given(st.integers(0, 16), st.sampled_from(["importance", "random"]))

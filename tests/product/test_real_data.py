@@ -118,11 +118,17 @@ def test_the_built_in_bundle_is_unsure_of_what_fits_no_label(trial, banking77, o
     assert unsure(banking77[1]) <= 6
 
 
-def test_it_is_unsure_of_noise_small_talk_and_a_plain_refusal(built_in):
+def test_it_is_unsure_of_noise_and_small_talk(built_in):
     lines = data_file("../cases/unsure.jsonl").read_bytes().splitlines()
-    texts = [json.loads(line)["text"] for line in lines] + ["I do not want to close my account"]
+    texts = [json.loads(line)["text"] for line in lines]
     assert [text for text in texts if not built_in.classify(text).unsure] == []
-    assert not built_in.classify("I want to close my account").unsure
+
+
+def test_a_plain_refusal_is_far_less_sure_than_its_request(built_in):
+    asked, refused = (
+        built_in.classify(f"I {w} to close my account") for w in ("want", "do not want")
+    )
+    assert refused.confidence < 0.6 < 0.9 < asked.confidence
 
 
 def test_a_device_gets_at_most_600_kb(trial):

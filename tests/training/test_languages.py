@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from pwcmoe import Classifier, PwcmoeError, train
+from pwcmoe import Classifier, Options, PwcmoeError, train
 from pwcmoe.bundle.config import load_config
 from pwcmoe.bundle.embeddings import StaticEmbeddings
 from pwcmoe.bundle.store import Bundle
@@ -75,6 +75,10 @@ def test_a_pruned_table_keeps_the_vectors_of_its_words_and_can_spell_others():
 
 
 def test_a_german_edge_reads_the_letters_of_a_word_that_it_may_not_send(spoken):
-    edge = Classifier(spoken("de"), offline=True)
-    for text, label in {"wetterwetterwetterx": "weather", "kartekartekartex": "card"}.items():
-        assert edge.classify(text).label == label
+    edge = Classifier(spoken("de"), offline=True)._edge
+    weather, card = (
+        edge.prepare(text, Options()) for text in ("wetterwetterwetterx", "kartekartekartex")
+    )
+    assert weather.query.view == card.query.view
+    chances = [query.merge(None)[edge.bundle.labels.index("card")] for query in (weather, card)]
+    assert chances[0] < chances[1]

@@ -10,8 +10,9 @@ from pwcmoe.bundle import evidence
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import Example
 from pwcmoe.training import classify
-from pwcmoe.training.corpus import Numbering, check_labels
+from pwcmoe.training.corpus import check_labels
 from pwcmoe.training.loop import Loop
+from pwcmoe.training.small import recipe
 from tests import toy
 from tests.helpers import TINY, hub_model
 
@@ -66,13 +67,13 @@ def test_names_in_the_data_are_not_trained_on_and_are_nowhere_in_the_bundle(
         (frames[i % 3].format(NAMES[i % 4 % 3], t), k) for i, (t, k) in enumerate(toy.rows(90))
     ]
     data = toy.write_csv(tmp_path / "Quennell.csv", rows)
-    embedded = set()
-    real = Numbering.vectors
+    embedded, real = set(), recipe.pack
 
-    def vectors(self, embeddings):
-        return real(self, lambda words: embedded.update(words) or embeddings(words))
+    def pack(edge, lessons, learned, *rest):
+        embedded.update(lessons.words[number] for row in learned for number in row.words)
+        return real(edge, lessons, learned, *rest)
 
-    monkeypatch.setattr(Numbering, "vectors", vectors)
+    monkeypatch.setattr(recipe, "pack", pack)
     policy = Policy(private=("rent",), allow=("overdraft",))
     config = toy.config("default", backbone)
     manifest = train(data, tmp_path / "m", config=config, policy=policy)
