@@ -5,22 +5,34 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
-import aiohttp
-
-from pwcmoe.basestation.model_server import ModelServer
 from pwcmoe.basestation.replies import Writer
 from pwcmoe.language.prompt import Message
 from pwcmoe.progress import log
 from pwcmoe.wire.station import RequestError, Status
 from pwcmoe.wire.v1.station_pb2 import ReplyPiece
 
+if TYPE_CHECKING:
+    from aiohttp import ClientSession
+
+
+@runtime_checkable
+class _Remote(Protocol):
+    """A `ModelServer`, known by its methods so that other stations need not import aiohttp."""
+
+    def session(self) -> "ClientSession": ...
+
+    def stream(
+        self, messages: Sequence[Message], session: "ClientSession"
+    ) -> AsyncGenerator[ReplyPiece, None]: ...
+
 
 class ReplyQueue:
     def __init__(self, max_replies: int) -> None:
         self._free = max_replies
         self._thread = ThreadPoolExecutor(1, "pwcmoe-replies")
-        self._session: aiohttp.ClientSession | None = None
+        self._session: ClientSession | None = None
 
     async def stream(
         self,
@@ -31,7 +43,7 @@ class ReplyQueue:
         """If the caller leaves, no more tokens are made, or charged for."""
         if not self._free:
             raise RequestError(Status.RESOURCE_EXHAUSTED, "the station has enough replies in hand")
-        if isinstance(writer, ModelServer):
+        if isinstance(writer, _Remote):
             self._session = self._session or writer.session()
             pieces = writer.stream(messages, self._session)
         else:

@@ -1,6 +1,7 @@
 """The arguments and flags that several commands share."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -54,11 +55,13 @@ LanguageModel = Annotated[
 ]
 
 
-def _writing(name: str, text: str) -> Any:
+def with_variable(name: str, text: str, panel: str | None = None) -> Any:
+    """A flag that is also an environment variable: `--max-batch` is `PWCMOE_MAX_BATCH`."""
     variable = f"PWCMOE_{name.upper().replace('-', '_')}"
-    return Option(f"--{name}", help=text, envvar=variable, rich_help_panel="Writing replies")
+    return Option(f"--{name}", help=text, envvar=variable, rich_help_panel=panel)
 
 
+_writing = partial(with_variable, panel="Writing replies")
 LlmUrl = Annotated[
     str | None, _writing("llm-url", "An OpenAI-compatible server that has the --language-model.")
 ]

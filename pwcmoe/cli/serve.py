@@ -5,18 +5,15 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
 from pwcmoe.cli import flags
+from pwcmoe.cli.flags import with_variable as _option
 
 if TYPE_CHECKING:
     from pwcmoe import Station
-
-
-def _option(name: str, text: str) -> Any:
-    return Option(f"--{name}", help=text, envvar=f"PWCMOE_{name.upper().replace('-', '_')}")
 
 
 def serve(

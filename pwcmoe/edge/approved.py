@@ -53,23 +53,20 @@ class Responses:
         has seen a secret, decides whether the station is called."""
         if not view.positions:
             return None
-        number, confidence = self._edge.local.guess([view.indices[p] for p in view.positions])
+        number, confidence = self._edge.sender.guess(view)
         label, least = self._edge.bundle.labels[number], options.skip_above
-        sure = min(confidence, 1 - 1e-9) >= (self._threshold(options) if least is None else least)
+        sure = confidence >= (self._edge.unsure_below(options) if least is None else least)
         return label if sure and label in self._texts else None
 
-    def answer(self, text: str, options: Options, covering: str | None) -> Approved | None:
-        """For the label that all of the words give, or else for the `covering` one."""
+    def answers(
+        self, text: str, options: Options, covering: str | None
+    ) -> tuple[Approved | None, Approved | None]:
+        """One for the label that all of the words give, or else for the `covering` one; and the
+        default."""
         found = self._edge.classify(text, options, None)
-        label = found.label if found.confidence >= self._threshold(options) else covering
-        return None if label is None else self._filled(label, found.slots)
-
-    def default(self, text: str, options: Options) -> Approved | None:
-        return self._filled(_DEFAULT, self._edge.classify(text, options, None).slots)
-
-    def _threshold(self, options: Options) -> float:
-        given = options.unsure_below
-        return self._edge.bundle.edge.unsure_below if given is None else given
+        label = found.label if found.confidence >= self._edge.unsure_below(options) else covering
+        own = None if label is None else self._filled(label, found.slots)
+        return own, self._filled(_DEFAULT, found.slots)
 
     def _filled(self, label: str, slots: Sequence[Slot]) -> Approved | None:
         """Of a label's answers, the first that lacks the fewest slots and then uses the most."""

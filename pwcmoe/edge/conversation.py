@@ -171,22 +171,23 @@ class _Exchange:
         self.hearing = Hearing(chat._bundle, plan, lambda n: self.blanks.get(plan.blank(n) or 0))
 
     @cached_property
-    def _approved(self) -> Approved | None:
-        responses = self._responses
-        return responses.answer(self._text, self.options, self._covering) if responses else None
+    def _answers(self) -> tuple[Approved | None, Approved | None]:
+        if self._responses is None:
+            return None, None
+        return self._responses.answers(self._text, self.options, self._covering)
 
     def shown_for(self, piece: str) -> str:
         """An approved answer that the private words find takes the place of the station's."""
         begun, self._begun = self._begun, True
-        if self._approved is None:
+        if (approved := self._answers[0]) is None:
             return piece
-        return "" if begun else self._approved.text
+        return "" if begun else approved.text
 
     def finish(self) -> tuple[Reply, str]:
         """The reply, and what is still to be shown of it."""
-        hearing, approved, detail = self.hearing, self._approved, self.hearing.detail
-        if approved is None and self._responses and not self._begun:
-            approved = self._responses.default(self._text, self.options)
+        hearing, (approved, default), detail = self.hearing, self._answers, self.hearing.detail
+        if approved is None and not self._begun:
+            approved = default
             detail = _DISAGREE if self.plan.reason == "skipped" and self._covering else detail
         reply = Reply(
             reply=approved.text if approved else hearing.filler.filled,

@@ -61,6 +61,10 @@ class Edge:
     def prepare(self, text: str, options: Options, *, online: bool = True) -> "PlannedQuery":
         return PlannedQuery(LocalQuery(self, self.mask(text)), options, online=online)
 
+    def unsure_below(self, options: Options) -> float:
+        given = options.unsure_below
+        return self.bundle.edge.unsure_below if given is None else given
+
     def read_all(self, texts: Sequence[str]) -> list["LocalQuery"]:
         """For training and studies, which plan each query many times."""
         return [LocalQuery(self, m) for m in track(self.mask.many(texts), "Masking", len(texts))]
@@ -119,8 +123,7 @@ class PlannedQuery:
                 reason, detail = "unavailable", _NONSENSE
         heard = response if decided and response else ClassifyResponse()
         label, confidence = decided or self._best(self.merge(None), {})
-        threshold = self._options.unsure_below
-        threshold = bundle.edge.unsure_below if threshold is None else threshold
+        threshold = self.query.edge.unsure_below(self._options)
         return Answer(
             label=label,
             confidence=confidence,

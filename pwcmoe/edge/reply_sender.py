@@ -72,7 +72,8 @@ class ReplySender:
         start = history[-1].blanks.stop if history else 1
         new = range(start, start + indices.count(BLANK))
         first, earlier = start, b""
-        for count in range(1, min(len(history), MAX_HISTORY) + 1):
+        counts = range(1, min(len(history), MAX_HISTORY) + 1)
+        for count in counts[-1:] if budget is None else counts:
             longer = self._encode(_renumbered(history[-count:]))
             if budget is not None and len(payload) + len(longer) > budget:
                 break

@@ -58,7 +58,7 @@ class Sender:
             else EmbeddingCodec(local.vectors(bundle.codebook.words))
         )
         self.importance = Importance(local)
-        self.confidence = lru_cache(RECENT_VIEWS)(self._confidence)
+        self.guess = lru_cache(RECENT_VIEWS)(self._guess)
 
     def plan(self, view: PublicView, options: Options) -> Plan:
         if not view.positions:
@@ -77,7 +77,10 @@ class Sender:
             return ClassifyRequest(fingerprint=self._fingerprint, indices=plan.uplink)
         return ClassifyRequest(fingerprint=self._fingerprint, embeddings=plan.uplink)
 
-    def _confidence(self, view: PublicView) -> float:
-        """How sure the edge is from the public words. Its usual confidence has seen the secrets."""
-        words = [view.indices[position] for position in view.positions]
-        return min(self._local.guess(words)[1], 1 - 1e-9) if words else 0.0
+    def confidence(self, view: PublicView) -> float:
+        return self.guess(view)[1] if view.positions else 0.0
+
+    def _guess(self, view: PublicView) -> tuple[int, float]:
+        """From the public words alone. The edge's usual answer has seen the secrets."""
+        label, confidence = self._local.guess([view.indices[p] for p in view.positions])
+        return label, min(confidence, 1 - 1e-9)
