@@ -1,16 +1,19 @@
 """Run one of a bundle's ONNX graphs."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
 from pwcmoe.bundle.store import Bundle
 
+if TYPE_CHECKING:
+    from pwcmoe.bundle.device_model import DeviceModel
+
 
 class Graph:
     """Safe to call from several threads."""
 
-    def __init__(self, bundle: Bundle, name: str, threads: int = 1) -> None:
+    def __init__(self, bundle: "Bundle | DeviceModel", name: str, threads: int = 1) -> None:
         import onnxruntime
 
         # For a program that imported ONNX Runtime before pwcmoe could set its environment.

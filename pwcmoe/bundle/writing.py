@@ -30,7 +30,7 @@ Files = dict[str, bytes]
 
 def contract_file(contract: Contract) -> tuple[str, Files]:
     """Its fingerprint, and the manifest."""
-    fingerprint, content = _sealed(contract, "fingerprint")
+    fingerprint, content = sealed(contract, "fingerprint")
     return fingerprint, {MANIFEST: content}
 
 
@@ -38,7 +38,7 @@ def part_file(name: str, part: Part, fingerprint: str, files: Mapping[str, bytes
     """The description of a part that holds these files."""
     checksums = {file: sha256(files[file]) for file in sorted(files)}
     part = part.model_copy(update={"contract": fingerprint, "checksums": checksums})
-    return {f"{name}/{PART}": _sealed(part, "revision")[1]}
+    return {f"{name}/{PART}": sealed(part, "revision")[1]}
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
@@ -59,7 +59,7 @@ def export_edge(bundle: Bundle, out: Path) -> None:
         write_files(folder, files)
 
 
-def _sealed(value: BaseModel, key: str) -> tuple[str, bytes]:
+def sealed(value: BaseModel, key: str) -> tuple[str, bytes]:
     stored = value.model_dump(mode="json")
     stored[key] = own_digest(stored, key)
     return stored[key], f"{json.dumps(stored, indent=1)}\n".encode()

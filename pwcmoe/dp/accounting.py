@@ -18,9 +18,14 @@ from pwcmoe.errors import PwcmoeError
 ACCOUNTANT = f"Opacus {opacus.__version__} (PRV, or RDP where that is lower or PRV fails)"
 # Ten times the noise that all of the budget would buy adds half a percent to the others' noise.
 _COUNT_NOISE = 10
+# And four times, about three percent.
+_OPENING_NOISE = 4
 # Past this, PRV needs gigabytes, or fails.
 _MAX_PRV_EPSILON = 40
 _ORDERS = (1.5, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64, 128, 256, 512)
+# These are the tightest where ε is in the hundreds, and slow to compute elsewhere.
+_LOW_ORDERS = (1.01, 1.02, 1.03, 1.05, 1.07, 1.1, 1.15, 1.2, 1.3)
+_LOW_ORDERS_ABOVE = 120
 _TOLERANCE = 0.001
 
 
@@ -32,11 +37,13 @@ class Schedule:
     held_out: tuple[Mechanism, ...]
     count: Mechanism | None
     """The number of units, to which both groups add."""
+    opening: tuple[Mechanism, ...] = ()
+    """Sums before training, to which both groups add too."""
 
     @property
     def groups(self) -> tuple[tuple[Mechanism, ...], tuple[Mechanism, ...]]:
         """All that a training unit takes part in, and all that a held-out one does."""
-        both = () if self.count is None else (self.count,)
+        both = self.opening + (() if self.count is None else (self.count,))
         return self.streams + both, self.held_out + both
 
     def epsilon(self, delta: float) -> float:
@@ -47,6 +54,8 @@ class Schedule:
 def epsilon(mechanisms: tuple[Mechanism, ...], delta: float) -> float:
     """An upper bound for running all of them on the same units."""
     loose = _rdp_epsilon(mechanisms, delta)
+    if loose > _LOW_ORDERS_ABOVE:
+        return min(loose, _ask(RDPAccountant(), mechanisms, delta=delta, alphas=_LOW_ORDERS))
     if loose > _MAX_PRV_EPSILON:
         return loose
     try:
@@ -75,6 +84,7 @@ def make_schedule(
     held_out: Mapping[str, int],
     *,
     count: bool = True,
+    opening: Sequence[str] = (),
 ) -> Schedule:
     """It depends on the settings and the `Task` alone."""
     budget, delta = settings.epsilon, settings.delta
@@ -90,21 +100,27 @@ def make_schedule(
             Mechanism(name=name, noise_multiplier=noise, sample_rate=rate, steps=steps),
         ]
 
-    first: list[Mechanism] = []
-    if count:
-        smallest = min(streams.values()) * budget
-        (alone,) = _least_noise(lambda noise: [whole(UNITS, noise)], smallest, delta)
-        first = [whole(UNITS, _COUNT_NOISE * alone.noise_multiplier)]
-    training = after = tuple(first)
+    def fitting(make: Callable[[float], list[Mechanism]], share: float) -> tuple[Mechanism, ...]:
+        if budget is None:
+            assert settings.noise_multiplier is not None
+            return tuple(make(settings.noise_multiplier))
+        return tuple(_least_noise(make, share * budget, delta))
+
+    counted, opened = None, tuple[Mechanism, ...]()
+    if count or opening:
+        (alone,) = fitting(lambda noise: [whole(UNITS, noise)], min(streams.values()))
+        counted = whole(UNITS, _COUNT_NOISE * alone.noise_multiplier) if count else None
+        opened = tuple(whole(name, _OPENING_NOISE * alone.noise_multiplier) for name in opening)
+    training = after = first = opened + (() if counted is None else (counted,))
     for name, share in streams.items():
-        training = tuple(_least_noise(partial(stream, name, training), share * budget, delta))
+        training = fitting(partial(stream, name, training), share)
 
     def evenly(noise: float) -> list[Mechanism]:
         return [*first, *(whole(name, noise, steps) for name, steps in held_out.items())]
 
     if held_out:
-        after = tuple(_least_noise(evenly, budget, delta))
-    return Schedule(training[len(first) :], after[len(first) :], first[0] if first else None)
+        after = fitting(evenly, 1)
+    return Schedule(training[len(first) :], after[len(first) :], counted, opened)
 
 
 def _least_noise(

@@ -1,7 +1,8 @@
 """The settings of a private run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
@@ -18,7 +19,8 @@ _Fraction = Annotated[float, Field(gt=0, lt=1)]
 class PrivateTraining(Settings):
     """docs/private-training.md describes each key."""
 
-    epsilon: Annotated[float, Field(ge=0.1, le=100)]
+    epsilon: Annotated[float, Field(ge=0.1, le=100)] | None = None
+    noise_multiplier: Annotated[float, Field(ge=0.05, le=100)] | None = None
     delta: Annotated[float, Field(ge=1e-10, le=0.01)] = 1e-5
     method: Literal["heads", "adam", "role-aware"] = "heads"
     steps: Annotated[int, Field(ge=1, le=10_000)] = 60
@@ -29,6 +31,7 @@ class PrivateTraining(Settings):
     edge_alone: NonNegativeFloat = 0.3
     shared_share: _Fraction = 0.9
     held_out_share: Annotated[float, Field(gt=0, le=0.5)] = 0.03
+    rows_per_step: Annotated[int, Field(ge=1, le=64)] | None = None
 
     federated: bool = False
     clipping: Literal["flat", "per-layer", "adaptive", "two-pool"] = "flat"
@@ -38,9 +41,20 @@ class PrivateTraining(Settings):
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
+        if (self.epsilon is None) == (self.noise_multiplier is None):
+            raise ValueError("private training needs --epsilon, or else --noise-multiplier")
         if not self.federated and (self.clipping != "flat" or self.local_steps > 1):
             raise ValueError("clipping and local_steps are for --federated training")
         return self
+
+    @property
+    def stored(self) -> dict[str, Any]:
+        """Keys that are not used are left out, so that an older journal knows its run."""
+        return self.model_dump(exclude_none=True)
+
+    def over(self, defaults: Mapping[str, Any]) -> Self:
+        """With a task's own defaults for the keys that were not given."""
+        return self.parse({**defaults, **self.model_dump(exclude_unset=True)}, "train")
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,8 @@ class Task(ABC, Generic[T]):
     """The layers that the gradient reaches, in the two groups that two-pool clipping uses."""
     streams: Mapping[str, float] = {GRADIENT: 1.0}
     """The sums of one step, the gradient's first, each with the share of ε spent up to it."""
+    opening: tuple[str, ...] = ()
+    """The sums over every unit, each taken once before training."""
     held_out: Mapping[str, int] = {}
     """The sums after training, with how often each is taken. No unit may add to both kinds."""
 
@@ -94,6 +96,14 @@ class Task(ABC, Generic[T]):
     def gradients(self, trainer: "Trainer", sums: Layers) -> Layers:
         """The real size of a batch is private, so the noisy sums are divided by the expected."""
         return {layer: total / trainer.expected_batch for layer, total in sums.items()}
+
+    def rate(self, done: float) -> float:
+        """The share of the learning rate to use, when this share of the steps is done."""
+        return 1
+
+    def open(self, trainer: "Trainer", mechanism: Mechanism) -> None:
+        """Take one of the `opening` sums."""
+        raise NotImplementedError
 
     def use_held_out(self, trainer: "Trainer", mechanism: Mechanism) -> None:
         """Take one of the `held_out` sums."""

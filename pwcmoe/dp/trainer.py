@@ -25,7 +25,11 @@ class Trainer:
         self.settings = settings
         self._task, self._population, self._journal = task, population, journal
         self.schedule: Schedule = make_schedule(
-            settings, task.streams, task.held_out, count=not journal.has_exact_count
+            settings,
+            task.streams,
+            task.held_out,
+            count=not journal.has_exact_count,
+            opening=task.opening,
         )
         self.weights = weights = task.first_weights()
         self.counts: Tensor | None = None
@@ -33,6 +37,7 @@ class Trainer:
         layers = sum(map(len, task.pools))
         self._norms = next(iter(weights.values())).new_ones(layers) / layers**0.5
         self._optimizer = task.optimizer(weights, settings.learning_rate)
+        self._rates = [group["lr"] for group in self._optimizer.param_groups]
         self.units = population.size
         """How many units there are, with noise."""
         if journal.state is not None:
@@ -49,7 +54,9 @@ class Trainer:
         return self._population.release(request, mechanism)
 
     def run(self) -> None:
-        journal, steps = self._journal, [self._learn] * self.settings.steps
+        journal, count = self._journal, self.settings.steps
+        steps = [partial(self._task.open, self, mechanism) for mechanism in self.schedule.opening]
+        steps += [partial(self._learn, step / count) for step in range(count)]
         for mechanism in self.schedule.held_out:
             steps += [partial(self._task.use_held_out, self, mechanism)] * mechanism.steps
         if journal.state is not None:
@@ -71,17 +78,19 @@ class Trainer:
             training=training,
             held_out=held_out,
             public=tuple(public),
-            settings=self.settings.model_dump(),
+            settings=self.settings.stored,
             measured=self._task.accuracy(self),
         )
 
-    def _learn(self) -> None:
+    def _learn(self, done: float) -> None:
         bounds = schemes.share_bound(self.settings, self._task.pools, self._norms)
         sums = self.release(SumRequest(GRADIENT, self.weights, bounds), self.schedule.streams[0])
         if schemes.NORMS in sums:
             self._norms = schemes.follow(self._norms, sums.pop(schemes.NORMS))
         for layer, gradient in self._task.gradients(self, sums).items():
             self.weights[layer].grad = gradient
+        for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
+            group["lr"] = rate * self._task.rate(done)
         self._optimizer.step()
 
     def _state(self) -> dict[str, Any]:

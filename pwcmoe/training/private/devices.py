@@ -25,7 +25,7 @@ def describe(public: PublicModel, settings: PrivateTraining) -> tuple[dict[str, 
         "codebook": public.codebook.to_json().decode(),
         "seed": public.setup.seed,
         "expert_layer": public.model.station.expert_layer,
-        "settings": settings.model_dump(),
+        "settings": settings.stored,
     }
     # A device loads the encoder itself, by name.
     return note, {k: v for k, v in public.state_dict().items() if not k.startswith(_ENCODER)}

@@ -1,6 +1,6 @@
 """One private run, from labelled queries or remote devices to a bundle."""
 
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -8,18 +8,17 @@ from typing import Literal
 from pwcmoe import extras
 from pwcmoe.bundle.config import BUILT_IN_LIST
 from pwcmoe.bundle.manifest import Manifest, Source
-from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import Example
 from pwcmoe.data.files import open_text
-from pwcmoe.dp.journal import open_journal
 from pwcmoe.dp.population import Population, populate
 from pwcmoe.dp.settings import PrivateTraining, RemoteDevices
 from pwcmoe.dp.trainer import Trainer
-from pwcmoe.errors import BundleError, PwcmoeError
+from pwcmoe.errors import PwcmoeError
 from pwcmoe.progress import log
 from pwcmoe.training.corpus import check_label_count
 from pwcmoe.training.ending import write_bundle
 from pwcmoe.training.job import Job, source_name
+from pwcmoe.training.private.budget import check_delta, spending
 from pwcmoe.training.private.devices import describe
 from pwcmoe.training.private.learner import Learner
 from pwcmoe.training.private.rows import PrivateRows
@@ -40,16 +39,12 @@ def train_privately(job: Job, settings: PrivateTraining, devices: RemoteDevices 
         extras.require("flower", "training across machines")
         labels, size = _read_labels(Path(job.data), job.form.encoding), devices.count
     check_label_count(len(labels))
-    if settings.delta >= 1 / size:
-        log.warning("δ should be well under 1/%d, or one unit could be revealed outright", size)
+    check_delta(settings, size)
 
     released = _with_released_defaults(job)
-    facts = labels, size, by_user, settings.model_dump(), str(job.public)
+    facts = labels, size, by_user, settings.stored, str(job.public)
     runs = job.identity(*facts), released.identity(*facts)
-    # Not the usual checkpoint, which an ordinary run would write over.
-    with open_journal(job.out.with_name(f"{job.out.name}.journal"), *runs) as journal:
-        if journal.state is None:
-            _refuse_second_run(job.out)
+    with spending(job.out, *runs) as journal:
         if journal.has_exact_count:
             job = released
             log.warning(
@@ -84,6 +79,8 @@ def _with_released_defaults(job: Job) -> Job:
 
 
 def _check(settings: PrivateTraining, by_user: bool) -> None:
+    if settings.noise_multiplier or settings.rows_per_step:
+        raise PwcmoeError("noise_multiplier and rows_per_step are for --task speech or suggest")
     if settings.federated and not by_user:
         raise PwcmoeError("--federated needs --user-column, or real devices with --listen")
     if settings.method == "role-aware" and by_user:
@@ -91,16 +88,6 @@ def _check(settings: PrivateTraining, by_user: bool) -> None:
             "role-aware training needs one owner for each unit, and a user has many; "
             "--method adam clips across all experts jointly"
         )
-
-
-def _refuse_second_run(out: Path) -> None:
-    with suppress(BundleError):
-        for part in Bundle(out).parts.values():
-            if (guarantee := part.record.guarantee) is not None:
-                raise PwcmoeError(
-                    f"{out} was trained privately already (ε = {guarantee.epsilon:g}), and another "
-                    "run on the same data adds its own ε; choose another --out if you accept that"
-                )
 
 
 def _read_labels(path: Path, encoding: str | None) -> list[str]:
