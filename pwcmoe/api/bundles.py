@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pwcmoe import extras
-from pwcmoe.bundle.config import Config, load_config
+from pwcmoe.bundle.config import DEVICE_TASKS, Config, load_config
+from pwcmoe.bundle.device_model import DEVICE_MODEL
 from pwcmoe.bundle.manifest import Manifest
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.bundle.writing import BUNDLE, export_edge
@@ -53,10 +54,17 @@ def train(
     station_encoder: str | None = None,
     language: str | None = None,
     out_of_scope: str | None = None,
+    speech_model: str | None = None,
+    top_k: int | None = None,
+    gate: str | None = None,
+    expert: str | None = None,
+    predictor: str | None = None,
+    loss: str | None = None,
 ) -> Manifest:
     """Train on `banking77`, `clinc150` or a file, and write a bundle to `out`.
 
     With `for_devices`, that bundle's contract and edge are kept, and only a station is trained.
+    The tasks `speech` and `suggest` write a model for the device alone.
     A run that was interrupted resumes when it is called again with the same arguments.
     """
     extras.require("train", "training")
@@ -64,38 +72,39 @@ def train(
         raise PwcmoeError("the seed must be 0 or more")
     given: dict[str, Any] = {"task": task, "language_model": language_model, "worlds": worlds}
     given |= {"station_encoder": station_encoder, "language": language}
-    given["out_of_scope"] = out_of_scope
+    given |= {"out_of_scope": out_of_scope, "speech_model": speech_model}
+    given |= {"top_k": top_k, "gate": gate, "expert": expert, "predictor": predictor, "loss": loss}
     if (old := None if for_devices is None else Bundle(for_devices)) is not None:
         given["base"] = old.manifest.config.model_dump(include=_EDGE_KEYS | _KEPT_KEYS)
     guarded = private is not None or load_config(preset, config, **given).worlds > 0
     settings = load_config(preset, config, quick=quick, public=guarded, **given)
-    if old is not None:
-        _check_for_devices(old, settings, guarded)
-    if not guarded and form and form.user_column is not None:
-        raise PwcmoeError("--user-column needs --epsilon or --worlds")
-    if (
-        not guarded
-        and public is not None
-        and (settings.task == "reply" or not settings.local_expert)
-    ):
-        raise PwcmoeError(
-            "--public needs --epsilon or --worlds, or a classifier of the default preset"
-        )
-    if settings.out_of_scope is not None and settings.task == "reply":
-        raise PwcmoeError("--out-of-scope names a label, and --task reply has none")
-    if private is not None and (settings.worlds or settings.task == "reply"):
-        raise PwcmoeError("--epsilon is for --task classify, and does not go with --worlds")
-    if devices is not None and not (private and private.federated):
-        raise PwcmoeError("--listen needs --epsilon and --federated")
+    ordinary = settings.task == "classify" and not guarded and old is None
+    for key in ("top_k", "gate", "expert", "predictor", "loss"):
+        if getattr(settings, key) is not None and not ordinary:
+            raise PwcmoeError(
+                f"{key} is for --task classify, without --epsilon, --worlds or --for-devices"
+            )
+    if settings.speech_model is not None and settings.task != "speech":
+        raise PwcmoeError("--speech-model is for --task speech")
+    if settings.task in DEVICE_TASKS:
+        unused = {"--for-devices": old, "--listen": devices, "--policy": policy}
+        unused |= {"--public": public} if settings.task == "speech" else {}
+        _check_device_task(settings, unused | {"--preset": preset != "default"})
+        guarded = settings.task == "suggest"
+    else:
+        if old is not None:
+            _check_for_devices(old, settings, guarded)
+        _check_bundle_task(settings, form, public, private, devices)
     if guarded and public is None and settings.language != ENGLISH:
         raise PwcmoeError(f"{named.PUBLIC} is English; give --public a text in your language")
     more_text, public = None if guarded else public, public or named.PUBLIC
     if guarded and Path(public).resolve() == Path(data).resolve():
         raise PwcmoeError(f"{data} cannot be both private and public; name another --public text")
-    BUNDLE.check(out := Path(out).resolve())
+    (DEVICE_MODEL if settings.task in DEVICE_TASKS else BUNDLE).check(out := Path(out).resolve())
     rules = load_policy(policy)
     from pwcmoe.evaluation.verdict import measure_verdict
     from pwcmoe.training.job import Job
+    from pwcmoe.training.parts import load_parts
     from pwcmoe.training.run import run_training
 
     job = Job(
@@ -107,6 +116,7 @@ def train(
         preset=preset,
         config=settings,
         policy=rules,
+        parts=load_parts(settings),
         seed=seed,
         device=(processor := torch_device(device)),
         measure=partial(measure_verdict, frozen_on=processor),
@@ -155,6 +165,35 @@ def export(
 
     (export_c if target == "c" else export_web)(bundle, Path(out), load_policy(policy))
     return bundle.manifest
+
+
+def _check_device_task(config: Config, unused: Mapping[str, object]) -> None:
+    own = {"--worlds": config.worlds, "--out-of-scope": config.out_of_scope}
+    for flag, given in {**unused, **own}.items():
+        if given:
+            raise PwcmoeError(f"{flag} does not go with --task {config.task}")
+
+
+def _check_bundle_task(
+    config: Config,
+    form: FileFormat | None,
+    public: str | Path | None,
+    private: "PrivateTraining | None",
+    devices: "RemoteDevices | None",
+) -> None:
+    guarded = private is not None or config.worlds > 0
+    if not guarded and form and form.user_column is not None:
+        raise PwcmoeError("--user-column needs --epsilon or --worlds")
+    if not guarded and public is not None and (config.task == "reply" or not config.local_expert):
+        raise PwcmoeError(
+            "--public needs --epsilon or --worlds, or a classifier of the default preset"
+        )
+    if config.out_of_scope is not None and config.task == "reply":
+        raise PwcmoeError("--out-of-scope names a label, and --task reply has none")
+    if private is not None and (config.worlds or config.task == "reply"):
+        raise PwcmoeError("--epsilon does not go with --task reply or --worlds")
+    if devices is not None and not (private and private.federated):
+        raise PwcmoeError("--listen needs --epsilon and --federated")
 
 
 def _check_for_devices(old: Bundle, config: Config, guarded: bool) -> None:

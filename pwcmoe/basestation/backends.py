@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pwcmoe import extras
 from pwcmoe.bundle.graph import Graph
-from pwcmoe.bundle.layout import STATION_GRAPH, STATION_WEIGHTS
+from pwcmoe.bundle.layout import STATION_GRAPH, STATION_WEIGHTS, StationLayout
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.errors import PwcmoeError
 
@@ -24,7 +24,8 @@ def check_device(device: str) -> None:
 
 
 def load_backend(bundle: Bundle, device: str, threads: int) -> Backend:
-    on_gpu = device == "cuda" or (device == "auto" and _has_cuda())
+    found = device == "auto" and _has_cuda() and not StationLayout.load(bundle).plugged_in
+    on_gpu = device == "cuda" or found
     if STATION_WEIGHTS in bundle.station.checksums:
         extras.require("gpu", "a station too large for ONNX Runtime")
     elif on_gpu or device == "torch-cpu":

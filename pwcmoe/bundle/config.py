@@ -23,6 +23,8 @@ LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 """The default to tune."""
 UNTUNED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 """The default to use as it comes. Smaller ones seldom refer to a blank."""
+DEVICE_TASKS = ("speech", "suggest")
+"""These make a model for the device alone, and no bundle."""
 BUILT_IN_LIST = "builtin"
 Pooling = Literal["mean", "cls", "last"]
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -31,7 +33,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 class Config(Settings):
     """docs/configuration.md describes each key. presets.toml has what differs from these."""
 
-    task: Literal["classify", "reply"] = "classify"
+    task: Literal["classify", "reply", "speech", "suggest"] = "classify"
     language: str = ENGLISH
     backbone: str = "sentence-transformers/all-MiniLM-L6-v2"
     station_encoder: str | None = None
@@ -39,6 +41,7 @@ class Config(Settings):
     station_prefix: str | None = None
     privacy_experts: Annotated[int, Field(ge=1, le=64)] = 2
     station_experts: Annotated[int, Field(ge=1, le=64)] = 6
+    top_k: Annotated[int, Field(ge=1, le=64)] | None = None
     expert_width: Annotated[int, Field(ge=1, le=4096)] = 128
     width: Annotated[int, Field(ge=2, le=4096)] = 256
     projection_width: Annotated[int, Field(ge=0, le=4096)] = 128
@@ -48,6 +51,11 @@ class Config(Settings):
     uplink: Literal["indices", "embeddings"] = "indices"
     downlink: Literal["scores", "vector"] = "scores"
     int8: bool = True
+
+    gate: str | None = None
+    expert: str | None = None
+    predictor: str | None = None
+    loss: str | None = None
 
     word_list: str = BUILT_IN_LIST
     codebook_min_queries: PositiveInt = 3
@@ -73,10 +81,16 @@ class Config(Settings):
     reply_epochs: PositiveInt = 3
     reply_learning_rate: PositiveFloat = 1e-3
 
+    speech_model: str | None = None
+
     worlds: Annotated[int, Field(ge=0, le=1024, multiple_of=2)] = 0
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
+        if (self.top_k or 1) > self.station_experts:
+            raise ValueError("top_k cannot be more than station_experts")
+        if self.predictor is not None and self.local_expert:
+            raise ValueError("your own predictor needs --preset paper; the small edge's is fixed")
         if self.encoder and self.uplink != "indices":
             raise ValueError("encoder = true needs uplink = 'indices'")
         if self.encoder and self.downlink != "scores":
@@ -88,6 +102,10 @@ class Config(Settings):
                 "use local_expert = true with downlink = 'scores', or false with 'vector'"
             )
         return self
+
+
+def read_presets() -> dict[str, Any]:
+    return read_toml(str(files(__package__) / "presets.toml"))
 
 
 def load_config(
@@ -103,12 +121,16 @@ def load_config(
     arguments that are not None."""
     if preset not in PRESETS:
         raise PwcmoeError(f"unknown preset '{preset}'; choose from {', '.join(PRESETS)}")
-    presets = read_toml(str(files(__package__) / "presets.toml"))
-    chosen = {**(base or {}), **(presets["quick"] if quick else {})}
-    chosen |= read_toml(overrides) if isinstance(overrides, str | Path) else overrides or {}
-    chosen |= {key: value for key, value in arguments.items() if value is not None}
+    presets = read_presets()
+    own = dict(read_toml(overrides) if isinstance(overrides, str | Path) else overrides or {})
+    own |= {key: value for key, value in arguments.items() if value is not None}
+    task = own.get("task")
+    short = presets["quick-on-the-device" if task in DEVICE_TASKS else "quick"]
+    chosen = {**(base or {}), **(short if quick else {}), **own}
     values = presets[preset] | (presets["public"] if public else {})
-    if preset == "default" and not public and chosen.get("task") != "reply":
+    if task in DEVICE_TASKS:
+        values = presets[task]
+    elif preset == "default" and not public and task != "reply":
         values |= presets["small"]
     values |= load_language(str(chosen.get("language", ENGLISH))).settings["config"] | chosen
     return Config.parse(values, str(overrides) if isinstance(overrides, str | Path) else "config")

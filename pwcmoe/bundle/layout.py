@@ -65,6 +65,9 @@ class StationLayout(BaseModel):
     expert_layer: int | None = None
     """The encoder's layer that the experts read, from 1, if it is not simply the last."""
     pooling: Pooling = "mean"
+    top_k: int = 1
+    plugged_in: bool = False
+    """Its gate or its experts are a researcher's own, so torch cannot rebuild it."""
 
     @classmethod
     def load(cls, bundle: Bundle) -> Self:

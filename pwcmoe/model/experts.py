@@ -1,11 +1,13 @@
-"""A group of experts with its top-1 gate."""
+"""A group of experts with its gate."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from pwcmoe.model.parts import BUILT_IN_PARTS, Parts, TokenByToken
 
 # A group with fewer weights in its first layer costs little beside the encoder, and stays dense.
 _SPARSE_WEIGHTS = 1 << 20
@@ -14,11 +16,16 @@ _SPARSE_WEIGHTS = 1 << 20
 class Routed(NamedTuple):
     outputs: Tensor  # [batch, tokens, width], zero for tokens outside the group
     choices: Tensor  # [batch, tokens]
-    imbalance: Tensor  # [], the group's term of the balance loss
+    gate_logits: Tensor  # [members, count] in training, and otherwise empty
+
+    @property
+    def imbalance(self) -> Tensor:
+        """The group's term of the balance loss."""
+        return imbalance(self.gate_logits)
 
 
 class ExpertGroup(nn.Module):
-    """Two-layer feed-forward experts, of which each token uses one.
+    """Two-layer feed-forward experts, or a researcher's own, of which each token uses `top_k`.
 
     A gate over all experts whose logits for the other group are -inf is the same as one gate for
     each group, and two gates can live on two machines.
@@ -34,57 +41,95 @@ class ExpertGroup(nn.Module):
         tau: float,
         normalise: bool,
         activation: Callable[[Tensor], Tensor] = F.gelu,
+        top_k: int | None = None,
+        parts: Parts = BUILT_IN_PARTS,
     ) -> None:
         super().__init__()
         self.activation = activation
         # Where the experts alone feed the pool, an output's length would compete with α as a
         # word's weight, and α would no longer say which words to send.
-        self.norm = nn.LayerNorm(outputs, elementwise_affine=False) if normalise else nn.Identity()
+        self.norm: Any = (
+            nn.LayerNorm(outputs, elementwise_affine=False) if normalise else nn.Identity()
+        )
         self.count, self.hidden, self.tau = count, hidden, tau
-        self.gate = nn.Linear(inputs, count)
+        self.width, self.top_k = outputs, min(top_k or 1, count)
+        self.plugged_in = parts.gate is not None or parts.expert is not None
+        self.gate: Any = (
+            nn.Linear(inputs, count)
+            if parts.gate is None
+            else TokenByToken(parts.gate(inputs, count))
+        )
+        self.own: nn.ModuleList | None = None
+        if parts.expert is not None:
+            made = (parts.expert(inputs, hidden, outputs) for _ in range(count))
+            self.own = nn.ModuleList(map(TokenByToken, made))
+            return
         # The experts' weights lie side by side, so the group is two matrix products.
         self.up = nn.Linear(inputs, count * hidden)
         self.down = nn.Linear(count * hidden, outputs, bias=False)
         self.down_bias = nn.Parameter(torch.zeros(count, outputs))
 
+    def start_at_zero(self) -> None:
+        """For experts whose output is added to their input."""
+        if self.own is not None:
+            # Nothing says which of a researcher's weights are the last, so one matrix follows.
+            self.norm = nn.Linear(self.width, self.width, bias=False)
+        nn.init.zeros_((self.down if self.own is None else self.norm).weight)
+
     def forward(self, x: Tensor, member: Tensor) -> Routed:
         """x: [batch, tokens, inputs]; member: [batch, tokens], true for this group's tokens."""
         if not self.training:
             x = x * member[..., None]
-            choices = self.gate(x).argmax(-1)
-            if self._dispatches(x):
-                return Routed(self._dispatch(x, choices, member), choices, x.new_zeros(()))
-            chosen = (choices[..., None] == torch.arange(self.count, device=x.device)).to(x.dtype)
-            return Routed(self._run(x, chosen) * member[..., None], choices, x.new_zeros(()))
+            chosen = self._choose(logits := self.gate(x), logits)
+            run = self._dispatch if self._dispatches(x) else self._run
+            outputs = run(x, chosen * member[..., None]) * member[..., None]
+            return Routed(outputs, logits.argmax(-1), x.new_zeros(0, self.count))
 
         logits = self.gate(x[member]).float()  # [members, count]
-        chosen = F.gumbel_softmax(logits, self.tau, hard=True)
-        outputs = x.new_zeros(*member.shape, self.down.out_features)
+        if self.top_k == 1:
+            chosen = F.gumbel_softmax(logits, self.tau, hard=True)
+        else:
+            chosen = self._choose(logits, logits - torch.empty_like(logits).exponential_().log())
+        outputs = x.new_zeros(*member.shape, self.width)
         outputs[member] = self._run(x[member], chosen)
         choices = torch.zeros_like(member, dtype=torch.long)
         choices[member] = chosen.argmax(-1)
-        return Routed(outputs, choices, imbalance(logits))
+        return Routed(outputs, choices, logits)
+
+    def _choose(self, logits: Tensor, ranks: Tensor) -> Tensor:
+        """Each expert's weight: a softmax over those that rank highest, and 0 for the rest."""
+        experts = torch.arange(self.count, device=logits.device)
+        if self.top_k == 1:
+            return (ranks.argmax(-1)[..., None] == experts).to(logits.dtype)
+        best = ranks.topk(self.top_k).indices
+        weights = logits.gather(-1, best).softmax(-1)
+        return (weights[..., None] * (best[..., None] == experts)).sum(-2)
 
     def _dispatches(self, x: Tensor) -> bool:
         """A gate's gradient needs every expert's output, and a recorded graph fixed shapes."""
         recording = torch.compiler.is_exporting() or (
             x.is_cuda and torch.cuda.is_current_stream_capturing()
         )
-        wide = self.count > 1 and self.up.weight.numel() >= _SPARSE_WEIGHTS
+        wide = self.own is None and self.count > 1 and self.up.weight.numel() >= _SPARSE_WEIGHTS
         return wide and not (recording or torch.is_grad_enabled())
 
-    def _dispatch(self, x: Tensor, choices: Tensor, member: Tensor) -> Tensor:
+    def _dispatch(self, x: Tensor, chosen: Tensor) -> Tensor:
         """Each expert runs on its own tokens alone."""
-        outputs = x.new_zeros(*member.shape, self.down.out_features)
-        for expert in sorted(set(choices[member].tolist())):
-            own = slice(expert * self.hidden, (expert + 1) * self.hidden)
-            tokens = member & (choices == expert)
+        outputs = chosen @ self.down_bias
+        for expert in chosen.flatten(0, -2).any(0).nonzero()[:, 0].tolist():
+            own, tokens = (
+                slice(expert * self.hidden, (expert + 1) * self.hidden),
+                chosen[..., expert] > 0,
+            )
             hidden = self.activation(F.linear(x[tokens], self.up.weight[own], self.up.bias[own]))
-            found = self.norm(hidden @ self.down.weight[:, own].T + self.down_bias[expert])
-            outputs[tokens] = found.to(outputs.dtype)
-        return outputs
+            found = hidden @ self.down.weight[:, own].T * chosen[tokens][:, expert, None]
+            outputs[tokens] += found.to(outputs.dtype)
+        return self.norm(outputs)  # type: ignore[no-any-return]
 
     def _run(self, x: Tensor, chosen: Tensor) -> Tensor:
+        if self.own is not None:
+            each = torch.stack([expert(x) for expert in self.own], -2)
+            return self.norm((each * chosen[..., None]).sum(-2))  # type: ignore[no-any-return]
         hidden = torch.unflatten(self.activation(self.up(x)), -1, (self.count, self.hidden))
         hidden = hidden * chosen[..., None]
         outputs: Tensor = self.norm(self.down(hidden.flatten(-2)) + chosen @ self.down_bias)

@@ -19,7 +19,7 @@ class Side(NamedTuple):
     log_mass: Tensor  # [batch]
     weights: Tensor  # [batch, tokens]
     choices: Tensor  # [batch, tokens]
-    imbalance: Tensor  # []
+    gate_logits: Tensor  # [tokens, experts] in training
 
 
 class Encoder(nn.Module):
@@ -113,4 +113,4 @@ class StationSide(nn.Module):
 def _pool(routed: Routed, pooled: Tensor, aggregation: Aggregation, head: Head | None) -> Side:
     vector, log_mass, weights = aggregation(routed.outputs, pooled)
     values = vector if head is None else head(vector).float().log_softmax(-1)
-    return Side(values, vector, log_mass, weights, routed.choices, routed.imbalance)
+    return Side(values, vector, log_mass, weights, routed.choices, routed.gate_logits)

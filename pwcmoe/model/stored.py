@@ -8,12 +8,18 @@ from torch import Tensor, nn
 from pwcmoe.bundle.layout import STATION_GRAPH, STATION_WEIGHTS, StationLayout
 from pwcmoe.bundle.parts import Experts
 from pwcmoe.bundle.store import Bundle
+from pwcmoe.errors import PwcmoeError
 from pwcmoe.model.aggregation import Aggregation, Head
 from pwcmoe.model.experts import ExpertGroup
 from pwcmoe.model.sides import Encoder, StationSide
 
 
 def load_station(bundle: Bundle, layout: StationLayout) -> StationSide:
+    if layout.plugged_in:
+        raise PwcmoeError(
+            f"the station of {bundle.path} has a plugged-in gate or expert, which only its ONNX "
+            "graph holds; it runs with --device cpu"
+        )
     part, downlink, weights = bundle.station, bundle.contract.downlink, _weights(bundle, layout)
     assert isinstance(part, Experts)
     reader: Encoder | nn.Embedding | None = None
@@ -30,7 +36,7 @@ def load_station(bundle: Bundle, layout: StationLayout) -> StationSide:
     elif "reader.weight" in weights:
         reader = nn.Embedding(*weights["reader.weight"].shape)
     sizes = part.experts, inputs, part.expert_width, outputs
-    experts = ExpertGroup(*sizes, tau=1.0, normalise=downlink == "vector")
+    experts = ExpertGroup(*sizes, tau=1.0, normalise=downlink == "vector", top_k=layout.top_k)
     rows = len(weights.get("head.2.weight", part.labels))
     head = Head(outputs, rows, 0.0) if downlink == "scores" else None
     side = StationSide(reader, experts, Aggregation(outputs), head)

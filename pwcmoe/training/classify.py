@@ -1,7 +1,10 @@
 """The ordinary recipe: both ends, from labelled queries."""
 
+from typing import NamedTuple
+
 import torch
 
+from pwcmoe.bundle.embeddings import StaticEmbeddings
 from pwcmoe.bundle.manifest import Manifest, Source
 from pwcmoe.data.datasets import digest, hold_out
 from pwcmoe.errors import PwcmoeError
@@ -12,17 +15,53 @@ from pwcmoe.progress import log
 from pwcmoe.training.backbone import Backbone
 from pwcmoe.training.calibration import calibrate
 from pwcmoe.training.context import Context
-from pwcmoe.training.corpus import Numbering, Rows, check_labels, detect, numbered, prepare, some
-from pwcmoe.training.ending import Exported, write_bundle
+from pwcmoe.training.corpus import (
+    LabelledCorpus,
+    Numbering,
+    Rows,
+    check_labels,
+    detect,
+    numbered,
+    prepare,
+    some,
+)
+from pwcmoe.training.ending import write_bundle
 from pwcmoe.training.export import export_model
 from pwcmoe.training.job import Job, source_name
 from pwcmoe.training.joint import train_jointly
 from pwcmoe.training.loop import flushing_denormals
 from pwcmoe.training.small.recipe import train_small
+from pwcmoe.training.split import Split
 from pwcmoe.training.vocabulary import build_codebook
 
 
+class Prepared(NamedTuple):
+    split: Split
+    labels: list[str]
+    codebook: Codebook
+    rows: Rows
+    source: Source
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        return self.source.sha256, self.codebook.words
+
+
 def train_classifier(job: Job) -> Manifest:
+    split, labels, codebook, rows, source = data = prepare_rows(job)
+    backbone = Backbone(job.config.backbone)
+    with flushing_denormals():
+        if job.config.local_expert:
+            exported = train_small(job, backbone, split, rows, labels, codebook, *data.identity)
+        else:
+            embeddings = backbone.for_the_edge(codebook, job.config.language)
+            context, corpus = as_in_the_paper(job, data, embeddings)
+            calibrate(context, corpus)
+            exported = export_model(context, codebook, labels, embeddings)
+    return write_bundle(job, exported, source, split=split)
+
+
+def prepare_rows(job: Job) -> Prepared:
     examples, config = job.examples(), job.config
     labels = check_labels(examples)
     if config.out_of_scope not in (None, *labels):
@@ -32,7 +71,6 @@ def train_classifier(job: Job) -> Manifest:
         raise PwcmoeError(f"{len(examples)} rows are too few to hold any out; add more")
     source = Source(name=source_name(job.data), rows=len(examples), sha256=digest(examples))
 
-    backbone = Backbone(config.backbone)
     detected = detect(Mask(None, job.policy, language=config.language), [*training, *validation])
     if config.local_expert:
         codebook = build_codebook(detected, config, job.policy, labels=labels)
@@ -42,34 +80,20 @@ def train_classifier(job: Job) -> Manifest:
         job, split, detected, labels, Mask(codebook, job.policy, language=config.language)
     )
     log.info("%d rows, %d words in the codebook", len(examples), len(codebook) - 1)
-    identity = source.sha256, codebook.words
-    with flushing_denormals():
-        if config.local_expert:
-            exported = train_small(job, backbone, split, rows, labels, codebook, *identity)
-        else:
-            exported = _as_in_the_paper(job, backbone, rows, labels, codebook, *identity)
-    return write_bundle(job, exported, source, split=split)
+    return Prepared(split, labels, codebook, rows, source)
 
 
-def _as_in_the_paper(
-    job: Job,
-    backbone: Backbone,
-    rows: Rows,
-    labels: list[str],
-    codebook: Codebook,
-    *identity: object,
-) -> Exported:
-    numbering, embeddings = (
-        Numbering(codebook),
-        backbone.for_the_edge(codebook, job.config.language),
-    )
-    corpus = numbered(rows, numbering, len(labels), job.device)
+def as_in_the_paper(
+    job: Job, data: Prepared, embeddings: StaticEmbeddings
+) -> tuple[Context, LabelledCorpus]:
+    numbering, labels = Numbering(data.codebook), len(data.labels)
+    corpus = numbered(data.rows, numbering, labels, job.device)
     torch.manual_seed(job.seed)
-    model = SplitModel(job.config, embeddings.width, len(labels), None).to(job.device).eval()
+    model = SplitModel(job.config, embeddings.width, labels, None, job.parts).to(job.device).eval()
     context = Context(
         job.config, model, None, numbering.vectors(embeddings).to(job.device), job.seed
     )
     # A checkpoint of release 0.1 names its weights as the members of a list.
-    train_jointly(context, corpus, job.loop(torch.nn.ModuleList([model]), *identity))
-    calibrate(context, corpus)
-    return export_model(context, codebook, labels, embeddings)
+    loop = job.loop(torch.nn.ModuleList([model]), *data.identity)
+    train_jointly(context, corpus, loop, job.parts)
+    return context, corpus

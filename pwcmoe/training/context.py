@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from pwcmoe.bundle.config import Config
 from pwcmoe.bundle.layout import Pieces
 from pwcmoe.edge.selection import ByImportance
-from pwcmoe.model.predictor import Predictor
 from pwcmoe.model.sides import Encoder, Side, StationSide
 from pwcmoe.model.split import SplitModel
 from pwcmoe.privacy.view import BLANK, PublicView
@@ -22,7 +21,7 @@ class Ranker:
     """What any edge needs to choose the words to send."""
 
     projection: nn.Module
-    predictor: Predictor
+    predictor: nn.Module
     vectors: Tensor
     """The backbone's embedding of each numbered word. The codebook's come first, by index."""
 
@@ -55,7 +54,7 @@ class StationModel:
 
     @property
     def device(self) -> torch.device:
-        return self.side.experts.gate.weight.device
+        return self.side.aggregation.score.weight.device
 
     def read(self, messages: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
         """What the experts are given, and where."""

@@ -30,6 +30,7 @@ def can_continue(old: Bundle, config: Config) -> bool:
         and all(getattr(config, key) == getattr(old.manifest.config, key) for key in _SHAPE_KEYS)
         # A private station's router is frozen, and reads a layer that training here does not cache.
         and old.record.guarantee is None
+        and not StationLayout.load(old).plugged_in
     )
 
 
@@ -63,5 +64,5 @@ def continue_station(
         right = truth.new_tensor(kept)[was.argmax(1)] == truth
         return _ANCHOR_WEIGHT * (moved.sum(1) * right).mean()
 
-    inherited = old.manifest.config.model_dump(include=_ENCODER_KEYS)
+    inherited = old.manifest.config.model_dump(include={*_ENCODER_KEYS, "top_k"})
     return config.model_copy(update=inherited), StationModel(side, layout.pieces), anchor

@@ -74,7 +74,7 @@ def write_bundle(
 
     with BUNDLE.replacing(job.out) as folder:
         write()
-        if split is not None:
+        if split is not None and job.measure is not None:
             measured = folder if exported.twin is None else folder / TWIN
             write(
                 verdict=job.measure(measured, *split, job.policy),

@@ -95,6 +95,8 @@ def export_station(
         encoder=None,
         weights={},
         expert_layer=side.expert_layer,
+        top_k=side.experts.top_k,
+        plugged_in=side.experts.plugged_in,
     )
     weights = dict(side.named_parameters())
     if isinstance(encoder := side.reader, Encoder):

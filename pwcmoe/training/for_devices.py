@@ -70,7 +70,9 @@ def train_for_devices(job: Job, old: Bundle) -> Manifest:
         if old.edge.kind == "small-classifier":
             outliers = find_outliers(job, rows, partial(_encode, station, old.codebook))
         loop = job.loop(trained, source.sha256, old.manifest.checksums)
-        train_stations(stations, edge, rows, outliers, labels, config, loop, anchor)
+        train_stations(
+            stations, edge, rows, outliers, labels, replace(job, config=config), loop, anchor
+        )
         weights = fit_weights(station, edge, split[1], labels, job.seed, unseen=unseen)
     log.info("Exporting")
     pieces = station.reading

@@ -15,6 +15,7 @@ from pwcmoe.data import named
 from pwcmoe.data.datasets import Example, load_examples
 from pwcmoe.data.records import FileFormat
 from pwcmoe.data.scripts import check_text
+from pwcmoe.model.parts import BUILT_IN_PARTS, Parts
 from pwcmoe.privacy.languages import ENGLISH
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.training.loop import Loop
@@ -29,6 +30,7 @@ class Setup:
 
     config: Config
     policy: Policy | None = None
+    parts: Parts = BUILT_IN_PARTS
     seed: int = 0
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     public: str | Path = named.PUBLIC
@@ -41,7 +43,8 @@ class Job(Setup):
     form: FileFormat
     out: Path
     preset: str
-    measure: Measure
+    measure: Measure | None
+    """None for a bundle with no verdict."""
     more_text: str | Path | None = None
     """Public text that the user adds to an ordinary run."""
 
@@ -62,7 +65,7 @@ class Job(Setup):
         later = {"language"} if self.config.language == ENGLISH else set()
         config = self.config.model_dump(exclude_none=True, exclude=later)
         settings = config, (self.policy or Policy()).model_dump()
-        values = json.dumps([*more, self.seed, *settings], sort_keys=True)
+        values = json.dumps([*more, *self.parts.sources, self.seed, *settings], sort_keys=True)
         return hashlib.sha256(values.encode()).hexdigest()
 
     def loop(self, model: nn.Module, *more: object) -> Loop:

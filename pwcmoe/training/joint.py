@@ -5,6 +5,8 @@ import random
 import torch
 from torch import Tensor
 
+from pwcmoe.model.experts import imbalance
+from pwcmoe.model.parts import Parts
 from pwcmoe.model.predictor import importance_loss
 from pwcmoe.privacy.view import run_starts
 from pwcmoe.training.batches import Batch, pad, view_of
@@ -15,7 +17,7 @@ from pwcmoe.training.loop import Loop, Stage
 _WORD_DROPOUT = 0.1
 
 
-def train_jointly(context: Context, corpus: LabelledCorpus, loop: Loop) -> None:
+def train_jointly(context: Context, corpus: LabelledCorpus, loop: Loop, parts: Parts) -> None:
     model, config = context.model, context.config
 
     def draw(rng: random.Random) -> list[Encoded]:
@@ -26,7 +28,7 @@ def train_jointly(context: Context, corpus: LabelledCorpus, loop: Loop) -> None:
         kept = torch.rand(batch.words.shape, device=context.device) > _WORD_DROPOUT
         private, public = batch.private, batch.present & ~batch.private
         vectors = torch.dropout(context.embed(batch.words), config.dropout, True)
-        outputs, imbalance = model.route(vectors, private, public)
+        outputs, gates = model.route(vectors, private, public)
         logits, _ = model.unsplit(outputs, batch.present & kept)
         _, weights = model.unsplit(outputs.detach(), public)
 
@@ -34,7 +36,8 @@ def train_jointly(context: Context, corpus: LabelledCorpus, loop: Loop) -> None:
         starts, _ = pad([run_starts(row.private) for row in rows], context.device)
         return (
             corpus.loss(logits, batch.labels)
-            + config.lambda_lb * imbalance
+            + config.lambda_lb * sum(map(imbalance, gates))
+            + parts.extra_loss(logits, batch.labels, gates)
             + importance_loss(predicted, weights.gather(1, starts), is_public)
         )
 

@@ -3,15 +3,25 @@
 from typing import TYPE_CHECKING
 
 from pwcmoe import extras
+from pwcmoe.bundle.config import DEVICE_TASKS, read_presets
 from pwcmoe.bundle.manifest import Manifest
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.bundle.writing import BUNDLE
+from pwcmoe.errors import PwcmoeError
 from pwcmoe.outputs import exclusive
 from pwcmoe.training.job import Job
 from pwcmoe.training.loop import read_checkpoint
 
 if TYPE_CHECKING:
     from pwcmoe.dp.settings import PrivateTraining, RemoteDevices
+
+_CLASSIFIER_KEYS = {
+    "method",
+    "expert_learning_rate",
+    "edge_alone",
+    "shared_share",
+    "held_out_share",
+}
 
 
 def run_training(
@@ -20,10 +30,13 @@ def run_training(
     devices: "RemoteDevices | None" = None,
     for_devices: Bundle | None = None,
 ) -> Manifest:
-    BUNDLE.check(job.out)
+    if private is not None:
+        extras.require("private", "private training")
     with exclusive(job.out):
+        if job.config.task in DEVICE_TASKS:
+            return _for_the_device(job, private)
+        BUNDLE.check(job.out)
         if private is not None:
-            extras.require("private", "private training")
             from pwcmoe.training.private.run import train_privately
 
             return train_privately(job, private, devices)
@@ -31,6 +44,25 @@ def run_training(
         manifest = _without_noise(job, for_devices)
         job.checkpoint.unlink(missing_ok=True)
         return manifest
+
+
+def _for_the_device(job: Job, private: "PrivateTraining | None") -> Manifest:
+    if private is not None:
+        if keys := sorted(private.model_fields_set & _CLASSIFIER_KEYS):
+            raise PwcmoeError(f"{keys[0]} is for --task classify")
+        private = private.over(read_presets()["private"][job.config.task])
+    read_checkpoint(job.checkpoint)
+    if job.config.task == "speech":
+        extras.require("speech", "tuning a speech model")
+        from pwcmoe.training.speech import train_speech
+
+        manifest = train_speech(job, private)
+    else:
+        from pwcmoe.training.suggest.run import train_suggestions
+
+        manifest = train_suggestions(job, private)
+    job.checkpoint.unlink(missing_ok=True)
+    return manifest
 
 
 def _without_noise(job: Job, for_devices: Bundle | None) -> Manifest:

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pwcmoe.bundle.config import Config
+from pwcmoe.model.experts import imbalance
+from pwcmoe.model.parts import Parts
 from pwcmoe.model.sides import Encoder
 from pwcmoe.privacy.view import PublicView
 from pwcmoe.training.batches import map_by_length, pad_vectors, view_of
@@ -45,6 +47,7 @@ class StationTrainer:
     outliers: list[list[int]]
     config: Config
     loop: Loop
+    parts: Parts
     anchor: Anchor | None = None
     frozen: dict[tuple[int, ...], Tensor] = field(default_factory=dict)
     """What an encoder that never changes has made of each message."""
@@ -88,7 +91,8 @@ class StationTrainer:
         truth = torch.tensor(labels, device=self.model.device)
         total = (
             self.corpus.loss(side.values, truth, smooth=not self._is_pretrained)
-            + self.config.lambda_lb * side.imbalance
+            + self.config.lambda_lb * imbalance(side.gate_logits)
+            + self.parts.extra_loss(side.values, truth, [side.gate_logits])
         )
         return (
             total

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from pwcmoe.bundle.config import Config
 from pwcmoe.edge.device import Edge
 from pwcmoe.privacy.codebook import Codebook
 from pwcmoe.training.context import StationModel
 from pwcmoe.training.corpus import Numbering, Rows, numbered
+from pwcmoe.training.job import Setup
 from pwcmoe.training.loop import Loop, taking_over
 from pwcmoe.training.small.outliers import Outliers
 from pwcmoe.training.small.variants import Words, words_of
@@ -22,7 +22,7 @@ def train_stations(
     rows: Rows,
     outliers: Outliers,
     labels: Sequence[str],
-    config: Config,
+    setup: Setup,
     loop: Loop,
     anchor: Anchor | None = None,
 ) -> None:
@@ -36,7 +36,8 @@ def train_stations(
         corpus=corpus,
         names=[(words, label) for label, words in enumerate(named) if words],
         outliers=list(filter(None, listed_words(outliers.training, codebook))),
-        config=config,
+        config=setup.config,
+        parts=setup.parts,
         loop=loop,
         anchor=anchor,
     )

@@ -6,12 +6,31 @@ from pwcmoe.model.experts import ExpertGroup
 
 @pytest.mark.parametrize("normalise", [False, True])
 @pytest.mark.parametrize("share", [0, 0.6, 1])
-def test_sparse_dispatch_gives_what_the_dense_products_do(normalise, share, monkeypatch):
+@pytest.mark.parametrize("top_k", [1, 3])
+def test_sparse_dispatch_gives_what_the_dense_products_do(normalise, share, top_k, monkeypatch):
     torch.manual_seed(0)
-    group = ExpertGroup(16, 128, 512, 24, tau=1, normalise=normalise).eval()
+    group = ExpertGroup(16, 128, 512, 24, tau=1, normalise=normalise, top_k=top_k).eval()
     torch.nn.init.normal_(group.down_bias)
     x, member = torch.randn(3, 7, 128), torch.rand(3, 7) < share
     dense = group(x, member)
     monkeypatch.delattr(ExpertGroup, "_run")
     with torch.no_grad():
         torch.testing.assert_close(group(x, member), dense)
+
+
+@torch.no_grad()
+def test_a_token_gets_its_best_experts_weighted_by_a_softmax_over_them():
+    torch.manual_seed(0)
+    group = ExpertGroup(4, 5, 3, 4, tau=1, normalise=False, top_k=2).eval()
+    group.down.weight.zero_()
+    group.down_bias.copy_(torch.eye(4))
+    group.gate.weight.zero_()
+    group.gate.bias.copy_(torch.tensor([1.0, 6, 2, 3]).log())
+    given = torch.randn(1, 500, 5), torch.ones(1, 500, dtype=torch.bool)
+    routed = group(*given)
+    torch.testing.assert_close(routed.outputs[0, 0], torch.tensor([0, 2 / 3, 0, 1 / 3]))
+    assert routed.choices.unique().tolist() == [1]
+    used = group.train()(*given).outputs[0] > 0
+    assert used.sum(1).unique().tolist() == [2]
+    assert used.sum(0).argsort().tolist() == [0, 2, 3, 1]
+    assert used.sum(0).min() > 0

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from pwcmoe.data.fakes import Fakes
 from pwcmoe.errors import PwcmoeError
+from pwcmoe.model.experts import imbalance
 from pwcmoe.model.sides import Encoder
 from pwcmoe.model.split import SplitModel
 from pwcmoe.privacy.codebook import Codebook
@@ -187,7 +188,7 @@ def _train_privacy_experts(context: Context, corpus: Corpus, loop: Loop) -> None
         clean = Batch.of([row for _, row in pairs], context.device)
         target = (context.embed(clean.words) * clean.present[..., None]).sum(1)
         distance = 1 - F.cosine_similarity(side.vector, target).mean()
-        return distance + context.config.lambda_lb * side.imbalance
+        return distance + context.config.lambda_lb * imbalance(side.gate_logits)
 
     loop.run(
         Stage(

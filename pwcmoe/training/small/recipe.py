@@ -51,7 +51,7 @@ def train_small(
     student = Student(config, lessons, len(labels))
     width = student.edge.kinds.embedding_dim
     encoder, pieces = stations_encoder.encoder(codebook, config) if config.encoder else (None, None)
-    side = scoring_station(config, encoder or width, len(labels))
+    side = scoring_station(config, encoder or width, len(labels), job.parts)
     # A resumed run must find the twin as it was, so the final model is a second one.
     students, sides = (student, copy.deepcopy(student)), (side, copy.deepcopy(side))
     loop = job.loop(nn.ModuleList([*students, *sides]).to(job.device).eval(), *identity)
@@ -78,7 +78,7 @@ def train_small(
     stations = [
         StationModel(s, pieces or t.__getitem__) for s, t in zip(sides, tables, strict=True)
     ]
-    train_stations(stations, edges[0], rows, outliers, labels, config, loop)
+    train_stations(stations, edges[0], rows, outliers, labels, job, loop)
     merge = calibrate(edges[0], stations[0], split[1], list(map(" ".join, outliers.held_out)), job)
 
     log.info("Exporting")
