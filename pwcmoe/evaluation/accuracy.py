@@ -31,7 +31,7 @@ from pwcmoe.privacy.policy import Policy
 from pwcmoe.progress import log, track
 
 # Su, Yan, Deng and Schober, arXiv 2505.08719.
-_PUBLISHED_BANKING77: dict[int | None, float] = {5: 77.9, None: 78.0}
+PUBLISHED_BANKING77: dict[int | None, float] = {5: 77.9, None: 78.0}
 _SKIP_THRESHOLDS = (0.8, 0.9, 0.95, 0.99)
 _CORRELATION_QUERIES = 1000
 _CONFIDENCE_BINS = 10
@@ -120,7 +120,7 @@ def _by_tokens(trial: Trial, chosen: Queries, read: list[LocalQuery], seed: int)
             row[name] = share(correct(answers, chosen.examples))
             row[f"{name}_f1"] = macro_f1(truth, [answer.label for answer in answers])
         if chosen.name == "banking77":
-            row["published"] = _PUBLISHED_BANKING77.get(count)
+            row["published"] = PUBLISHED_BANKING77.get(count)
         rows.append(row)
     note = "True weight is what the station makes of a word when it is sent all of them."
     return Table("Accuracy and macro-F1 in %, by tokens sent and how they are chosen", rows, note)

@@ -2,10 +2,11 @@
 
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.data.datasets import digest, hold_out, load_examples
+from pwcmoe.data.datasets import Example, digest, hold_out, load_examples
 from pwcmoe.data.fakes import Fakes
 from pwcmoe.data.records import FileFormat
 from pwcmoe.edge.masking import stored_policy
@@ -17,8 +18,10 @@ from pwcmoe.evaluation.statistics import entropy_bits, share
 from pwcmoe.evaluation.trial import UNLIMITED, Trial, correct
 from pwcmoe.evaluation.verdict import measure_verdict
 from pwcmoe.hardware import torch_device
+from pwcmoe.model.parts import PART_KEYS
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.training.job import Job
+from pwcmoe.training.parts import load_parts
 from pwcmoe.training.run import run_training
 
 _LAMBDAS = (0.01, 0.1, 1.0)
@@ -32,46 +35,42 @@ def sweep_balance(
     policy: Policy | None,
     out: str | Path | None,
     seed: int,
+    run_parts: bool,
 ) -> Table:
     """Each model has the config of `like` but for λ, and is kept under `out` for a resume."""
     if like.manifest.data.public is not None:
         raise PwcmoeError(f"{like.path} has a frozen router, so there is no balance loss to sweep")
+    names = [name for key in PART_KEYS if (name := getattr(like.manifest.config, key))]
+    if names and not run_parts:
+        raise PwcmoeError(
+            f"training {like.path} again would run {' and '.join(names)}; "
+            "add --run-parts if you trust that code"
+        )
+    parts = load_parts(like.manifest.config)
     policy = policy or stored_policy(like)
     examples, rows = load_examples(data, "train", form), []
     _, held_out = hold_out(examples, like.manifest.config.validation_share, seed)
-    fakes, texts = Fakes(seed, like.contract.language), [example.text for example in held_out]
-    personal = [fakes.insert(text).text for text in texts]
     # Whatever its config names, an ordinary bundle of format 1 had no word list.
     data_only = {"word_list": ""} if like.contract.format_version == 1 else {}
     with tempfile.TemporaryDirectory() as scratch:
         for value in values or _LAMBDAS:
             folder = Path(out or scratch, "models", f"lambda-{value:g}")
             config = like.manifest.config.model_copy(update={"lambda_lb": value} | data_only)
-            if _trained_with(folder) != (config, digest(examples), seed):
-                job = Job(
-                    out=folder.resolve(),
-                    data=data,
-                    form=form or FileFormat(),
-                    preset=like.manifest.preset,
-                    config=config,
-                    policy=policy,
-                    measure=measure_verdict,
-                    seed=seed,
-                    device=torch_device("auto"),
-                )
-                run_training(job)
+            job = Job(
+                out=folder.resolve(),
+                data=data,
+                form=form or FileFormat(),
+                preset=like.manifest.preset,
+                config=config,
+                policy=policy,
+                parts=parts,
+                measure=measure_verdict,
+                seed=seed,
+                device=torch_device("auto"),
+            )
+            train_unless_done(job, examples)
             trial = Trial(twin_of(Bundle(folder)).path, policy)
-            clean = trial.read(texts)
-            station = expert_counts(trial, clean)["station"]
-            privacy = expert_counts(trial, trial.read(personal))["privacy"]
-            row: Row = {
-                "lambda_lb": value,
-                "accuracy": share(correct(trial.answers(clean, UNLIMITED), held_out)),
-                "station_entropy_bits": entropy_bits(station),
-                "least_load_percent": 100 * min(station) / max(sum(station), 1),
-                "privacy_entropy_bits": entropy_bits(privacy),
-            }
-            rows.append(row)
+            rows.append({"lambda_lb": value} | expert_use(trial, held_out, seed))
     sizes = like.manifest.config.station_experts, like.manifest.config.privacy_experts
     station_bits, privacy_bits = (entropy_bits([1] * size) for size in sizes)
     note = (
@@ -81,9 +80,27 @@ def sweep_balance(
     return Table("Expert use against the weight of the balance loss", rows, note)
 
 
-def _trained_with(folder: Path) -> object:
-    try:
-        manifest = Bundle(folder).manifest
-    except BundleError:
-        return None
-    return manifest.config, manifest.data.sha256, manifest.seed
+def train_unless_done(job: Job, examples: Sequence[Example]) -> None:
+    """A bundle does not say what its plugged-in parts' files held, so that one is never kept."""
+    with suppress(BundleError):
+        done = Bundle(job.out).manifest
+        same = (done.config, done.data.sha256, done.seed) == (
+            job.config,
+            digest(examples),
+            job.seed,
+        )
+        if same and not job.parts.sources:
+            return
+    run_training(job)
+
+
+def expert_use(trial: Trial, examples: Sequence[Example], seed: int) -> Row:
+    fakes, texts = Fakes(seed, trial.bundle.contract.language), [e.text for e in examples]
+    clean, personal = trial.read(texts), trial.read([fakes.insert(text).text for text in texts])
+    station = expert_counts(trial, clean)["station"]
+    return {
+        "accuracy": share(correct(trial.answers(clean, UNLIMITED), examples)),
+        "station_entropy_bits": entropy_bits(station),
+        "least_load_percent": 100 * min(station) / max(sum(station), 1),
+        "privacy_entropy_bits": entropy_bits(expert_counts(trial, personal)["privacy"]),
+    }

@@ -34,7 +34,7 @@ def tfidf_labels(training: Sequence[Example], examples: Sequence[Example]) -> li
 
 
 @dataclass(frozen=True)
-class _Baseline:
+class Baseline:
     training: Sequence[Example]
     examples: Sequence[Example]
 
@@ -50,4 +50,4 @@ def baseline_hits(workers: Workers, chosen: Queries) -> list[bool] | None:
     if chosen.training is None:
         log.info(NO_BASELINE)
         return None
-    return list(workers.run([_Baseline(chosen.training, chosen.examples)], "TF-IDF")[0])
+    return list(workers.run([Baseline(chosen.training, chosen.examples)], "TF-IDF")[0])

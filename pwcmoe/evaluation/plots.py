@@ -25,7 +25,7 @@ def draw(plot: Plot, table: Table) -> dict[str, bytes]:
     """The same bytes for the same table, in each format."""
     lines: dict[str, list[tuple[float, Score]]] = defaultdict(list)
     for row in table.rows:
-        if isinstance(x := row[plot.x], int | float):
+        if isinstance(x := row[plot.x], int | float) and row[plot.y] is not None:
             name = ", ".join(str(row[column]) for column in plot.lines)
             lines[name].append((x, _score(row[plot.y])))
     values = [score.value for points in lines.values() for _, score in points]
@@ -44,6 +44,9 @@ def draw(plot: Plot, table: Table) -> dict[str, bytes]:
         if plot.baseline:
             label, level = plot.baseline
             axes.axhline(level, color="black", linestyle="--", label=printable(label))
+        if plot.marks:
+            label, marks = plot.marks
+            axes.plot(*zip(*marks, strict=True), "k*", markersize=7, label=printable(label))
         if plot.log_x and min(x for points in lines.values() for x, _ in points) > 0:
             axes.set_xscale("log")
         elif plot.log_x:

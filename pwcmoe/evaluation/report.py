@@ -45,6 +45,8 @@ class Plot:
     lines: Sequence[str] = ()
     log_x: bool = False
     baseline: tuple[str, float] | None = None
+    marks: tuple[str, Sequence[tuple[float, float]]] | None = None
+    """Points from elsewhere, with their name."""
 
 
 @dataclass(frozen=True)

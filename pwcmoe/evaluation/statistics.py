@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.stats import beta, binomtest
+from scipy.stats import t as student
 
 Z = 1.96
 _TAIL = 0.025
@@ -88,6 +89,13 @@ def macro_f1(truth: Sequence[str], predicted: Sequence[str]) -> Score:
     right, wrong = size * value, size * (1 - value)
     low = beta.ppf(_TAIL, right, wrong + 1) if right else 0.0
     return _percent(value, low, beta.isf(_TAIL, right + 1, wrong) if wrong else 1.0)
+
+
+def over_seeds(values: Sequence[float], most: float = 100) -> Score:
+    """The mean of several runs' figures, with Student's interval for it."""
+    centre, count = float(np.mean(values)), len(values)
+    reach = float(student.isf(_TAIL, count - 1) * np.std(values, ddof=1)) / math.sqrt(count)
+    return Score(centre, max(centre - reach, 0), min(centre + reach, most))
 
 
 def entropy_bits(counts: ArrayLike) -> float:

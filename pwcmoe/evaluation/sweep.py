@@ -53,6 +53,7 @@ def sweep(
     seed: int = 0,
     workers: int | None = 1,
     cluster: str | None = None,
+    run_parts: bool = False,
 ) -> Report:
     """`over` names axes, or maps each to its values. Finished work is kept under `out`."""
     axes = dict(over) if isinstance(over, Mapping) else dict.fromkeys(over)
@@ -74,7 +75,7 @@ def sweep(
 
         source = training or data or bundles[0].manifest.data.name
         tables["lambda"] = sweep_balance(
-            source, axes["lambda"], bundles[0], form, policy, out, seed
+            source, axes["lambda"], bundles[0], form, policy, out, seed, run_parts
         )
         plots.append(Plot(table="lambda", x="lambda_lb", y="station_entropy_bits", log_x=True))
     if link_axes := [axis for axis in axes if axis != "lambda"]:

@@ -29,7 +29,7 @@ class Task(Protocol):
         """Everything that decides the result, as JSON."""
 
     def __call__(self) -> Any:
-        """The result, as JSON."""
+        """The result, as JSON. None is never kept."""
 
 
 class Workers:
@@ -58,7 +58,7 @@ class Workers:
         pending = {i: task for i, task in enumerate(tasks) if i not in results}
         for i, result in track(self._finished(pending), printable(description), len(pending)):
             results[i] = json.loads(json.dumps(result))
-            if path := paths[i]:
+            if (path := paths[i]) and result is not None:
                 _store(path, results[i])
         return [results[i] for i in range(len(tasks))]
 

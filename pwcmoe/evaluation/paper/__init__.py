@@ -1,0 +1,1 @@
+"""`reproduce`: the results of PWC-MoE, by our own model of it."""
