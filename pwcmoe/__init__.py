@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from pwcmoe.errors import StationRefusedError as StationRefusedError
     from pwcmoe.evaluation.accuracy import evaluate as evaluate
     from pwcmoe.evaluation.audit.run import audit as audit
+    from pwcmoe.evaluation.paper.report import reproduce as reproduce
     from pwcmoe.evaluation.report import Report as Report
     from pwcmoe.evaluation.simulate import simulate as simulate
     from pwcmoe.evaluation.sweep import sweep as sweep
@@ -53,6 +54,8 @@ if TYPE_CHECKING:
     from pwcmoe.privacy.masked import Masked as Masked
     from pwcmoe.privacy.policy import Policy as Policy
     from pwcmoe.privacy.view import PublicView as PublicView
+    from pwcmoe.speech.transcriber import Transcriber as Transcriber
+    from pwcmoe.suggest.suggester import Suggester as Suggester
     from pwcmoe.wire.security import Security as Security
 
 _MODULES = {
@@ -76,6 +79,7 @@ _MODULES = {
     "errors": "BundleError DetectorError PwcmoeError QueryError StationRefusedError",
     "evaluation.accuracy": "evaluate",
     "evaluation.audit.run": "audit",
+    "evaluation.paper.report": "reproduce",
     "evaluation.report": "Report",
     "evaluation.simulate": "simulate",
     "evaluation.sweep": "sweep",
@@ -85,6 +89,8 @@ _MODULES = {
     "privacy.masked": "Masked",
     "privacy.policy": "Policy",
     "privacy.view": "PublicView",
+    "speech.transcriber": "Transcriber",
+    "suggest.suggester": "Suggester",
     "wire.security": "Security",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

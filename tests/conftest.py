@@ -127,6 +127,11 @@ def language_model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def speech_model(tmp_path_factory):
+    return toy.write_speech_model(tmp_path_factory.mktemp("speech-model"))
+
+
+@pytest.fixture(scope="session")
 def pki(tmp_path_factory):
     """The certificate and key files of an authority, two ends that it signed, and a stranger."""
     folder, now, keys = tmp_path_factory.mktemp("pki"), datetime.datetime.now(datetime.UTC), {}

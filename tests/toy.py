@@ -183,3 +183,62 @@ def write_rasa(path):
     items = [{"intent": label, "examples": f"- {text}"} for text, label in made]
     path.write_text(json.dumps({"version": "3.1", "nlu": items}))
     return path
+
+
+def write_speech_model(folder, family="whisper"):
+    """An untrained model with a tokenizer for the toy rows."""
+    import torch
+    import transformers as t
+    from tokenizers import ByteLevelBPETokenizer
+
+    bpe = ByteLevelBPETokenizer()
+    bpe.train_from_iterator(public_sentences(), 500, 2, False, ["</s>", "<s>", "<pad>"])
+    tokenizer = t.PreTrainedTokenizerFast(
+        tokenizer_object=bpe._tokenizer, eos_token="</s>", bos_token="<s>"
+    )
+    ids = {"vocab_size": len(tokenizer), "eos_token_id": 0, "pad_token_id": 2, "bos_token_id": 1}
+    ids |= {"decoder_start_token_id": 1}
+    torch.manual_seed(0)
+    if family == "whisper":
+        sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 32}
+        sizes = {f"{side}_{k}": v for side in ("encoder", "decoder") for k, v in sizes.items()}
+        config = t.WhisperConfig(
+            **ids, **sizes, d_model=32, init_std=0.2, begin_suppress_tokens=None
+        )
+        model = t.WhisperForConditionalGeneration(config)
+        processor = t.WhisperProcessor(t.WhisperFeatureExtractor(), tokenizer)
+    else:
+        sizes = {"num_hidden_layers": 1, "num_attention_heads": 2}
+        sizes = {f"{side}_{k}": v for side in ("encoder", "decoder") for k, v in sizes.items()}
+        config = t.MoonshineConfig(
+            **ids, **sizes, hidden_size=32, intermediate_size=32, initializer_range=0.2
+        )
+        model = t.MoonshineForConditionalGeneration(config)
+        extractor = t.Wav2Vec2FeatureExtractor(return_attention_mask=True)
+        processor = t.Wav2Vec2Processor(extractor, tokenizer)
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return folder
+
+
+def beeps(hz, seconds=0.8, rate=16_000):
+    """A tone that comes and goes, as a voice does."""
+    import numpy as np
+
+    time = np.arange(int(seconds * rate)) / rate
+    return 0.4 * np.sin(2 * np.pi * hz * time) * np.sin(2 * np.pi * 2 * time).clip(0) ** 2
+
+
+SOUNDS = {300: "i lost my card", 3000: "what is my balance"}
+
+
+def write_clips(folder, speakers=4):
+    """Each speaker has a clip of each of the `SOUNDS`."""
+    import soundfile
+
+    (folder / "audio").mkdir()
+    for hz in SOUNDS:
+        soundfile.write(folder / f"audio/{hz}.wav", beeps(hz), 16_000)
+    lines = [f"audio/{hz}.wav,{text},0{n}" for n in range(speakers) for hz, text in SOUNDS.items()]
+    (folder / "clips.csv").write_text("\n".join(["audio,text,speaker", *lines]))
+    return folder / "clips.csv"

@@ -28,6 +28,13 @@ Input = Annotated[
         "text; - reads stdin.",
     ),
 ]
+Audio = Annotated[
+    Path | None, Option(help="A spoken query in WAV, FLAC, Ogg or MP3, of up to 30 seconds.")
+]
+SpeechModel = Annotated[
+    str | None,
+    Option(help="What transcribes --audio: a Hugging Face model, or one from --task speech."),
+]
 Model = Annotated[
     Path | None,
     Option(help="A bundle's folder; by default the built-in one.", envvar="PWCMOE_MODEL"),

@@ -10,6 +10,7 @@ from pwcmoe.cli import flags, output
 from pwcmoe.display import printable
 
 if TYPE_CHECKING:
+    from pwcmoe.bundle.device_model import DeviceModel
     from pwcmoe.bundle.manifest import Manifest
     from pwcmoe.bundle.store import Bundle
 
@@ -25,13 +26,14 @@ def inspect(
     as_json: flags.Json = False,
 ) -> None:
     """Check a bundle, and list its settings, its labels and the words that it may send."""
-    import textwrap
-
+    from pwcmoe.bundle.device_model import DeviceModel, is_device_model
     from pwcmoe.bundle.store import Bundle
     from pwcmoe.privacy.languages import load_language
     from pwcmoe.privacy.word_list import LISTED
 
-    bundle = Bundle(folder or model)
+    if (path := folder or model) is not None and is_device_model(path):
+        return _inspect_device_model(DeviceModel(path), as_json)
+    bundle = Bundle(path)
     manifest, words, sizes = bundle.manifest, bundle.codebook.words[1:], bundle.verify()
     policy = bundle.edge.policy if "edge" in sizes else None
     slots = sorted({slot.name for slot in bundle.edge.slots}) if "edge" in sizes else []
@@ -71,6 +73,27 @@ def inspect(
         "Slots": ", ".join(slots) or "none were learned, so they are the mask's typed spans",
         f"Codebook ({len(words):,} words)": shown,
     }
+    _print_facts(facts)
+
+
+def _inspect_device_model(model: "DeviceModel", as_json: bool) -> None:
+    manifest = model.manifest
+    size = sum(len(model.read(name)) for name in manifest.checksums)
+    if as_json:
+        more = {"bytes": {"edge": size}, "privacy": guarantee(manifest)}
+        return output.print_json(manifest.model_dump(mode="json") | more)
+    facts = {
+        "Model": f"{model.path}, format {manifest.format_version}, {size / 1e6:.1f} MB",
+        "Fingerprint": manifest.fingerprint,
+        "Trained": f"for the task {model.stored.kind}, in {model.stored.language}",
+        "Privacy guarantee": guarantee(manifest),
+    }
+    _print_facts(facts)
+
+
+def _print_facts(facts: dict[str, str]) -> None:
+    import textwrap
+
     for name, value in facts.items():
         line = printable(f"{name}: {value}")
         print(textwrap.fill(line, 100, subsequent_indent="  ", break_on_hyphens=False))

@@ -20,8 +20,9 @@ from pwcmoe.display import printable
 _REPEAT_S = 1
 
 _COMMANDS: tuple[Callable[..., None], ...] = (
-    *(demo.demo, query.classify, query.reply, query.mask, serve.ui, serve.serve, train.train),
-    *(studies.evaluate, studies.audit, studies.sweep, studies.simulate),
+    *(demo.demo, query.classify, query.reply, query.mask, query.suggest),
+    *(serve.ui, serve.serve, train.train),
+    *(studies.evaluate, studies.audit, studies.sweep, studies.reproduce, studies.simulate),
     *(inspect.inspect, inspect.export, train.join, train.train_ner),
 )
 

@@ -1,4 +1,4 @@
-"""`classify`, `reply` and `mask`: one query, or each row of a file."""
+"""`classify`, `reply`, `mask` and `suggest`: one query, or each row of a file."""
 
 import os
 import sys
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 import pwcmoe
 from pwcmoe.cli import flags, output
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 def classify(
     text: flags.Text = None,
     file: flags.Input = None,
+    audio: flags.Audio = None,
+    speech_model: flags.SpeechModel = None,
     model: flags.Model = None,
     policy: flags.PolicyFile = None,
     replace_policy: flags.ReplacePolicy = False,
@@ -52,6 +54,7 @@ def classify(
     from pwcmoe import Classifier, LinkProfile, Options, PwcmoeError
     from pwcmoe.edge.selection import load_selector
 
+    text, heard = _hear(text, file, audio, speech_model, model)
     rows = _rows(text, file, flags.file_format(text_column, None, encoding))
     if live and snr_db is not None:
         raise PwcmoeError("a --live link measures its own SNR; leave out --snr-db")
@@ -80,7 +83,7 @@ def classify(
     def answer(query: str) -> None:
         result = classifier.classify(query, options)
         if as_json:
-            output.print_json(result.to_json())
+            output.print_json(result.to_json() | heard)
         else:
             lines = output.summary(result), output.marked(query, result), *output.slots(result)
             print(*lines, sep="\n  ", flush=True)
@@ -95,6 +98,8 @@ def classify(
 def reply(
     text: flags.Text = None,
     file: flags.Input = None,
+    audio: flags.Audio = None,
+    speech_model: flags.SpeechModel = None,
     model: flags.Model = None,
     policy: flags.PolicyFile = None,
     replace_policy: flags.ReplacePolicy = False,
@@ -139,6 +144,7 @@ def reply(
     from pwcmoe import LinkProfile, Options, Replier
     from pwcmoe.edge.selection import load_selector
 
+    text, heard = _hear(text, file, audio, speech_model, model)
     rows = _rows(text, file, flags.file_format(text_column, None, encoding))
     options = Options(
         max_tokens=max_tokens,
@@ -166,7 +172,7 @@ def reply(
     def answer(query: str) -> None:
         turns = chat if conversation else replier.conversation()
         if as_json:
-            output.print_json(turns.say(query, options).to_json())
+            output.print_json(turns.say(query, options).to_json() | heard)
             return
         result = turns.say(query, options, output.print_piece)
         print(f"{output.remarks(result)}\n  {output.marked(query, result)}", flush=True)
@@ -181,6 +187,8 @@ def reply(
 def mask(
     text: flags.Text = None,
     file: flags.Input = None,
+    audio: flags.Audio = None,
+    speech_model: flags.SpeechModel = None,
     model: flags.Model = None,
     policy: flags.PolicyFile = None,
     replace_policy: flags.ReplacePolicy = False,
@@ -193,6 +201,7 @@ def mask(
     from pwcmoe.bundle.store import Bundle
     from pwcmoe.edge.masking import device_mask
 
+    text, heard = _hear(text, file, audio, speech_model, model)
     rows = _rows(text, file, flags.file_format(text_column, None, encoding))
     masker = device_mask(
         Bundle(model), flags.policy(policy, replace_policy), detectors_only=detectors_only
@@ -205,7 +214,7 @@ def mask(
                 {"start": span.start, "end": span.end, "type": span.type, "reason": span.reason}
                 for span in masked.spans
             ]
-            output.print_json({"spans": spans, "redacted": masked.redacted})
+            output.print_json({"spans": spans, "redacted": masked.redacted} | heard)
             return
         print(printable(masked.redacted))
         for span in masked.spans:
@@ -213,6 +222,45 @@ def mask(
         sys.stdout.flush()
 
     _each(rows, file, as_json, show)
+
+
+def suggest(
+    model: Annotated[Path, Option(help="A folder from `train --task suggest`.")],
+    text: Annotated[str | None, Argument(help="What has been typed so far.")] = None,
+    file: flags.Input = None,
+    as_json: flags.Json = False,
+    text_column: flags.TextColumn = None,
+    encoding: flags.Encoding = None,
+) -> None:
+    """Give three next words after a space, and otherwise three completions of the last word."""
+    rows = _rows(text, file, flags.file_format(text_column, None, encoding))
+    suggester = pwcmoe.Suggester(model)
+
+    def show(typed: str) -> None:
+        words = suggester.suggest(typed)
+        if as_json:
+            output.print_json({"words": words})
+        else:
+            print(printable(" ".join(words)), flush=True)
+
+    _each(rows, file, as_json, show)
+
+
+def _hear(
+    text: str | None, file: Path | None, audio: Path | None, name: str | None, model: Path | None
+) -> tuple[str | None, dict[str, str]]:
+    """The query, and what its JSON gains. It is written before any link is measured, so that how
+    long a secret takes to say cannot choose the budget."""
+    if audio is None:
+        if name is not None:
+            raise pwcmoe.PwcmoeError("--speech-model needs --audio")
+        return text, {}
+    if text is not None or file is not None:
+        raise pwcmoe.PwcmoeError("give one query, --input FILE or --audio FILE")
+    from pwcmoe.bundle.store import Bundle
+
+    transcriber = pwcmoe.Transcriber(name, language=Bundle(model).contract.language)
+    return (text := transcriber.transcribe(audio)), {"transcript": text}
 
 
 def _remote(

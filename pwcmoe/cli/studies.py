@@ -1,4 +1,4 @@
-"""`evaluate`, `audit`, `sweep` and `simulate`: measure a model, and report."""
+"""`evaluate`, `audit`, `sweep`, `reproduce` and `simulate`: measure a model, and report."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -128,6 +128,9 @@ def sweep(
     seed: flags.Seed = 0,
     workers: _Workers = None,
     cluster: _Cluster = None,
+    run_parts: Annotated[
+        bool, Option("--run-parts", help="Let lambda run the plug-ins that trained the model.")
+    ] = False,
     as_json: flags.Json = False,
     out: Annotated[Path, Option(help="The report's folder. A run resumes from it.")] = Path(
         "out/sweep"
@@ -163,8 +166,25 @@ def sweep(
         seed=seed,
         workers=workers,
         cluster=cluster,
+        run_parts=run_parts,
     )
     output.print_report(report, as_json, out)
+
+
+def reproduce(
+    out: Annotated[
+        Path, Option(help="The folder for the report and its models. A run resumes from it.")
+    ] = Path("out/paper"),
+    quick: Annotated[bool, Option("--quick", help="Fewer rows, for a first look.")] = False,
+    workers: _Workers = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Train the paper's model on three seeds, and draw its results beside the published ones."""
+    import pwcmoe
+    from pwcmoe.evaluation.paper.report import REPORT_FILES
+
+    _check_out(out, REPORT_FILES)
+    output.print_report(pwcmoe.reproduce(out, quick=quick, workers=workers), as_json, out)
 
 
 def simulate(

@@ -15,6 +15,10 @@ def _private(text: str, *names: str) -> Any:
     return Option(*names, help=text, rich_help_panel="Protecting the training data")
 
 
+def _research(text: str) -> Any:
+    return Option(help=text, rich_help_panel="Changing the model")
+
+
 def _flower(text: str, *names: str) -> Any:
     return Option(*names, help=text, rich_help_panel="Real devices, over Flower")
 
@@ -23,12 +27,13 @@ def train(
     data: Annotated[
         str,
         Argument(
-            help="banking77, clinc150, or a file of labelled queries. "
+            help="banking77, clinc150, or a file of queries, dialogues, clips or messages. "
             "With --listen, a text file with a label on each line."
         ),
     ],
     out: Annotated[
-        Path | None, Option(help="The bundle's folder; models/PRESET by default.")
+        Path | None,
+        Option(help="The folder; models/PRESET by default, or models/speech or models/suggest."),
     ] = None,
     preset: Annotated[str, Option(help="default or paper.")] = "default",
     config: Annotated[Path | None, Option(help="A TOML file of values to change.")] = None,
@@ -44,11 +49,24 @@ def train(
     out_of_scope: Annotated[
         str | None, Option(help="The label of the rows that fit no intent. It is always unsure.")
     ] = None,
-    task: Annotated[str | None, Option(help="classify, the default, or reply.")] = None,
+    task: Annotated[
+        str | None, Option(help="classify, the default, reply, speech or suggest.")
+    ] = None,
     language_model: flags.LanguageModel = None,
+    speech_model: Annotated[
+        str | None, Option(help="The speech model to tune, by name or folder.")
+    ] = None,
     seed: Annotated[int, Option(min=0, help="Seeds all but a guarantee's noise.")] = 0,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    top_k: Annotated[int | None, _research("How many experts a token uses; 1 by default.")] = None,
+    gate: Annotated[str | None, _research("Your own gate, as FILE.py:NAME.")] = None,
+    expert: Annotated[str | None, _research("Your own expert.")] = None,
+    predictor: Annotated[str | None, _research("Your own importance predictor.")] = None,
+    loss: Annotated[str | None, _research("Your own loss, which is added to ours.")] = None,
     epsilon: Annotated[float | None, _private("Train with differential privacy.")] = None,
+    noise_multiplier: Annotated[
+        float | None, _private("For speech and suggest: fix the noise, and report its ε.")
+    ] = None,
     delta: Annotated[float | None, _private("1e-5 by default.")] = None,
     method: Annotated[str | None, _private("heads, the default, adam or role-aware.")] = None,
     federated: Annotated[bool, _private("Each user is a device.", "--federated")] = False,
@@ -71,16 +89,18 @@ def train(
 ) -> None:
     """Train a bundle. Run the same command again to resume an interrupted run."""
     import pwcmoe
+    from pwcmoe.bundle.config import DEVICE_TASKS
     from pwcmoe.settings import read_toml
 
     given = {"epsilon": epsilon, "delta": delta, "method": method, "clipping": clipping}
+    given["noise_multiplier"] = noise_multiplier
     values = {key: value for key, value in given.items() if value is not None}
     values = (
         (read_toml(private) if private else {})
         | values
         | ({"federated": True} if federated else {})
     )
-    if (values or private) and "epsilon" not in values:
+    if (values or private) and not values.keys() & {"epsilon", "noise_multiplier"}:
         raise pwcmoe.PwcmoeError("private training needs --epsilon")
     if (listen is None) != (devices is None):
         raise pwcmoe.PwcmoeError("--listen and --devices go together")
@@ -90,7 +110,7 @@ def train(
         remote = pwcmoe.RemoteDevices(listen, devices, security, allow_plaintext)
     if for_devices is not None and out is None:
         raise pwcmoe.PwcmoeError("--for-devices needs --out, which may be the same folder")
-    out = out or Path("models", preset)
+    out = out or Path("models", task if task in DEVICE_TASKS else preset)
     manifest = pwcmoe.train(
         data,
         out,
@@ -113,9 +133,16 @@ def train(
         station_encoder=station_encoder,
         out_of_scope=out_of_scope,
         language=language,
+        speech_model=speech_model,
+        top_k=top_k,
+        gate=gate,
+        expert=expert,
+        predictor=predictor,
+        loss=loss,
     )
     summary = manifest.verdict or f"Privacy guarantee: {guarantee(manifest)}"
-    print(printable(f"Wrote {out} ({manifest.fingerprint}), revision {manifest.revision}."))
+    revision = f", revision {manifest.revision}" if manifest.revision else ""
+    print(printable(f"Wrote {out} ({manifest.fingerprint}){revision}."))
     print(printable(str(summary)))
 
 

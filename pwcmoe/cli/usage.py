@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, get_args, get_type_hints
 
-_QUERY_COMMANDS = ("classify", "reply", "mask")
+_QUERY_COMMANDS = ("classify", "reply", "mask", "suggest")
 _WITHHELD = "not shown, since it may be a query"
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false"}
 _A_FILE = "a file that exists"
@@ -19,6 +19,7 @@ _NEEDS = {
     "--select": "importance, random or FILE.py:NAME",
     "--link": "a link profile's name or file",
     "--language-model": "a Hugging Face model's name or folder",
+    "--speech-model": "a speech model's name or folder",
     "--text-column": "one of the file's columns",
     "--encoding": "the name of the file's encoding",
     **dict.fromkeys(("--token-file", "--tls-cert", "--tls-key", "--tls-ca"), _A_FILE),
