@@ -31,18 +31,18 @@ BUNDLE, ADAPTER = MODELS / "replies", MODELS / "unmasked.safetensors"
 RELEASED_ROUGE_L = 43.0
 # Model-written.
 REQUESTS = [
-    "Send {amount} from my checking account to {name} please",
-    "Send {amount} to {name} from my savings",
-    "I'd like to transfer {amount} to {name}.",
-    "Can you move {amount} from savings to {name}'s checking account?",
-    "Hi, please pay {name} {amount} out of my checking.",
-    "transfer {amount} to {name}",
-    "I need to send {name} {amount} from my savings account.",
-    "Make a transfer of {amount} from checking to {name}.",
-    "I want to wire {amount} to my friend {name}, from checking.",
-    "Could you send {amount} to {name}'s savings account?",
+    "Please transfer {amount} to {name} from my checking account.",
+    "Send {name} {amount}",
+    "I want to send {amount} to {name}.",
+    "Hello, can you transfer {amount} out of my savings to {name}?",
+    "Move {amount} from my checking into {name}'s savings.",
+    "I need to pay {name} {amount}, use my savings account",
+    "Would you wire {amount} from checking to {name} for me?",
+    "help me transfer {amount} to my sister {name}",
+    "Let's make a transfer to {name} for {amount}.",
+    "From my savings, send {amount} to {name}'s checking account.",
 ]
-PAYMENTS = {"Ottoline": "$250", "Marta Quill": "$1,900", "Kwame": "75 dollars", "Yusuf": "40 bucks"}
+PAYMENTS = {"Ingrid": "$320", "Tomas Reyes": "$2,150", "Priya": "60 dollars", "Dembe": "90 bucks"}
 
 
 def exchanges(path):

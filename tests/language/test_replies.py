@@ -170,7 +170,7 @@ def test_a_reply_bundle_has_no_labels_and_needs_its_own_base_model(
         shutil.copytree(kept, language_model, dirs_exist_ok=True)
 
 
-def test_tuning_also_sees_excerpts_with_their_blanks_numbered_anew(monkeypatch):
+def test_tuning_also_sees_excerpts_and_requests_that_are_said_all_at_once(monkeypatch):
     class Even:
         def importance(self, views):
             return [[1.0] * len(view.indices) for view in views]
@@ -183,10 +183,13 @@ def test_tuning_also_sees_excerpts_with_their_blanks_numbered_anew(monkeypatch):
         Pair("yes", "Raghav has it, from 4321."),
     )
     (turns,) = blank_dialogues([dialogue], Mask(codebook := Bundle().codebook))
-    whole, excerpt = scripts_of(turns, codebook, Even())
+    whole, excerpt, opening = scripts_of(turns, codebook, Even())
     rng = random.Random(0)
     assert whole(rng)[2] == ("make it [3] please", "Send [number 3] to [name 2]?")
-    assert {tuple(reply for _, reply in excerpt(rng)) for _ in range(60)} == {
+    assert opening(rng) == [
+        ("send money to [1] make it [2] please", "Send [number 2] to [name 1]?")
+    ]
+    assert {tuple(reply for _, reply in excerpt(rng)) for _ in range(20)} == {
         ("How much?", "Send [number 2] to [name 1]?"),
         ("Send [number 1] to [?]?", "[?] has it, from [?]."),
     }

@@ -1,8 +1,10 @@
 """Conversations as a station would receive them."""
 
 import random
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import accumulate
 
 from pwcmoe.edge.selection import ByImportance
 from pwcmoe.language.prompt import Exchange, spell
@@ -17,14 +19,12 @@ from pwcmoe.wire.uplink import MAX_TOKENS
 
 _WHOLE_SHARE = 0.6
 _EXCERPT_TURNS = 2
-# The weight of a start whose reply uses that turn's own blanks and no earlier one.
-_SELF_CONTAINED = 8
 _Turn = tuple[PublicView, list[float], str]
 
 
 def scripts_of(dialogue: Sequence[Blanked], codebook: Codebook, ranker: Ranker) -> list[Script]:
     """A conversation longer than a request's history is split, and its blanks numbered anew.
-    Each part also gives an excerpt, so that no turn is learned only at its place in a script."""
+    Each part also gives an excerpt and openings, so that no turn is learned only in its place."""
     scripts, earlier = list[Script](), 0
     for start in range(0, len(dialogue), MAX_HISTORY + 1):
         turns = dialogue[start : start + MAX_HISTORY + 1]
@@ -35,20 +35,35 @@ def scripts_of(dialogue: Sequence[Blanked], codebook: Codebook, ranker: Ranker) 
         scripts.append(partial(_play, known, codebook))
         if len(known) > 1:
             scripts.append(partial(_excerpt, known, codebook))
+        scripts += [partial(_play, [turn], codebook) for turn in _openings(known)]
         earlier += sum(view.indices.count(BLANK) for view in whole)
     return scripts
 
 
 def _excerpt(turns: Sequence[_Turn], codebook: Codebook, rng: random.Random) -> list[Exchange]:
     """A few turns from a random start, as if they opened a conversation."""
-    size, cuts, weights = min(_EXCERPT_TURNS, len(turns) - 1), [], []
-    for start in range(1, len(turns) - size + 1):
-        gone = sum(view.indices.count(BLANK) for view, *_ in turns[:start])
-        kept = turns[start : start + size]
-        cuts.append([(view, shares, without_first(gone, reply)) for view, shares, reply in kept])
-        numbers = [number for _, number in references(turns[start][2]) if number]
-        weights.append(1 if not numbers else _SELF_CONTAINED if min(numbers) > gone else 0.25)
-    return _play(rng.choices(cuts, weights)[0], codebook, rng)
+    size = min(_EXCERPT_TURNS, len(turns) - 1)
+    start = rng.randint(1, len(turns) - size)
+    return _play(_from(start, turns)[:size], codebook, rng)
+
+
+def _openings(turns: Sequence[_Turn]) -> Iterator[_Turn]:
+    """Each turn that gives a value for its reply to repeat, joined to the earlier ones that the
+    reply needs, as if the user had said it all at once."""
+    ends = list(accumulate(view.indices.count(BLANK) for view, *_ in turns))
+    for last, (*_, reply) in enumerate(turns):
+        giving = [bisect_left(ends, number) for _, number in references(reply) if number]
+        if last and last in giving:
+            joined = _from(min(giving), turns[: last + 1])
+            indices = tuple(index for view, *_ in joined for index in view.indices)
+            shares = [share for _, some, _ in joined for share in some]
+            if len(indices) <= MAX_TOKENS:
+                yield PublicView(indices), shares, joined[-1][2]
+
+
+def _from(start: int, turns: Sequence[_Turn]) -> list[_Turn]:
+    gone = sum(view.indices.count(BLANK) for view, *_ in turns[:start])
+    return [(view, shares, without_first(gone, reply)) for view, shares, reply in turns[start:]]
 
 
 def _play(turns: Sequence[_Turn], codebook: Codebook, rng: random.Random) -> list[Exchange]:
