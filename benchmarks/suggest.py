@@ -7,6 +7,7 @@ holds out training users, who are the ones to choose settings on.
 import csv
 import json
 import random
+import re
 import statistics
 import sys
 import time
@@ -19,12 +20,10 @@ from torch import nn
 
 import pwcmoe
 from benchmarks.common import MODELS, check, data_path, print_table, times_ms
-from pwcmoe.bundle.config import load_config, read_presets
+from pwcmoe.bundle.config import load_config
 from pwcmoe.bundle.device_model import GRAPH, WORDS
+from pwcmoe.data.datasets import load_texts
 from pwcmoe.data.personal import load_messages
-from pwcmoe.dp.journal import Journal
-from pwcmoe.dp.population import Central
-from pwcmoe.dp.trainer import Trainer
 from pwcmoe.model.next_word import Decoder, Scores
 from pwcmoe.suggest.vocabulary import CONTEXT, split
 from pwcmoe.training.job import Setup
@@ -33,28 +32,28 @@ from pwcmoe.training.suggest.run import Recipe
 
 TRAINING, TEST = (data_path(f"ubuntu_irc/{name}.csv") for name in ("train", "test"))
 PRIVATE = pwcmoe.PrivateTraining(epsilon=8)
-MESSAGES = 2000
+MESSAGES = 4000
 
 
 class Gru(nn.Module):
-    """With as many weights as the decoder, and made of plain matrices so that it clips the same."""
+    """With about as many weights as the decoder, 0.3 million. A row is one message."""
 
     def __init__(self, width, hidden=254):
         super().__init__()
-        self.given, self.kept = (
-            nn.Linear(width, 3 * hidden, False),
-            nn.Linear(hidden, 3 * hidden, False),
-        )
-        self.out = nn.Linear(hidden, width, False)
+        self.cells, self.out = nn.GRU(width, hidden, batch_first=True), nn.Linear(hidden, width)
 
-    def forward(self, x, starts):
-        state, states = x.new_zeros(len(x), 1, self.kept.in_features, requires_grad=True), []
-        for given, start in zip(self.given(x).split(1, 1), starts.split(1, 1), strict=True):
-            state = state * ~start[..., None]
-            (r, z, n), (hr, hz, hn) = given.chunk(3, 2), self.kept(state).chunk(3, 2)
-            state = torch.lerp((n + (r + hr).sigmoid() * hn).tanh(), state, (z + hz).sigmoid())
-            states.append(state)
-        return x + self.out(torch.cat(states, 1))
+    def forward(self, x, _):
+        return x + self.out(self.cells(x)[0])
+
+
+def public_text():
+    """CLINC150's training queries and the sentences of WikiText-2's validation text."""
+    prose = data_path("wikitext2/valid.txt").read_text("utf-8").replace(" @-@ ", " ")
+    # A word with a digit stays out of the vocabulary, as these must.
+    sentences = re.split(r"(?<=[.?!])\s", prose.replace("<unk>", "0"))
+    lines = load_texts("clinc150") + [" ".join(s.split()) for s in sentences if "=" not in s]
+    (path := MODELS / "suggest-public.txt").write_text("\n".join(lines), "utf-8")
+    return path
 
 
 def users(path):
@@ -110,7 +109,9 @@ def trigram(table, messages):
 
 def through_the_command(private, folder, table, messages):
     started = time.time()
-    guarantee = pwcmoe.train(table, folder, task="suggest", private=private).guarantee
+    guarantee = pwcmoe.train(
+        table, folder, task="suggest", private=private, public=public_text()
+    ).guarantee
     row = {"training s": time.time() - started, "ε": guarantee.epsilon if guarantee else "none"}
     suggester = pwcmoe.Suggester(folder)
     row["MB"] = sum((folder / name).stat().st_size for name in (GRAPH, WORDS)) / 1e6
@@ -120,20 +121,12 @@ def through_the_command(private, folder, table, messages):
 
 def in_torch(body, table, messages, *, tuned):
     config = load_config(task="suggest")
-    started, recipe = time.time(), Recipe(Setup(config=config), body)
-    Loop(recipe.network, None, "", 0, config.min_steps).run(recipe.pretraining)
-    row = {"ε": 0.0}
+    started, recipe = time.time(), Recipe(Setup(config=config, public=public_text()), body)
+    (loop := Loop(recipe.network, None, "", 0, config.min_steps)).run(recipe.pretraining)
     if tuned:
-        settings = PRIVATE.over(read_presets()["private"]["suggest"])
-        task, units = recipe.private(users(table), settings)
-        (trainer := Trainer(task, Central(units), settings, Journal())).run()
-        task.export(trainer.weights)
-        row["ε"] = trainer.guarantee("user", ()).epsilon
-    row["training s"], scores, vocabulary = (
-        time.time() - started,
-        Scores(recipe.network),
-        recipe.vocabulary,
-    )
+        recipe.tune(loop, [text for own in users(table) for text in own])
+    row = {"training s": time.time() - started, "ε": "none" if tuned else 0}
+    scores, vocabulary = Scores(recipe.network), recipe.vocabulary
     vectors = {}
     for tokens in map(vocabulary.encode, messages):
         starts = range(max(len(tokens) - CONTEXT, 0) + 1)
@@ -156,7 +149,7 @@ def measure(table, test, prefix, name):
         run = {
             "public": partial(in_torch, Decoder, tuned=False),
             "private": partial(through_the_command, PRIVATE, folder),
-            "private-gru": partial(in_torch, Gru, tuned=True),
+            "gru": partial(in_torch, Gru, tuned=True),
             "no-privacy": partial(through_the_command, None, folder),
             "trigram": trigram,
         }[name]
@@ -170,7 +163,7 @@ if __name__ == "__main__":
         run, names = partial(measure, *held_out(), "suggest-validation"), names[1:]
     else:
         run = partial(measure, TRAINING, users(TEST), "suggest")
-    every = ("public", "private", "private-gru", "no-privacy", "trigram")
+    every = ("public", "private", "no-privacy", "gru", "trigram")
     rows = {name: run(name) for name in names or every}
     print_table(list(rows.values()))
     if ours := rows.get("private"):

@@ -59,9 +59,9 @@ def _squared_norms(outer: Outer, units: Tensor) -> Tensor:
         left, right = outer.left[rows], outer.right[rows]
         if size == 1:
             norms[same] = (left.norm(dim=(1, 2)) * right.norm(dim=(1, 2))).double().square()
-        elif size**2 < left.shape[2] * right.shape[2]:
+        elif 2 * size * (left.shape[2] + right.shape[2]) < left.shape[2] * right.shape[2]:
             left, right = left.double(), right.double()
             norms[same] = ((left @ left.mT) * (right @ right.mT)).sum((1, 2)).abs()
         else:
-            norms[same] = (left.mT @ right).double().square().sum((1, 2))
+            norms[same] = (left.mT @ right).norm(dim=(1, 2)).double().square()
     return norms

@@ -1,6 +1,5 @@
 """The model of the next word under user-level privacy: one noisy count of words, then gradients."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -21,7 +20,7 @@ from pwcmoe.training.suggest.messages import Row, padded, with_counts, word_coun
 SHARES = "shares"
 # Noise alone takes about one word in 30,000 past this many of its standard deviations.
 _THRESHOLD = 4
-_USERS_AT_ONCE = 48
+_USERS_AT_ONCE = 16
 
 
 def _matrices(network: NextWord) -> dict[str, nn.Linear]:
@@ -88,21 +87,15 @@ class Typists(Users[Row]):
         return self._network.loss(tokens, self._known[1])
 
     def _outers(self, users: Sequence[Sequence[Row]]) -> dict[str, Outer]:
-        """Each side is [user, token, width]."""
-        calls = defaultdict[str, list[tuple[Tensor, Tensor]]](list)
+        """Each side is [user, token, width]. The network uses each matrix once."""
+        inputs, outputs = Layers(), Layers()
 
         def keep(name: str, _: nn.Module, given: tuple[Tensor], output: Tensor) -> None:
-            calls[name].append((given[0].detach(), output))
+            inputs[name], outputs[name] = given[0].detach(), output
 
         with ExitStack() as hooks:
             for name, matrix in _matrices(self._network).items():
                 hooks.enter_context(matrix.register_forward_hook(partial(keep, name)))
             loss = self._loss_of(users)
-        outputs = [output for each in calls.values() for _, output in each]
-        lefts = iter(torch.autograd.grad(loss, outputs))
-        return {
-            name: Outer(
-                torch.cat([next(lefts) for _ in each], 1), torch.cat([x for x, _ in each], 1)
-            )
-            for name, each in calls.items()
-        }
+        lefts = torch.autograd.grad(loss, list(outputs.values()))
+        return {name: Outer(left, inputs[name]) for name, left in zip(outputs, lefts, strict=True)}

@@ -24,7 +24,6 @@ from pwcmoe.training.suggest.messages import ordinary_stage, rows_of, with_count
 from pwcmoe.training.suggest.private import Suggesting, Typists
 from pwcmoe.training.suggest.public import public_vocabulary, word_vectors
 
-_PUBLIC_EPOCHS = 2
 _CREDIT = "Its words are from wordfreq, by Robyn Speer, under CC BY-SA 4.0."
 
 
@@ -43,7 +42,7 @@ class Recipe:
         torch.manual_seed(setup.seed)
         self.network = NextWord(table, shares, body(config.width), config.width).to(setup.device)
         self.pretraining = ordinary_stage(
-            "public model", self.network, rows, _PUBLIC_EPOCHS, config.learning_rate
+            "public model", self.network, rows, 1, config.learning_rate
         )
 
     def tune(self, loop: Loop, messages: Sequence[str]) -> None:
