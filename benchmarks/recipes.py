@@ -28,7 +28,6 @@ RECIPES = {
     "quick": ("banking77", ["--quick"], ""),
     "3000-rows": (SAMPLE, [], ""),
     "clinc150": ("clinc150", [], ""),
-    **{f"paper-{n}": ("banking77", ["--preset", "paper", "--seed", str(n)], "") for n in range(3)},
 }
 BUDGETS = {
     "none": Options(max_tokens=0),

@@ -47,7 +47,7 @@ class Decoder(nn.Module):
         x = x + self.positions((visible.long().sum(2) - 1).clamp(max=CONTEXT - 1))
         for block in self.blocks:
             x = block(x, visible[:, None])
-        return x
+        return x  # type: ignore[no-any-return]
 
 
 class Classes(NamedTuple):

@@ -33,7 +33,7 @@ def by_tokens(series: Series) -> Table:
         for (model, selector), seeds in series.items()
         for n in TOKENS
     ]
-    return Table("Accuracy in % against tokens", rows, SEEDS_NOTE)
+    return Table("Accuracy in % against tokens", rows, SEEDS_NOTE, printed=False)
 
 
 def by_distance(series: Series, link: LinkProfile) -> tuple[Table, Table]:
@@ -61,8 +61,8 @@ def by_distance(series: Series, link: LinkProfile) -> tuple[Table, Table]:
         "the accuracy at that distance. It falls where the link itself is the limit."
     )
     return (
-        Table("Accuracy in % against distance", reached, how),
-        Table("Tokens needed against distance", needed, meaning),
+        Table("Accuracy in % against distance", reached, how, printed=False),
+        Table("Tokens needed against distance", needed, meaning, printed=False),
     )
 
 

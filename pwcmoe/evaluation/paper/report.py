@@ -110,7 +110,7 @@ def carry_out(plan: Plan, out: Path, workers: int | None) -> Report:
         f"This trained the paper preset on {len(training):,} rows with {len(seeds)} seeds, and "
         f"asked it {len(plan.test):,} test queries. It gets {figure(whole['paper'])}% with all "
         f"tokens and {figure(five['paper'])}% with 5, where the paper has {whole['published']:g}% "
-        f"and {five['published']:g}%. The default preset, as it ships, gets "
+        f"and {five['published']:g}%. The built-in bundle, which learned every row, gets "
         f"{figure(whole['default'])}% and {figure(five['default'])}%, and TF-IDF on the device "
         f"{figure(baseline[1])}%. Our embeddings, mask and schedule may differ from the authors'."
     )
