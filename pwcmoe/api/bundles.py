@@ -191,7 +191,7 @@ def _check_bundle_task(
     if config.out_of_scope is not None and config.task == "reply":
         raise PwcmoeError("--out-of-scope names a label, and --task reply has none")
     if private is not None and (config.worlds or config.task == "reply"):
-        raise PwcmoeError("--epsilon does not go with --task reply or --worlds")
+        raise PwcmoeError("--epsilon is for classify, speech and suggest, without --worlds")
     if devices is not None and not (private and private.federated):
         raise PwcmoeError("--listen needs --epsilon and --federated")
 

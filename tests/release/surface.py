@@ -129,7 +129,10 @@ def keys(value):
 
 
 def lost(then, now, path=""):
-    """Where `now` lacks or changes something of `then`. Whatever it adds is no loss."""
+    """Where `now` lacks or changes something of `then`. Whatever it adds is no loss, and nor is a
+    default for what had none."""
+    if then == "(required)":
+        return []
     if not (isinstance(then, dict) and isinstance(now, dict)):
         return [] if then == now else [f"{path} was {then!r}, and is {now!r}"]
     gone = [f"{path}/{key} is gone" for key in then if key not in now]
