@@ -1,4 +1,4 @@
-"""An extra loss of your own: the router z-loss (Zoph et al. 2022) keeps a gate's logits small.
+"""An extra loss of your own: the router z-loss keeps a gate's logits small.
 
 pwcmoe train banking77 --preset paper --loss examples/loss.py:z_loss
 """

@@ -143,7 +143,7 @@ class SpeechModel:
     def _in_a_short_window(self, clips: Sequence[Samples]) -> Any:
         """Whisper pads each clip to 30 seconds, and most of its work is on that padding. Without
         it, Whisper repeats itself. So one frame stands for each stretch of padding, and attention
-        counts it that many times, as in token merging (Bolya et al. 2023)."""
+        counts it that many times."""
         encoder, longest = self.network.get_encoder(), max(map(len, clips))
         length = min(longest + int(_MARGIN_S * self.rate_hz), self._extractor.n_samples)
         features = self._extractor(
