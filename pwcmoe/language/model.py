@@ -1,6 +1,5 @@
 """A Hugging Face language model, causal or encoder-decoder, with any LoRA adapters."""
 
-import hashlib
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -17,6 +16,7 @@ from torch import Tensor, nn
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.language.options import CHAT_TOKENS
 from pwcmoe.language.prompt import Message, line
+from pwcmoe.pretrained import loading, weights_digest
 
 BASE = "__base__"
 """The name, in peft, of the model with no adapter."""
@@ -29,9 +29,7 @@ class LanguageModel:
     one. Otherwise a conversation is plain lines, and so a reply is one line."""
 
     def __init__(self, name: str, device: torch.device, *, chat: bool = True) -> None:
-        transformers.utils.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-        transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-        try:
+        with loading("language model", name):
             config = transformers.AutoConfig.from_pretrained(name)
             self.seq2seq: bool = config.is_encoder_decoder
             kind: Any = transformers.AutoModelForCausalLM
@@ -39,9 +37,6 @@ class LanguageModel:
                 kind = transformers.AutoModelForSeq2SeqLM
             self.network: Any = kind.from_pretrained(name, dtype=torch.float32).to(device).eval()
             self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name)
-        except (OSError, ValueError) as error:
-            cause = str(error).partition("\n")[0]
-            raise PwcmoeError(f"cannot load the language model '{name}': {cause}") from None
         if not self.seq2seq and type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING:
             raise PwcmoeError(f"'{name}' is an encoder, which cannot write a reply")
         self.name, self.device = name, device
@@ -57,9 +52,7 @@ class LanguageModel:
         self.network.generation_config = transformers.GenerationConfig(  # type: ignore[no-untyped-call]
             decoder_start_token_id=own.decoder_start_token_id
         )
-        sample = [p.detach().flatten()[:256].cpu() for p in self.network.parameters()]
-        self.digest = hashlib.sha256(torch.cat(sample).numpy().tobytes()).hexdigest()
-        """Tells this model from another, or from a later one of the same name."""
+        self.digest = weights_digest(self.network)
 
     def add_adapter(self, name: str, rank: int) -> None:
         config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pwcmoe.errors import DetectorError
+from pwcmoe.pretrained import quieten_transformers
 from pwcmoe.privacy.detector import Case, Finding
 from pwcmoe.privacy.stored import SPACY_FILES, TAGGER_FILE, ner_files
 from pwcmoe.privacy.tagger import Tagger
@@ -70,8 +71,7 @@ class TransformersNer:
     def __init__(self, name: str) -> None:
         import transformers
 
-        transformers.utils.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-        transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        quieten_transformers()
         model, tokenizer = _load_from_disk(name)
         window = min(tokenizer.model_max_length, model.config.max_position_embeddings - 2)
         tokenizer.model_max_length = window

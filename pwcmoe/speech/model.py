@@ -1,6 +1,5 @@
 """A Hugging Face speech-to-text encoder-decoder, with or without LoRA adapters."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers.modeling_outputs import BaseModelOutput
 
 from pwcmoe.errors import PwcmoeError
+from pwcmoe.pretrained import loading, weights_digest
 from pwcmoe.speech.audio import Samples
 
 _UNSCORED = -100
@@ -27,24 +27,18 @@ class SpeechModel:
     """Not safe to call from two threads at once."""
 
     def __init__(self, name: str, language: str, device: torch.device) -> None:
-        transformers.utils.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-        transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-        try:
+        with loading("speech model", name):
             kind: Any = transformers.AutoModelForSpeechSeq2Seq
             self.network: Any = kind.from_pretrained(name, dtype=torch.float32).to(device).eval()
             processor: Any = transformers.AutoProcessor
             loaded = processor.from_pretrained(name)
-        except (OSError, ValueError, ImportError) as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise PwcmoeError(f"cannot load the speech model '{name}': {cause}") from None
         config, own = self.network.config, self.network.generation_config
         if not config.is_encoder_decoder:
             raise PwcmoeError(f"'{name}' is not an encoder-decoder")
         self._extractor, self._tokenizer = loaded.feature_extractor, loaded.tokenizer
         self.rate_hz: int = self._extractor.sampling_rate
         self.device, self._whisper, self._short = device, config.model_type == "whisper", False
-        sample = [p.detach().flatten()[:256].cpu() for p in self.network.parameters()]
-        self.digest = hashlib.sha256(torch.cat(sample).numpy().tobytes()).hexdigest()
+        self.digest = weights_digest(self.network)
         self._end = int(torch.tensor(own.eos_token_id).flatten()[0])
         self._opening, self._no_speech = [own.decoder_start_token_id], None
         if getattr(own, "is_multilingual", False):

@@ -13,6 +13,7 @@ from pwcmoe.bundle.embeddings import StaticEmbeddings
 from pwcmoe.bundle.layout import Pieces
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.model.sides import Encoder
+from pwcmoe.pretrained import loading
 from pwcmoe.privacy.codebook import Codebook
 from pwcmoe.privacy.languages import load_language
 from pwcmoe.progress import log
@@ -25,15 +26,10 @@ _MAX_PIECES = 512
 
 class Backbone:
     def __init__(self, name: str) -> None:
-        transformers.utils.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-        transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-        try:
+        with loading("encoder", name):
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(name)
             self._model = transformers.AutoModel.from_pretrained(name, dtype=torch.float32)
             tokenizer = Tokenizer.from_str(self._tokenizer.backend_tokenizer.to_str())
-        except (OSError, ValueError, AttributeError) as error:
-            cause = str(error).partition("\n")[0]
-            raise PwcmoeError(f"cannot load the encoder '{name}': {cause}") from None
         if self._model.config.is_encoder_decoder:
             raise PwcmoeError(f"'{name}' is an encoder-decoder, not an encoder")
         tokenizer.no_padding()

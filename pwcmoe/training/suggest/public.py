@@ -8,8 +8,8 @@ import wordfreq
 from torch import Tensor
 from torch.nn import functional as F
 
-from pwcmoe.errors import PwcmoeError
 from pwcmoe.model.next_word import TABLE_WIDTH
+from pwcmoe.pretrained import loading
 from pwcmoe.suggest.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary, split
 
 _WORDS, _OWN_WORDS = 40_000, 10_000
@@ -45,14 +45,9 @@ def word_vectors(vocabulary: Vocabulary, shares: Tensor, language_model: str) ->
     """The main axes of a language model's own table, which place words that the text lacks."""
     import transformers
 
-    transformers.utils.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    try:
+    with loading("language model", language_model):
         tokenizer = transformers.AutoTokenizer.from_pretrained(language_model)
         model = transformers.AutoModel.from_pretrained(language_model)
-    except (OSError, ValueError) as error:
-        cause = str(error).partition("\n")[0]
-        raise PwcmoeError(f"cannot load the language model '{language_model}': {cause}") from None
     table = model.get_input_embeddings().weight.detach().float()
     spelled = ["\n", "", ".", ",", *(f" {word}" for word in vocabulary.words)]
     pieces = [row or [0] for row in tokenizer(spelled, add_special_tokens=False).input_ids]
