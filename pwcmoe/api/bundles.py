@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pwcmoe import extras
-from pwcmoe.bundle.config import DEVICE_TASKS, Config, load_config
+from pwcmoe.bundle.config import DEVICE_TASKS, PART_KEYS, Config, load_config
 from pwcmoe.bundle.device_model import DEVICE_MODEL
 from pwcmoe.bundle.manifest import Manifest
 from pwcmoe.bundle.store import Bundle
@@ -79,7 +79,7 @@ def train(
     guarded = private is not None or load_config(preset, config, **given).worlds > 0
     settings = load_config(preset, config, quick=quick, public=guarded, **given)
     ordinary = settings.task == "classify" and not guarded and old is None
-    for key in ("top_k", "gate", "expert", "predictor", "loss"):
+    for key in ("top_k", *PART_KEYS):
         if getattr(settings, key) is not None and not ordinary:
             raise PwcmoeError(
                 f"{key} is for --task classify, without --epsilon, --worlds or --for-devices"
@@ -90,15 +90,15 @@ def train(
         unused = {"--for-devices": old, "--listen": devices, "--policy": policy}
         unused |= {"--public": public} if settings.task == "speech" else {}
         _check_device_task(settings, unused | {"--preset": preset != "default"})
-        guarded = settings.task == "suggest"
     else:
         if old is not None:
             _check_for_devices(old, settings, guarded)
         _check_bundle_task(settings, form, public, private, devices)
-    if guarded and public is None and settings.language != ENGLISH:
+    starts_public = settings.task == "suggest" if settings.task in DEVICE_TASKS else guarded
+    if starts_public and public is None and settings.language != ENGLISH:
         raise PwcmoeError(f"{named.PUBLIC} is English; give --public a text in your language")
-    more_text, public = None if guarded else public, public or named.PUBLIC
-    if guarded and Path(public).resolve() == Path(data).resolve():
+    more_text, public = None if starts_public else public, public or named.PUBLIC
+    if starts_public and Path(public).resolve() == Path(data).resolve():
         raise PwcmoeError(f"{data} cannot be both private and public; name another --public text")
     (DEVICE_MODEL if settings.task in DEVICE_TASKS else BUNDLE).check(out := Path(out).resolve())
     rules = load_policy(policy)

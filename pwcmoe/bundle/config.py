@@ -23,6 +23,7 @@ LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 """The default to tune."""
 UNTUNED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 """The default to use as it comes. Smaller ones seldom refer to a blank."""
+PART_KEYS = ("gate", "expert", "predictor", "loss")
 DEVICE_TASKS = ("speech", "suggest")
 """These make a model for the device alone, and no bundle."""
 BUILT_IN_LIST = "builtin"

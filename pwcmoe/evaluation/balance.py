@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from pwcmoe.bundle.config import PART_KEYS
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import Example, digest, hold_out, load_examples
 from pwcmoe.data.fakes import Fakes
 from pwcmoe.data.records import FileFormat
+from pwcmoe.edge.device import LocalQuery
 from pwcmoe.edge.masking import stored_policy
 from pwcmoe.errors import BundleError, PwcmoeError
 from pwcmoe.evaluation.breakdown import expert_counts
@@ -18,7 +20,6 @@ from pwcmoe.evaluation.statistics import entropy_bits, share
 from pwcmoe.evaluation.trial import UNLIMITED, Trial, correct
 from pwcmoe.evaluation.verdict import measure_verdict
 from pwcmoe.hardware import torch_device
-from pwcmoe.model.parts import PART_KEYS
 from pwcmoe.privacy.policy import Policy
 from pwcmoe.training.job import Job
 from pwcmoe.training.parts import load_parts
@@ -48,7 +49,7 @@ def sweep_balance(
         )
     parts = load_parts(like.manifest.config)
     policy = policy or stored_policy(like)
-    examples, rows = load_examples(data, "train", form), []
+    examples, rows = load_examples(data, "train", form), list[Row]()
     _, held_out = hold_out(examples, like.manifest.config.validation_share, seed)
     # Whatever its config names, an ordinary bundle of format 1 had no word list.
     data_only = {"word_list": ""} if like.contract.format_version == 1 else {}
@@ -70,7 +71,10 @@ def sweep_balance(
             )
             train_unless_done(job, examples)
             trial = Trial(twin_of(Bundle(folder)).path, policy)
-            rows.append({"lambda_lb": value} | expert_use(trial, held_out, seed))
+            clean, personal = map(trial.read, typed_and_personal(held_out, seed, config.language))
+            accuracy = share(correct(trial.answers(clean, UNLIMITED), held_out))
+            use = expert_use(trial, clean, personal)
+            rows.append({"lambda_lb": value, "accuracy": accuracy, **use})
     sizes = like.manifest.config.station_experts, like.manifest.config.privacy_experts
     station_bits, privacy_bits = (entropy_bits([1] * size) for size in sizes)
     note = (
@@ -94,12 +98,19 @@ def train_unless_done(job: Job, examples: Sequence[Example]) -> None:
     run_training(job)
 
 
-def expert_use(trial: Trial, examples: Sequence[Example], seed: int) -> Row:
-    fakes, texts = Fakes(seed, trial.bundle.contract.language), [e.text for e in examples]
-    clean, personal = trial.read(texts), trial.read([fakes.insert(text).text for text in texts])
+def typed_and_personal(
+    examples: Sequence[Example], seed: int, language: str
+) -> tuple[list[str], list[str]]:
+    """The texts as they are, and with generated personal data added."""
+    fakes, typed = Fakes(seed, language), [example.text for example in examples]
+    return typed, [fakes.insert(text).text for text in typed]
+
+
+def expert_use(
+    trial: Trial, clean: Sequence[LocalQuery], personal: Sequence[LocalQuery]
+) -> dict[str, float]:
     station = expert_counts(trial, clean)["station"]
     return {
-        "accuracy": share(correct(trial.answers(clean, UNLIMITED), examples)),
         "station_entropy_bits": entropy_bits(station),
         "least_load_percent": 100 * min(station) / max(sum(station), 1),
         "privacy_entropy_bits": entropy_bits(expert_counts(trial, personal)["privacy"]),

@@ -31,7 +31,8 @@ class Score:
 
     def __str__(self) -> str:
         # A narrow interval gets more digits, so that it does not read as certainty.
-        digits = next((n for n in (1, 2, 3) if round(self.low, n) != round(self.high, n)), 4)
+        apart = (n for n in (1, 2, 3) if round(self.low, n) != round(self.high, n))
+        digits = next(apart, 1 if math.isclose(self.low, self.high) else 4)
         return f"{self.value:z.{digits}f} [{self.low:z.{digits}f}, {self.high:z.{digits}f}]"
 
 

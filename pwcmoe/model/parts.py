@@ -9,8 +9,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-PART_KEYS = ("gate", "expert", "predictor", "loss")
-
 
 @dataclass(frozen=True, kw_only=True)
 class Parts:

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pwcmoe.bundle.config import Config
+from pwcmoe.bundle.config import PART_KEYS, Config
 from pwcmoe.errors import PwcmoeError
-from pwcmoe.model.parts import PART_KEYS, Parts
+from pwcmoe.model.parts import Parts
 from pwcmoe.plugins import load_plugin, plugin_key
 
 _TOKENS, _INPUTS, _OUTPUTS = 7, 48, 24

@@ -37,6 +37,7 @@ def test_it_writes_every_table_and_plot_and_resumes(toy_files, backbone, tmp_pat
 def test_a_band_over_seeds_is_students_interval():
     score = curves.accuracy([[True] * n + [False] * (100 - n) for n in (49, 50, 51)])
     assert (score.value, score.margin) == (50, pytest.approx(4.303 / 3**0.5, abs=1e-3))
+    assert str(curves.accuracy([[True, False, False]] * 3)) == "33.3 [33.3, 33.3]"
 
 
 def test_the_tokens_needed_are_the_fewest_that_keep_the_accuracy_at_a_distance():

@@ -19,7 +19,7 @@ from pwcmoe.evaluation.baseline import TFIDF, Baseline
 from pwcmoe.evaluation.destination import Destination
 from pwcmoe.evaluation.paper import curves
 from pwcmoe.evaluation.report import Plot, Report, Row, Table, figure, plot_files
-from pwcmoe.evaluation.statistics import Score
+from pwcmoe.evaluation.statistics import share
 from pwcmoe.evaluation.workers import Workers, cache_folder
 from pwcmoe.hardware import cores
 from pwcmoe.outputs import exclusive
@@ -146,10 +146,10 @@ def _published(series: curves.Series) -> Table:
 
 
 def _balance(values: Sequence[float], measured: Sequence[dict[str, Any]]) -> Table:
-    rows: list[Row] = []
-    for value, found in zip(values, measured, strict=False):
-        ends = (found["use"]["accuracy"][key] for key in ("value", "low", "high"))
-        rows.append({"lambda_lb": value} | found["use"] | {"accuracy": Score(*ends)})
+    rows: list[Row] = [
+        {"lambda_lb": value, "accuracy": share(found["kept"]["as typed"]), **found["use"]}
+        for value, found in zip(values, measured, strict=False)
+    ]
     note = (
         "Each row is the first seed. The privacy experts are measured with personal data inserted."
     )

@@ -1,6 +1,6 @@
 """The models that `reproduce` trains, and what it measures of each, as tasks for workers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,12 @@ import torch
 from pwcmoe.bundle.config import Config
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import Example, digest, load_examples
-from pwcmoe.data.fakes import Fakes
 from pwcmoe.data.records import FileFormat
-from pwcmoe.evaluation.balance import expert_use, train_unless_done
-from pwcmoe.evaluation.statistics import Score
+from pwcmoe.edge.device import LocalQuery
+from pwcmoe.evaluation.balance import expert_use, train_unless_done, typed_and_personal
 from pwcmoe.evaluation.trial import UNLIMITED, Trial, correct
 from pwcmoe.hardware import torch_device
+from pwcmoe.privacy.languages import ENGLISH
 from pwcmoe.privacy.masked import Masked
 from pwcmoe.privacy.tokens import Query
 from pwcmoe.training.backbone import Backbone
@@ -78,7 +78,8 @@ class Unmasked:
         with flushing_denormals():
             context, _ = as_in_the_paper(job, data._replace(rows=rows), embeddings)
         numbering = Numbering(data.codebook)
-        asked = [[numbering(_public(Query(t))) for t in texts] for texts in _texts(self.test)]
+        both = typed_and_personal(self.test, 0, ENGLISH)
+        asked = [[numbering(_public(Query(text))) for text in texts] for texts in both]
         context = replace(context, vectors=numbering.vectors(embeddings).to(job.device))
 
         def label(chunk: list[Encoded]) -> list[str]:
@@ -104,25 +105,15 @@ class Measures:
         return [[part.revision for part in Bundle(self.folder).parts.values()], digest(self.test)]
 
     def __call__(self) -> dict[str, Any]:
-        trial, kept, dropped = Trial(self.folder), {}, {}
-        for name, texts in zip(TEXTS, _texts(self.test), strict=True):
-            read = trial.read(texts)
-            without = trial.read([_public_words(query.masked) for query in read])
-            kept[name], dropped[name] = (
-                correct(trial.answers(queries, UNLIMITED), self.test).tolist()
-                for queries in (read, without)
-            )
-        use = expert_use(trial, self.test, 0)
-        return {
-            "use": {k: v.to_json() if isinstance(v, Score) else v for k, v in use.items()},
-            "kept": kept,
-            "dropped": dropped,
-        }
+        trial = Trial(self.folder)
 
+        def hits(texts: Iterable[Sequence[LocalQuery]]) -> dict[str, list[bool]]:
+            found = (correct(trial.answers(each, UNLIMITED), self.test).tolist() for each in texts)
+            return dict(zip(TEXTS, found, strict=True))
 
-def _texts(test: Sequence[Example]) -> tuple[list[str], list[str]]:
-    fakes, typed = Fakes(0), [example.text for example in test]
-    return typed, [fakes.insert(text).text for text in typed]
+        read = list(map(trial.read, typed_and_personal(self.test, 0, ENGLISH)))
+        without = (trial.read([_public_words(query.masked) for query in each]) for each in read)
+        return {"use": expert_use(trial, *read), "kept": hits(read), "dropped": hits(without)}
 
 
 def _public(query: Query) -> Masked:
