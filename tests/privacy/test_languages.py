@@ -34,6 +34,8 @@ SECRETS = {
         "it was the «3rd of June 1988»",
         "it was «june third nineteen eighty eight»",
         "it is spelled «n o r a»",
+        "my email is «zeynep my new love at mail»",
+        "my email is «zeynep underscore rose» please",
     ],
     "de": [
         "Mein Passwort lautet «blauer Himmel Sonne».",
@@ -103,6 +105,25 @@ def test_no_part_of_a_secret_can_be_sent(code, marked):
         assert all(
             masked.types[i] for i in masked.query.tokens_in_text(start, start + len(parts[n]))
         )
+
+
+@pytest.mark.parametrize(
+    ("code", "opening", "question"),
+    [
+        ("en", "My email is zeynep@example.com.", "I cannot verify my identity"),
+        ("en", "my email is a.rose@post.at.", "is my card on the way"),
+        ("en", "My address is 14 Alder Road W5B 2ZS.", "Why is my card not working?"),
+        ("en", "My card number is 4929 1234.", "When are cards delivered?"),
+        ("en", "My name is Zeynep Kaya.", "How do I top up?"),
+        ("de", "Meine E-Mail ist zeynep@example.com.", "Ich kann die Karte nicht finden"),
+        ("de", "Meine Adresse ist Lange Straße 12.", "Wann kommt die neue Karte?"),
+        ("es", "Mi correo es zeynep@example.com.", "no puedo encontrar mi tarjeta"),
+        ("es", "Mi dirección es calle Mayor 12.", "Cuándo llega la nueva tarjeta?"),
+    ],
+)
+def test_a_secret_that_ends_a_sentence_leaves_the_next_one_public(code, opening, question):
+    masked = Mask(codebook(code), language=code)(text := f"{opening} {question}")
+    assert 0 < masked.spans[-1].end < text.index(question)
 
 
 @pytest.mark.parametrize(("code", "text"), each(ORDINARY))
