@@ -25,6 +25,7 @@ HOSTILE = [
         "aa11 ",
         "my name is a ",
         "my address is a, ",
+        "my email is a.",
         "use a ",
         ", a",
     ),
@@ -51,10 +52,13 @@ def main():
             row[f"{path.stem}, % exposed"] = exposed(marked, [masker(m.text) for m in marked]).value
     print_table(rows)
 
-    def best_ms(unit, length):
-        return min(times_ms(mask, [(unit * length)[:length]] * 3))
+    def best_ms(unit):
+        """The two lengths take turns, so that a slow spell of the machine falls on both."""
+        pair = [(unit * n)[:n] for n in (MAX_CHARACTERS // 4, MAX_CHARACTERS)]
+        taken = times_ms(mask, pair * 7)
+        return min(taken[::2]), min(taken[1::2])
 
-    timed = {u: [best_ms(u, n) for n in (MAX_CHARACTERS // 4, MAX_CHARACTERS)] for u in HOSTILE}
+    timed = {unit: best_ms(unit) for unit in HOSTILE}
     slowest_ms = max(long for _, long in timed.values())
     print(f"\nThe slowest query of 10,000 characters takes {slowest_ms:.0f} ms.")
     growth = max(long / short for short, long in timed.values())

@@ -115,12 +115,11 @@ def test_an_interrupted_run_spares_the_old_bundle_and_resumes_to_the_same_model(
     assert (out / "notes.txt").read_text() == "mine"
 
 
-def test_a_hub_encoder_of_another_family_trains_and_serves_on_both_back_ends(tmp_path):
+def test_a_hub_encoder_of_another_family_trains_and_serves_on_both_back_ends(backbone, tmp_path):
     data = toy.write_csv(tmp_path / "rows.csv", toy.rows(120))
-    config = toy.config("default", hub_model("distilbert/distilroberta-base")) | {
-        "budget_epochs": 0
-    }
-    train(data, tmp_path / "m", config=config)
+    config = toy.config("default", backbone) | {"budget_epochs": 0}
+    name = hub_model("distilbert/distilroberta-base")
+    train(data, tmp_path / "m", config=config, station_encoder=name)
     for device in ("cpu", "torch-cpu"):
         edge = Classifier(tmp_path / "m", station=Station(tmp_path / "m", device=device))
         answer = edge.classify("my card was stolen", Options(max_tokens=3))
