@@ -54,7 +54,7 @@ def main():
 
     def best_ms(unit):
         """The two lengths take turns, so that a slow spell of the machine falls on both."""
-        pair = [(unit * n)[:n] for n in (MAX_CHARACTERS // 4, MAX_CHARACTERS)]
+        pair = [unit * (n // len(unit)) for n in (MAX_CHARACTERS // 4, MAX_CHARACTERS)]
         taken = times_ms(mask, pair * 7)
         return min(taken[::2]), min(taken[1::2])
 
