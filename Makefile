@@ -6,7 +6,7 @@ PROTOC := $(BIN)/python -m grpc_tools.protoc -Iprotos protos/pwcmoe/wire/v1/stat
 RUNTIME := pwcmoe/runtime
 C_FILES := $(wildcard $(RUNTIME)/*/*.c $(RUNTIME)/c/*/*.[ch] harness/c/*.c)
 
-.PHONY: demo test lint stubs
+.PHONY: demo test lint lint-types lint-python lint-c stubs
 
 demo: .venv/plain
 	$(BIN)/pwcmoe demo
@@ -15,14 +15,20 @@ demo: .venv/plain
 test: .venv/dev
 	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-lint: .venv/dev
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
+lint: lint-types lint-c lint-python
+
+lint-types: .venv/dev
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+
+lint-c:
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P 2 -I FILE \
 	  clang-tidy --quiet FILE -- -std=c99 -I$(RUNTIME)/c/src -Wno-unknown-attributes
+
+lint-python: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	@fresh=$$(mktemp -d) && trap 'rm -r $$fresh' EXIT && \
 	$(PROTOC) --python_out=$$fresh --pyi_out=$$fresh --grpc_python_out=$$fresh && \
 	diff --exclude '__*' $$fresh/pwcmoe/wire/v1 pwcmoe/wire/v1 && echo "The stubs are current."

@@ -1,4 +1,5 @@
 import datetime
+import gc
 import ipaddress
 import json
 import logging
@@ -32,6 +33,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 # A job in a shell's background ignores Ctrl-C, and so would the processes that tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# With torch and transformers loaded, each full collection walks millions of objects.
+gc.set_threshold(50_000)
 
 
 class Finished(NamedTuple):
