@@ -95,13 +95,13 @@ class Cues:
         having: dict[str, int] = defaultdict(int)
         words, opens = tuple(token.word for token in tokens), True
         for i, token in enumerate(tokens):
-            names = _classes_of(token, opens)
+            names, bit = _classes_of(token, opens), 2 << i
             opens = token.word in ".?!¿¡" or (opens and "mark" in names)
             for name in names:
-                having[name] |= 2 << i
+                having[name] |= bit
             for phrase, name in self._starting.get(token.word, ()):
                 if words[i : i + len(phrase)] == phrase:
-                    having[name] |= (2 << i + len(phrase)) - (2 << i)
+                    having[name] |= ((2 << len(phrase)) - 2) << i
         having["any"], having["edge"] = (2 << len(words)) - 2, (2 << len(words)) + 1
         having["joins"] = having["glued"] >> 1
         return dict(having)
