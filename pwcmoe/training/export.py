@@ -17,7 +17,7 @@ from pwcmoe.privacy.codebook import Codebook
 from pwcmoe.progress import log
 from pwcmoe.training.context import Context, Ranker
 from pwcmoe.training.ending import Exported, NewEdge
-from pwcmoe.training.onnx_export import locate_weights, serialise, to_onnx
+from pwcmoe.training.onnx_export import each_to_onnx, locate_weights, serialise, to_onnx
 
 _SIDE_OUTPUTS = ("values", "log_mass", "weights", "choices")
 # A graph is one protocol buffer, which cannot pass 2 GiB, and it starts in float32.
@@ -76,19 +76,48 @@ def export_model(
     files[layout.EDGE_EXPERTS] = serialise(experts, int8=config.int8)
     files[layout.MERGE] = serialise(to_onnx(model.merge, merge_inputs, ["log_p"], free_axes=(0,)))
     table = torch.from_numpy(embeddings(codebook.words))
-    station = export_station(model.station, context.pieces, table, config)
+    (station,) = export_stations([model.station], context.pieces, [table], config)
     return Exported(config=config, labels=labels, edge=NewEdge(codebook, files), station=station)
 
 
 @torch.no_grad()
-def export_station(
-    side: StationSide, pieces: Pieces | None, table: Tensor, config: Config
-) -> Files:
-    """`table` has the edge's embedding of each word of the codebook."""
+def export_stations(
+    sides: Sequence[StationSide], pieces: Pieces | None, tables: Sequence[Tensor], config: Config
+) -> list[Files]:
+    """The sides differ only in their weights. A table has its edge's vector of each listed word."""
+    sides = [_reading(side, table, config) for side, table in zip(sides, tables, strict=True)]
+    described = _describe(sides[0], pieces, tables[0].shape[1])
+    if sum(weight.nbytes for weight in _weights(sides[0]).values()) > _MAX_GRAPH_BYTES:
+        log.info("This station is too large for ONNX Runtime, so it will need the 'gpu' extra")
+        kind = torch.float16 if config.int8 else torch.float32
+        return [_for_torch(side, described, kind) for side in sides]
+    vectors = torch.zeros(2, 3, described.embedding_width)
+    inputs = {
+        "inputs": vectors if sides[0].reader is None else _PRESENT.long(),
+        "present": _PRESENT,
+    }
+    graphs = each_to_onnx(list(map(_StationGraph, sides)), inputs, _SIDE_OUTPUTS, free_axes=(0, 1))
+    stations = []
+    for side, graph in zip(sides, graphs, strict=True):
+        described.weights = locate_weights(side, graph)
+        stations.append(
+            {
+                layout.STATION_GRAPH: serialise(graph, int8=config.int8),
+                layout.STATION_LAYOUT: described.model_dump_json().encode(),
+            }
+        )
+    return stations
+
+
+def _reading(side: StationSide, table: Tensor, config: Config) -> StationSide:
+    """A station with no encoder looks up the indices that it is sent in the edge's table."""
     if side.reader is None and config.uplink == "indices":
         reader = nn.Embedding.from_pretrained(table)  # type: ignore[no-untyped-call]
         side = StationSide(reader, side.experts, side.aggregation, side.head)
-    side, files, embedding_width = side.cpu().eval(), Files(), table.shape[1]
+    return side.cpu().eval()
+
+
+def _describe(side: StationSide, pieces: Pieces | None, embedding_width: int) -> StationLayout:
     described = StationLayout(
         embedding_width=embedding_width,
         pieces=pieces,
@@ -98,23 +127,21 @@ def export_station(
         top_k=side.experts.top_k,
         plugged_in=side.experts.plugged_in,
     )
-    weights = dict(side.named_parameters())
     if isinstance(encoder := side.reader, Encoder):
-        described.encoder, described.pooling = (
-            encoder.backbone.config.to_diff_dict(),
-            encoder.pooling,
-        )
-        unused = encoder.backbone.get_input_embeddings().weight
-        weights = {name: weight for name, weight in weights.items() if weight is not unused}
-    if sum(weight.nbytes for weight in weights.values()) > _MAX_GRAPH_BYTES:
-        log.info("This station is too large for ONNX Runtime, so it will need the 'gpu' extra")
-        kind = torch.float16 if config.int8 else torch.float32
-        stored = {name: weight.to(kind).contiguous() for name, weight in weights.items()}
-        files[layout.STATION_WEIGHTS] = safetensors.torch.save(stored)
-    else:
-        given = torch.zeros(2, 3, embedding_width) if side.reader is None else _PRESENT.long()
-        inputs = {"inputs": given, "present": _PRESENT}
-        graph = to_onnx(_StationGraph(side), inputs, _SIDE_OUTPUTS, free_axes=(0, 1))
-        described.weights = locate_weights(side, graph)
-        files[layout.STATION_GRAPH] = serialise(graph, int8=config.int8)
-    return files | {layout.STATION_LAYOUT: described.model_dump_json().encode()}
+        described.encoder = encoder.backbone.config.to_diff_dict()
+        described.pooling = encoder.pooling
+    return described
+
+
+def _weights(side: StationSide) -> dict[str, nn.Parameter]:
+    encoder = side.reader if isinstance(side.reader, Encoder) else None
+    unused = encoder.backbone.get_input_embeddings().weight if encoder else None
+    return {name: weight for name, weight in side.named_parameters() if weight is not unused}
+
+
+def _for_torch(side: StationSide, described: StationLayout, kind: torch.dtype) -> Files:
+    stored = {name: weight.to(kind).contiguous() for name, weight in _weights(side).items()}
+    return {
+        layout.STATION_WEIGHTS: safetensors.torch.save(stored),
+        layout.STATION_LAYOUT: described.model_dump_json().encode(),
+    }

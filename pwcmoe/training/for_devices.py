@@ -27,7 +27,7 @@ from pwcmoe.training.context import StationModel
 from pwcmoe.training.continuing import can_continue, continue_station
 from pwcmoe.training.corpus import Rows, check_labels, detect, prepare, some
 from pwcmoe.training.ending import Exported, write_bundle
-from pwcmoe.training.export import export_station
+from pwcmoe.training.export import export_stations
 from pwcmoe.training.job import Job, source_name
 from pwcmoe.training.loop import flushing_denormals, quick_precision
 from pwcmoe.training.new_labels import fit_weights
@@ -78,15 +78,16 @@ def train_for_devices(job: Job, old: Bundle) -> Manifest:
     pieces = station.reading
     assert isinstance(pieces, Pieces)
     table = torch.from_numpy(edge.local.vectors(old.codebook.words))
+    exported = export_stations([each.side for each in stations], pieces, [table, table], config)
     measured, final = (
         Exported(
             config=config,
             labels=labels,
             edge=kept,
-            station=export_station(each.side, pieces, table, config),
+            station=files,
             station_facts={"weights": weights},
         )
-        for each, kept in zip(stations, (before, old), strict=True)
+        for files, kept in zip(exported, (before, old), strict=True)
     )
     return write_bundle(job, replace(final, twin=measured), source, split=split, held_out=held_out)
 

@@ -10,6 +10,7 @@ from typing import Any
 import onnx
 import torch
 from numpy.typing import NDArray
+from onnxscript import ir
 from torch import Tensor, nn
 
 from pwcmoe.training.quantise import quantise
@@ -33,21 +34,40 @@ def to_onnx(
     *,
     free_axes: Sequence[int],
 ) -> onnx.ModelProto:
+    return next(each_to_onnx([module], inputs, outputs, free_axes=free_axes))
+
+
+def each_to_onnx(
+    modules: Sequence[nn.Module],
+    inputs: dict[str, Tensor],
+    outputs: Sequence[str],
+    *,
+    free_axes: Sequence[int],
+) -> Iterator[onnx.ModelProto]:
+    """For modules that differ only in their weights. Tracing is slow, so it is done once."""
     axes = dict.fromkeys(free_axes, torch.export.Dim.DYNAMIC)
     with _quiet():
         program = torch.onnx.export(
-            module.eval(),
+            modules[-1].eval(),
             tuple(inputs.values()),
             input_names=list(inputs),
             output_names=list(outputs),
             dynamic_shapes=[axes] * len(inputs),
             opset_version=20,
+            # Optimising folds weights into others, so it comes after each module's are put in.
+            optimize=False,
             verbose=False,
         )
-        assert program is not None
-        model: onnx.ModelProto = program.model_proto
-    _strip(model)
-    return model
+    assert program is not None
+    traced = program.model_proto
+    for module in modules:
+        with _quiet():
+            program.model = ir.from_proto(traced)
+            program.apply_weights(module.state_dict())
+            program.optimize()
+            model: onnx.ModelProto = program.model_proto
+        _strip(model)
+        yield model
 
 
 def serialise(model: onnx.ModelProto, *, int8: bool = False) -> bytes:

@@ -19,7 +19,7 @@ from pwcmoe.training.backbone import Backbone, station_encoder
 from pwcmoe.training.context import StationModel
 from pwcmoe.training.corpus import Rows
 from pwcmoe.training.ending import Exported, NewEdge, write_edge
-from pwcmoe.training.export import export_station
+from pwcmoe.training.export import export_stations
 from pwcmoe.training.job import Job
 from pwcmoe.training.loop import quick_precision
 from pwcmoe.training.small.calibration import calibrate
@@ -82,9 +82,10 @@ def train_small(
     merge = calibrate(edges[0], stations[0], split[1], list(map(" ".join, outliers.held_out)), job)
 
     log.info("Exporting")
+    exported = export_stations(sides, pieces, tables, config)
     twin, final = (
-        replace(described(arrays | merge), station=export_station(s, pieces, table, config))
-        for arrays, s, table in zip(packed, sides, tables, strict=True)
+        replace(described(arrays | merge), station=station)
+        for arrays, station in zip(packed, exported, strict=True)
     )
     return replace(final, twin=twin)
 
