@@ -118,7 +118,9 @@ def spoken(tmp_path_factory, backbone):
         folder = tmp_path_factory.mktemp(code)
         config = toy.config("default", backbone) | {"word_list": "builtin", "encoder": False}
         rows = toy.write_csv(folder / "rows.csv", toy.spoken_rows(code))
-        train(rows, folder / "model", config=config | {"min_steps": 5}, language=code)
+        # The backbone is untrained, so there is nothing to learn from it.
+        config |= {"min_steps": 30, "distillation": 0}
+        train(rows, folder / "model", config=config, language=code)
         return folder / "model"
 
     return bundle

@@ -81,4 +81,4 @@ def test_a_german_edge_reads_the_letters_of_a_word_that_it_may_not_send(spoken):
     )
     assert weather.query.view == card.query.view
     chances = [query.merge(None)[edge.bundle.labels.index("card")] for query in (weather, card)]
-    assert chances[0] < chances[1]
+    assert chances[0] + 0.02 < chances[1]
