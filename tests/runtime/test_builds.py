@@ -112,13 +112,13 @@ def test_a_fuzzer_finds_no_crash_and_no_hang(c_folder, texts, slotted_file, tmp_
         head = bytes([4 * (n % 2), 0, n % 12, len(scores)]) + changes
         (corpus / str(n)).write_bytes(head + scores + text.encode()[:300])
     for model in (c_folder / "model.bin", slotted_file):
-        command = [fuzzer, "-seed=1", "-runs=8000", "-max_len=400", "-timeout=20", corpus]
+        command = [fuzzer, "-seed=1", "-runs=15000", "-max_len=400", "-timeout=20", corpus]
         # Linux gives a child its parent's peak memory, so only single allocations are limited.
         command += ["-rss_limit_mb=0", "-malloc_limit_mb=64"]
         settings = {"env": os.environ | {"PWCMOE_FUZZ_MODEL": str(model)}, "cwd": tmp_path}
         run = subprocess.run(command, capture_output=True, text=True, check=False, **settings)
         assert run.returncode == 0, run.stderr[-3000:]
-        assert "Done 8000 runs" in run.stderr
+        assert "Done 15000 runs" in run.stderr
 
 
 def test_an_example_takes_the_budget_flags(example, texts):
