@@ -38,6 +38,8 @@ class Classifier:
     parts: Parts = BUILT_IN_PARTS
     public: str | Path | None = None
     """More text on other subjects, from which `unsure` is learned."""
+    asides: str | Path | None = None
+    """What users write beside a request, on any subject."""
 
     @flushing_denormals()
     def train(self) -> Manifest:
