@@ -8,6 +8,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 _LEFT_OUT = (
     *("basestation", "dp", "model", "native", "pac", "replies/station", "studies", "training"),
     "bundle/banking77/station",
+    "mask/languages/*/talk",
 )
 
 
@@ -16,7 +17,7 @@ class EdgeFiles(BuildHookInterface):
         # A source archive holds its own copy of the files.
         here = Path(self.root)
         root = here if (here / "pwcmoe").is_dir() else here.parents[1]
-        left_out = {root / "pwcmoe" / name for name in _LEFT_OUT}
+        left_out = {found for name in _LEFT_OUT for found in (root / "pwcmoe").glob(name)}
         for path in (root / "pwcmoe").rglob("*"):
             if path.is_file() and path.suffix != ".pyc" and left_out.isdisjoint(path.parents):
                 build_data["force_include"][str(path)] = path.relative_to(root).as_posix()

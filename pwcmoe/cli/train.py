@@ -75,6 +75,12 @@ def train(
     private: Annotated[Path | None, _private("A TOML file of these and further keys.")] = None,
     worlds: Annotated[int | None, _private("Train this many worlds, for PAC serving.")] = None,
     public: flags.Public = None,
+    asides: Annotated[
+        Path | None,
+        Option(
+            help="Sentences that your users write beside a request, on any subject, one a line."
+        ),
+    ] = None,
     listen: Annotated[str | None, _flower("HOST:PORT for devices to `join`.")] = None,
     devices: Annotated[int | None, _flower("How many devices to wait for.")] = None,
     allow_plaintext: flags.AllowPlaintext = False,
@@ -140,6 +146,7 @@ def train(
         private=pwcmoe.PrivateTraining.parse(values, str(private or "train")) if values else None,
         devices=remote,
         public=public,
+        asides=asides,
         for_devices=for_devices,
         station_encoder=station_encoder,
         out_of_scope=out_of_scope,

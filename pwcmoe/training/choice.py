@@ -37,6 +37,7 @@ class Request:
     policy: str | Path | Policy | None = None
     form: FileFormat = field(default_factory=FileFormat)
     public: str | Path | None = None
+    asides: str | Path | None = None
     private: "PrivateTraining | None" = None
     devices: "RemoteDevices | None" = None
     for_devices: Bundle | None = None
@@ -77,7 +78,7 @@ RECIPES = {
     "classifier": Recipe(
         "an ordinary classifier",
         "train",
-        _names(_CLASSIFIER, _DISTILLED, _ENCODER, _STATION, _OWN_PARTS),
+        _names(_CLASSIFIER, _DISTILLED, _ENCODER, _STATION, _OWN_PARTS, "asides"),
     ),
     "paper": Recipe("--preset paper", "train", _names(_CLASSIFIER, _OWN_PARTS, "predictor")),
     "station": Recipe(
@@ -111,6 +112,7 @@ _NEEDS = {
     "preset": f"{_ORDINARY}; all else takes the default preset",
     "policy": "--task classify or reply",
     "public": "--epsilon, --worlds, --task suggest, or a classifier of the default preset",
+    "asides": f"the default preset and {_ORDINARY}",
     "label_column": "--task classify",
     "reply_column": "--task reply",
     "user_column": "--epsilon, or else --worlds with --task classify",
@@ -246,7 +248,8 @@ def train(name: str, request: Request, measure: "Measure | None", job: "Job") ->
             from pwcmoe.training.custom_checks import load_parts
             from pwcmoe.training.recipes.classifier import Classifier
 
-            return Classifier(job, measure, load_parts(job.config), request.public).train()
+            parts = load_parts(job.config)
+            return Classifier(job, measure, parts, request.public, request.asides).train()
         case "paper", None, None:
             from pwcmoe.training.custom_checks import load_parts
             from pwcmoe.training.recipes.paper import Paper

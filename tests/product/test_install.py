@@ -248,6 +248,7 @@ def test_the_edge_distribution_is_a_device_and_nothing_more(images, tmp_path, ho
         r"^(spacy|scipy|scikit|matplotlib|faker|pyarrow|prometheus|pwcmoe=)", installed, re.M
     )
     assert not list(image.parent.rglob("banking77/station"))
+    assert not list(image.parent.rglob("languages/*/talk"))
     for command in (
         "classify hi",
         "serve",

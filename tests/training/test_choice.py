@@ -42,6 +42,7 @@ TAKEN_BY = {
     "--user-column who": "private federated pac",
     "--policy examples/policy.toml": f"{LABELLED} reply pac_reply",
     "--public text.txt": "classifier station private federated pac pac_reply suggest",
+    "--asides text.txt": "classifier",
     "--out-of-scope other": LABELLED,
     "--station-encoder name": "classifier station private federated pac",
     "--language-model name": f"{LABELLED} reply pac_reply suggest",
