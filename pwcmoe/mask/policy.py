@@ -7,8 +7,8 @@ import regex
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from pwcmoe.errors import PwcmoeError
-from pwcmoe.mask.pattern_size import grows_past
-from pwcmoe.mask.rules import seal
+from pwcmoe.mask.pattern_size import check_pattern
+from pwcmoe.mask.rules import Sealed, seal
 from pwcmoe.mask.tokens import Query
 from pwcmoe.settings import Settings, read_toml
 
@@ -20,8 +20,6 @@ TYPES = tuple(
 """Those that the built-in detectors give."""
 # Inside a character class, an escape means the same to TOML as to a pattern.
 _CLASS_OR_ESCAPE = regex.compile(r"\\[\[\]\\]|\[\^?\]?(?:\\.|[^\]\\])*+\]", regex.DOTALL)
-_Sealed = Annotated[str, Field(pattern=r"^([1-9][0-9]{0,3}|10000):[0-9a-f]{16}$")]
-_MAX_PATTERN_SIZE = 100_000
 _CONTROL = regex.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 
@@ -31,7 +29,7 @@ class Policy(Settings):
     version: Annotated[int, Field(ge=1, le=1)] = 1
     ner: str = "builtin"
     private: tuple[str, ...] = ()
-    private_digests: tuple[_Sealed, ...] = ()
+    private_digests: tuple[Sealed, ...] = ()
     """What a bundle stores in place of `private`."""
     allow: tuple[str, ...] = ()
     patterns: dict[str, str] = Field(default_factory=dict)
@@ -118,19 +116,7 @@ class Policy(Settings):
     @classmethod
     def _patterns_compile(cls, patterns: dict[str, str]) -> dict[str, str]:
         for name, pattern in patterns.items():
-            if not pattern:
-                raise ValueError(f"{name} is empty")
-            if grows_past(pattern, _MAX_PATTERN_SIZE + 2 * len(pattern)):
-                raise ValueError(
-                    f"{name} has repeats that multiply to over {_MAX_PATTERN_SIZE:,} steps; "
-                    "nest fewer of them, or use smaller counts"
-                )
-            try:
-                regex.compile(pattern)
-            except RecursionError:
-                raise ValueError(f"{name} nests its groups too deeply") from None
-            except regex.error as error:
-                raise ValueError(f"{name} is not a regular expression: {error}") from None
+            check_pattern(name, pattern)
         return patterns
 
     @model_validator(mode="after")

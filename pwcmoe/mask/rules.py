@@ -3,14 +3,17 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import regex
+from pydantic import Field
 
 from pwcmoe.mask.detector import Finding
 from pwcmoe.mask.tokens import Query
 
 _TIMEOUT_S = 1.0
 _POSSESSIVE = "'s"
+Sealed = Annotated[str, Field(pattern=r"^([1-9][0-9]{0,3}|10000):[0-9a-f]{16}$")]
 
 
 @dataclass(frozen=True, slots=True)
