@@ -14,6 +14,7 @@ from pwcmoe.bundle.schema import (
     MANIFEST,
     PART,
     STATION,
+    TERMS,
     TWIN,
     Contract,
     Part,
@@ -89,5 +90,5 @@ def _written(folder: Path) -> set[str]:
     return names | set(map(in_twin, _written(folder / TWIN)))
 
 
-_NAMES = (CODEBOOK, f"{EDGE}/{PART}", f"{STATION}/{PART}", *layout.FILES)
+_NAMES = (CODEBOOK, TERMS, f"{EDGE}/{PART}", f"{STATION}/{PART}", *layout.FILES)
 BUNDLE = FolderKind(_written, (*_NAMES, *map(in_twin, (MANIFEST, *_NAMES))))
