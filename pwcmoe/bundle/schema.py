@@ -12,14 +12,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from pwcmoe.bundle.manifest import TrainingRecord
-from pwcmoe.mask.slot_terms import TERMS_FILE
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 CODEBOOK = "codebook.json"
 EDGE, STATION = "edge", "station"
 PART = "part.json"
-TERMS = f"{EDGE}/{TERMS_FILE}"
 TWIN = "held-out"
 """The folder of the bundle as it was before it learned its held-out rows."""
 

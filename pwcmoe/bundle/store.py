@@ -18,7 +18,6 @@ from pwcmoe.bundle.schema import (
     MANIFEST,
     PART,
     STATION,
-    TERMS,
     TWIN,
     Contract,
     EdgePart,
@@ -32,7 +31,6 @@ from pwcmoe.bundle.schema import (
 )
 from pwcmoe.errors import BundleError, PwcmoeError
 from pwcmoe.mask.codebook import Codebook
-from pwcmoe.mask.slot_terms import SlotTerms
 
 BUILT_IN = Path(__file__).parent / "banking77"
 _P = TypeVar("_P", bound=Part)
@@ -64,13 +62,6 @@ class Bundle:
     @cached_property
     def edge(self) -> EdgePart:
         return self._edge_1 or self._part(EDGE, TypeAdapter(EdgePart))
-
-    @cached_property
-    def terms(self) -> SlotTerms:
-        """The synonyms, lookup tables and patterns of the assistant that it was trained from."""
-        if TERMS not in self.edge.checksums:
-            return SlotTerms()
-        return self._intact(TERMS, TypeAdapter(SlotTerms), json.loads(self.read(TERMS)))
 
     @cached_property
     def station(self) -> StationPart:

@@ -14,7 +14,6 @@ from pwcmoe.bundle.schema import (
     MANIFEST,
     PART,
     STATION,
-    TERMS,
     TWIN,
     Contract,
     Part,
@@ -23,6 +22,7 @@ from pwcmoe.bundle.schema import (
     sha256,
 )
 from pwcmoe.bundle.store import Bundle
+from pwcmoe.bundle.terms import TERMS
 from pwcmoe.errors import BundleError, PwcmoeError
 from pwcmoe.outputs import FolderKind
 
