@@ -26,6 +26,9 @@ class Verdict(BaseModel):
     gain_margin: float
     uplink_bytes: float
     downlink_bytes: float
+    calls_percent: float | None = None
+    """With `send="needed"`, which the other figures are then for. None if there is no gate."""
+    accuracy_sending_all: float | None = None
 
     def __str__(self) -> str:
         if self.rows < MIN_VERDICT_ROWS:
@@ -47,6 +50,12 @@ class Verdict(BaseModel):
             f"{self.gain_margin:.1f} points for {self.uplink_bytes:,.1f} bytes up and "
             f"{self.downlink_bytes:,.0f} down ({self.edge_accuracy:.1f}% on the device alone, "
             f"{self.accuracy:.1f}% with the station; {others})."
+            + (
+                ""
+                if self.calls_percent is None
+                else f" That is with the default --send needed, where {self.calls_percent:.0f}% of "
+                f"queries call; --send all gets {self.accuracy_sending_all:.1f}%."
+            )
             + (losses and f" On these rows the bundle loses {losses}.")
         )
 

@@ -9,10 +9,10 @@ from pwcmoe.bundle.tags import spans_of
 from pwcmoe.edge.credentials import credential_tokens, names_credential
 from pwcmoe.mask.gaps import ATTACHED, BETWEEN
 from pwcmoe.mask.mask import Mask
-from pwcmoe.mask.masked import NEAR_PASSWORD, UNLISTED, Masked
+from pwcmoe.mask.masked import DOUBTED, NEAR_PASSWORD, UNLISTED, Masked
 from pwcmoe.mask.signs import with_marks, with_unit
 
-_UNTYPED = (UNLISTED, ATTACHED, BETWEEN, NEAR_PASSWORD)
+_UNTYPED = (UNLISTED, DOUBTED, ATTACHED, BETWEEN, NEAR_PASSWORD)
 
 
 @dataclass(frozen=True, slots=True)

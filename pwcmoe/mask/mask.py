@@ -13,20 +13,21 @@ from pwcmoe.mask.detector import Case, Detector, Finding
 from pwcmoe.mask.forms import CERTAIN_FORMS, LIKELY_FORMS
 from pwcmoe.mask.gaps import ATTACHED, BETWEEN, chunks, close_gaps
 from pwcmoe.mask.languages import ENGLISH
-from pwcmoe.mask.masked import NEAR_PASSWORD, POLICY, UNLISTED, Masked
+from pwcmoe.mask.masked import DOUBTED, NEAR_PASSWORD, POLICY, UNLISTED, Masked
 from pwcmoe.mask.ner import Ner, load_ner
 from pwcmoe.mask.policy import Policy
 from pwcmoe.mask.rules import PhraseList, Rule
 from pwcmoe.mask.sentences import Breaks
 from pwcmoe.mask.tagger import Tagger
 from pwcmoe.mask.tokens import Query, Token
+from pwcmoe.mask.transcript import doubted_tokens
 from pwcmoe.mask.view import BLANK
 
 _T = TypeVar("_T")
 _Ts = TypeVarTuple("_Ts")
 _Types = list[str | None]
 _BATCH = 128
-_VAGUE = (UNLISTED, BETWEEN, ATTACHED)
+_VAGUE = (UNLISTED, DOUBTED, BETWEEN, ATTACHED)
 _BROAD = ("NUMBER", "SPELLED", "ADDRESS", NEAR_PASSWORD)
 """A cue rule's types that give way to a number's form."""
 
@@ -107,6 +108,8 @@ class Mask:
         self._tag(drafts, hide=self._codebook is not None)
         for query, breaks, types, names in drafts:
             self._repeat_names(query.tokens, types)
+            for i in doubted_tokens(query):
+                types[i] = types[i] or DOUBTED
             close_gaps(query.tokens, types, self.one_letter_words)
             if any(types) and self._codebook is not None and self.cues.last_rules:
                 self._attach(query.tokens, breaks, types)

@@ -9,10 +9,12 @@ from pwcmoe.mask.tokens import Query
 from pwcmoe.mask.view import BLANK, PublicView, run_starts
 
 UNLISTED = "UNLISTED"
+DOUBTED = "DOUBTED"
 POLICY = "POLICY"
 NEAR_PASSWORD = "NEAR_PASSWORD"
 _REASONS = {
     UNLISTED: "not in the codebook",
+    DOUBTED: "the speech recogniser doubts it",
     BETWEEN: "alone between two private words",
     ATTACHED: "joined to a private word, or could be part of one beside it",
     POLICY: "the policy lists it as private",

@@ -14,7 +14,9 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers.modeling_outputs import BaseModelOutput
 
 from pwcmoe.errors import PwcmoeError
+from pwcmoe.mask.transcript import Transcript
 from pwcmoe.ondevice.audio import Samples
+from pwcmoe.ondevice.doubt import with_doubts
 from pwcmoe.pretrained import load_pretrained, weights_digest
 
 _UNSCORED = -100
@@ -108,7 +110,7 @@ class SpeechModel:
         return F.cross_entropy(logits.flatten(0, 1), targets.flatten())
 
     @torch.no_grad()
-    def write(self, clips: Sequence[Samples]) -> list[str]:
+    def write(self, clips: Sequence[Samples]) -> list[Transcript]:
         """The likeliest token each time. A clip that Whisper takes for no speech gives nothing."""
         heard, opening = self._hear(clips), self._openings(len(clips))
         # A model that repeats itself is stopped where no speaker could have said more.
@@ -124,18 +126,30 @@ class SpeechModel:
             return_dict_in_generate=True,
         )
         written = output.sequences[:, opening.shape[1] :]
+        # Each token is the likeliest of its step.
+        chosen = torch.stack([step.log_softmax(1).amax(1) for step in output.scores], 1)
         if self._no_speech is not None:
             first = self.network(**heard, decoder_input_ids=opening[:, :1]).logits[:, 0]
-            # Each token is the likeliest of its step.
-            chosen = torch.stack([step.log_softmax(1).amax(1) for step in output.scores], 1)
             for i, no_speech in enumerate(first.softmax(1)[:, self._no_speech].tolist()):
                 n = most[i]
                 if is_no_speech(no_speech, chosen[i, :n], written[i, :n] == self._end):
                     most[i] = 0
         return [
-            self._tokenizer.decode(row[:n], skip_special_tokens=True).strip()
-            for row, n in zip(written, most, strict=True)
+            self.transcript(row[:n].tolist(), scores[:n].tolist())
+            for row, scores, n in zip(written, chosen, most, strict=True)
         ]
+
+    def transcript(self, tokens: list[int], log_probabilities: Sequence[float]) -> Transcript:
+        decode = partial(self._tokenizer.decode, skip_special_tokens=True)
+        special = set(self._tokenizer.all_special_ids)
+        text, pieces, before = decode(tokens).strip(), [], ""
+        for n, log_probability in enumerate(log_probabilities, 1):
+            after = decode(tokens[:n]).lstrip()
+            if tokens[n - 1] not in special:
+                # A token can end inside a character, which then decodes as this one.
+                pieces.append((len(before.rstrip("\ufffd")), len(after), log_probability))
+            before = after
+        return with_doubts(text, pieces)
 
     def _shorten_the_window(self) -> None:
         def weigh(_: nn.Module, given: Any, named: dict[str, Any]) -> tuple[Any, dict[str, Any]]:

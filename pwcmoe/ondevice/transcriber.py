@@ -8,6 +8,7 @@ from pwcmoe import extras
 from pwcmoe.errors import BundleError, PwcmoeError, QueryError
 from pwcmoe.hardware import torch_device
 from pwcmoe.mask.languages import ENGLISH
+from pwcmoe.mask.transcript import Transcript
 from pwcmoe.ondevice.folder import ADAPTERS, DeviceModel, is_device_model
 
 if TYPE_CHECKING:
@@ -30,11 +31,14 @@ class Transcriber:
         self._model = load_speech_model(str(model or SPEECH_MODEL), language, device)
         self._lock = threading.Lock()
 
-    def transcribe(self, audio: str | Path | bytes) -> str:
-        """From a file or its bytes. Audio with no speech is a `QueryError`."""
+    def transcribe(self, audio: str | Path | bytes) -> Transcript:
+        """From a file or its bytes. Audio with no speech is a `QueryError`.
+
+        The result is a string that knows which of its words are doubted, so pass it on as it is.
+        """
         from pwcmoe.ondevice.audio import could_be_speech, read_audio
 
-        text, samples = "", read_audio(audio, self._model.rate_hz)
+        text, samples = Transcript(""), read_audio(audio, self._model.rate_hz)
         if could_be_speech(samples, self._model.rate_hz):
             with self._lock:
                 (text,) = self._model.write([samples])

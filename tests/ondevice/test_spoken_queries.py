@@ -1,7 +1,10 @@
 """A real Whisper, from a recording to what the station receives."""
 
+import math
 import os
+import pickle
 import re
+from itertools import accumulate, chain
 
 import numpy as np
 import pytest
@@ -9,7 +12,9 @@ import soundfile
 import torch
 
 from pwcmoe import QueryError, Transcriber
+from pwcmoe.mask.transcript import Transcript
 from pwcmoe.ondevice.audio import read_audio
+from pwcmoe.ondevice.doubt import with_doubts
 from pwcmoe.ondevice.speech_model import SpeechModel, is_no_speech
 from tests.helpers import data_file, fake_station, hub_model
 from tests.ondevice.test_audio import encoded
@@ -27,7 +32,10 @@ def clip():
 
 
 @pytest.mark.parametrize("command", ["classify", "reply"])
-def test_the_station_gets_just_what_it_would_of_the_typed_text(cli, whisper, clip, command):
+def test_with_no_doubt_the_station_gets_what_it_would_of_the_typed_text(
+    cli, whisper, clip, command, monkeypatch
+):
+    monkeypatch.setattr("pwcmoe.ondevice.doubt._DOUBTED_BELOW", 0)
     received = []
 
     def keep(request, context):
@@ -44,6 +52,65 @@ def test_the_station_gets_just_what_it_would_of_the_typed_text(cli, whisper, cli
     assert spoken == typed
     assert heard == set(received)
     assert [len(request) for request in heard] == [typed["request_bytes"]]
+
+
+@pytest.mark.parametrize("command", ["classify", "reply"])
+def test_a_doubted_word_is_private_and_changes_no_byte(
+    cli, speech_model, tmp_path, monkeypatch, command
+):
+    soundfile.write(clip := tmp_path / "clip.flac", beeps(440), 16_000)
+
+    def run(words, doubted):
+        said = Transcript(f"my card has not arrived {words}", [(24, 24 + len(words))][:doubted])
+        monkeypatch.setattr(SpeechModel, "write", lambda *_: [said])
+        with fake_station(lambda *_: b"", lambda *_: iter(())) as address:
+            flags = "--speech-model", speech_model, "--station", address, "--json"
+            (line,) = cli(command, "--audio", clip, *flags).lines
+        return line["uplink"], {t["fate"] for t in line["tokens"] if t["start"] >= 24}
+
+    assert run("at all yet", False)[1] == {"sent"}
+    uplink, fates = run("at all yet", True)
+    assert fates == {"private"}
+    assert uplink == run("this week", True)[0] != ""
+
+
+def test_doubt_spreads_from_an_unlikely_word_up_to_a_sure_one():
+    chances = {
+        "Make": 0.8,
+        " sure": 0.9,
+        " it": 0.8,
+        "'s": 0.8,
+        " my": 0.99,
+        " card": 0.8,
+        ".": 0.1,
+    }
+    ends = list(accumulate(map(len, chances)))
+    pieces = zip([0, *ends], ends, map(math.log, chances.values()), strict=False)
+    heard = with_doubts("".join(chances), list(pieces))
+    assert [heard[start:end] for start, end in heard.doubted] == ["Make", "sure", "it's"]
+    assert pickle.loads(pickle.dumps(heard)).doubted == heard.doubted
+
+
+def test_the_doubt_of_each_piece_falls_on_its_own_word(whisper):
+    model = SpeechModel(whisper, "en", torch.device("cpu"))
+    parts = [model.tokens(words)[:-1] for words in ("pay 猫猫 and", "Zoë", "today")]
+    scores = [-1.0 * (n == 1) for n, part in enumerate(parts) for _ in part]
+    end = model.tokens("")[-1]
+    heard = model.transcript([*chain(*parts), end], [*scores, -9.0])
+    assert heard == "pay 猫猫 and Zoë today"
+    assert [heard[start:end] for start, end in heard.doubted] == ["Zoë"]
+
+
+def test_a_real_recogniser_doubts_the_name_that_it_mishears(whisper, clip):
+    heard = Transcriber(whisper).transcribe(clip)
+    doubted = [heard[start:end] for start, end in heard.doubted]
+    assert heard.partition(" went into the")[0].split()[-1] in doubted
+    assert "the" not in doubted
+
+
+def test_a_doubted_stretch_must_lie_in_its_text():
+    with pytest.raises(QueryError, match="outside the transcript"):
+        Transcript("my card", [(3, 8)])
 
 
 def test_a_spoken_name_is_masked(cli, whisper, clip):

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from pwcmoe.mask.gaps import ATTACHED, BETWEEN
-from pwcmoe.mask.masked import UNLISTED, Masked
+from pwcmoe.mask.masked import DOUBTED, UNLISTED, Masked
 from pwcmoe.mask.signs import currency_of, with_marks, with_unit
 from pwcmoe.mask.tokens import Query, Token
 
 NAME, NUMBER, WHOLE = "name", "number", ""
 # The NER often takes a name that it has not met for a place or a street, or for nothing.
-_MAY_BE_NAMES = ("PERSON", "PLACE", "ADDRESS", UNLISTED)
+_MAY_BE_NAMES = ("PERSON", "PLACE", "ADDRESS", UNLISTED, DOUBTED)
 _WITH_STRAY_DIGITS = ("EMAIL", "URL", "ADDRESS", "USERNAME", "PASSWORD")
 _TITLES = frozenset(
     "mr mrs ms mx miss mister master madam madame mme mlle monsieur herr frau señor señora sr sra"
@@ -135,7 +135,7 @@ def titles(masked: Masked) -> list[int]:
             end += 1
         # Straight after a name it is a surname, as in "Zelda Lord", or ends a street.
         ends_a_name = start and _is_name(tokens, masked.types, start - 1)
-        ends_a_name = ends_a_name and masked.types[start - 1] != UNLISTED
+        ends_a_name = ends_a_name and masked.types[start - 1] not in (UNLISTED, DOUBTED)
         if not ends_a_name:
             if _is_name(tokens, masked.types, end):
                 found += range(start, end)
