@@ -14,6 +14,8 @@ from pwcmoe.mask.mask import Mask
 from pwcmoe.mask.masked import NEAR_PASSWORD, POLICY
 from pwcmoe.mask.rules import PhraseList, Rule
 from pwcmoe.native import tables
+from pwcmoe.native.pattern_syntax import UnsupportedError
+from pwcmoe.native.patterns import Patterns
 
 # Those that `c/src/model.h` names, in its order.
 _FIXED_TYPES = (
@@ -25,13 +27,14 @@ _MAX_TYPES, _MAX_STEPS = 254, 1024
 
 
 def type_names(mask: Mask) -> list[str]:
-    names = list(dict.fromkeys([*_FIXED_TYPES, *(rule.type for rule in mask.cues.rules)]))
+    own = (rule.type for rule in _policy_rules(mask) if isinstance(rule, Rule))
+    names = list(dict.fromkeys([*_FIXED_TYPES, *(rule.type for rule in mask.cues.rules), *own]))
     if len(names) > _MAX_TYPES:
-        raise PwcmoeError(f"the cue rules have more types than the C runtime's {_MAX_TYPES}")
+        raise PwcmoeError(f"the mask has more types than the C runtime's {_MAX_TYPES}")
     return names
 
 
-def mask_tables(mask: Mask) -> bytes:
+def mask_tables(mask: Mask, patterns: Patterns) -> bytes:
     cues, types = mask.cues, type_names(mask)
     # In the order of their flags in `c/src/edge.h`.
     sets = (
@@ -45,29 +48,53 @@ def mask_tables(mask: Mask) -> bytes:
             bytes(words),
             tables.array(flags, "u1"),
             tables.array([kind in mask.off for kind in types], "u1"),
-            _policy_phrases(mask),
+            _policies(mask, patterns, types),
             _cues(mask, words, types),
             _tagger(mask),
         )
     )
 
 
-def _policy_phrases(mask: Mask) -> bytes:
-    patterns = [r.type for r, off in mask.rules if isinstance(r, Rule) and r.type not in off]
-    if patterns:
-        raise PwcmoeError(
-            f"the C runtime has no regular expressions, so it cannot enforce the policy's pattern "
-            f"{', '.join(patterns)}; list the words under `private` in a policy without it, and "
-            "give that with --policy and --replace-policy"
-        )
-    lists = [r for r, off in mask.rules if isinstance(r, PhraseList) and POLICY not in off]
+def _policies(mask: Mask, patterns: Patterns, types: list[str]) -> bytes:
+    """Two, each of phrases and then patterns. The first rule to hide a token gives its type."""
+    rules = _policy_rules(mask)
+    second = next((n for n, r in enumerate(rules) if n and isinstance(r, PhraseList)), len(rules))
+    return _policy(rules[:second], patterns, types) + _policy(rules[second:], patterns, types)
+
+
+def _policy_rules(mask: Mask) -> list[Rule | PhraseList]:
+    return [
+        rule
+        for rule, off in mask.rules
+        if (isinstance(rule, Rule) and rule.type not in off)
+        or (isinstance(rule, PhraseList) and POLICY not in off)
+    ]
+
+
+def _policy(rules: list[Rule | PhraseList], patterns: Patterns, types: list[str]) -> bytes:
+    lists = [rule for rule in rules if isinstance(rule, PhraseList)]
+    own = [rule for rule in rules if isinstance(rule, Rule)]
     halves = sorted({struct.unpack("<II", digest) for rule in lists for digest in rule.digests})
     return b"".join(
         (
             tables.array(sorted({length for rule in lists for length in rule.lengths}), "u2"),
             *(tables.array([pair[n] for pair in halves], "u4") for n in range(2)),
+            tables.number(len(own)),
+            tables.array([_compiled(rule, patterns) for rule in own], "u2"),
+            tables.array([types.index(rule.type or POLICY) for rule in own], "u2"),
         )
     )
+
+
+def _compiled(rule: Rule, patterns: Patterns) -> int:
+    try:
+        return patterns.add(rule.pattern)
+    except UnsupportedError as error:
+        raise PwcmoeError(
+            f"the C runtime cannot enforce the policy's pattern {rule.type}, which has {error}; "
+            "write it without that, and if the bundle stores it, give the new policy with "
+            "--policy and --replace-policy"
+        ) from None
 
 
 def _cues(mask: Mask, words: tables.Words, types: list[str]) -> bytes:

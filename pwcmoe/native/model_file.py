@@ -15,10 +15,11 @@ from pwcmoe.mask.codebook import Codebook
 from pwcmoe.mask.policy import Policy
 from pwcmoe.native import tables
 from pwcmoe.native.mask_tables import mask_tables, type_names
+from pwcmoe.native.patterns import Patterns
 from pwcmoe.native.unicode import unicode_tables
 
 MAGIC = b"PWCM"
-VERSION = 2
+VERSION = 3
 _HEADER_BYTES = 16
 _MAX_CODE_BITS = 32
 _MAX_SLOTS = 1024
@@ -29,6 +30,8 @@ def model_file(bundle: Bundle, policy: Policy | None = None) -> bytes:
     mask, edge = Edge(bundle, policy).mask, bundle.edge
     words = tables.Words(bundle.codebook.words, "the codebook")
     order = [bundle.codebook.index(word) for word in words.words]
+    patterns = Patterns()
+    of_the_mask = mask_tables(mask, patterns)
     body = b"".join(
         (
             tables.number(bundle.fingerprint),
@@ -41,9 +44,10 @@ def model_file(bundle: Bundle, policy: Policy | None = None) -> bytes:
             tables.array([any(map(names_credential, (s.name, s.role))) for s in edge.slots], "u1"),
             tables.array(list(map(names_credential, type_names(mask))), "u1"),
             unicode_tables(),
+            bytes(patterns),
             bytes(words),
             _codes(bundle.codebook, order),
-            mask_tables(mask),
+            of_the_mask,
             _experts(bundle, order),
         )
     )

@@ -37,8 +37,13 @@ _HANGUL = range(0xAC00, 0xD7A4)
 
 
 @cache
+def every_character() -> str:
+    return "".join(map(chr, range(sys.maxunicode + 1)))
+
+
+@cache
 def unicode_tables() -> bytes:
-    everything = "".join(map(chr, range(sys.maxunicode + 1)))
+    everything = every_character()
     assigned = [c for c in everything if unicodedata.category(c) not in ("Cn", "Co", "Cs")]
     apart = {c: unicodedata.normalize("NFKD", c.translate(LOOK_ALIKES)) for c in assigned}
     return b"".join(

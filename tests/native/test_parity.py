@@ -18,6 +18,7 @@ from pwcmoe.native.model_file import model_file
 from pwcmoe.wire.v1.station_pb2 import ClassifyResponse, NewLabel
 from tests import toy
 from tests.dp.bundles import pac_bundle, private_bundle
+from tests.helpers import ROOT
 from tests.mask.wordings import wordings
 from tests.native.texts import OPTIONS, drawn, of_files
 
@@ -167,6 +168,29 @@ def test_under_a_policy(agrees, policy):
         c.tokens for c in reference(None, tuple(PII[:1]), texts)[1]
     ]
     agrees(model, cases)
+
+
+def test_under_the_guides_policy(agrees):
+    policy = Policy.load(ROOT / "examples/policy.toml")
+    orders = [
+        "ORDER 48213 is late",
+        "my sister's order\n４８２１３",
+        "reorder 48213",
+        "order 482130",
+    ]
+    model, cases = reference(None, (), (*orders, *drawn(1500)[::9]), policy.model_dump_json())
+    assert [any("ORDER_NUMBER" in s for s in c.slots) for c in cases[: 4 * len(OPTIONS)]] == [
+        found for found in (True, True, False, False) for _ in OPTIONS
+    ]
+    agrees(model, cases)
+
+
+def test_a_stored_pattern_names_a_token_before_an_added_phrase_does(agrees, guarded):
+    added = Policy(private=("balance",), patterns={"PERSON": "^i lost", "": r"\d\d"})
+    texts = ("this balance", "my balance 12", "i lost my card, my card is lost", "my money card")
+    cases = by_python(Bundle(guarded), added, texts)
+    assert {"QUUXCODE", "POLICY", "PERSON"} <= {slot[2] for c in cases for slot in c.slots}
+    agrees(model_file(Bundle(guarded), added), cases)
 
 
 def test_on_every_kind_of_response(agrees, model):

@@ -16,20 +16,21 @@ from tests.helpers import STORED
 
 
 @pytest.mark.parametrize("target", ["c", "web"])
-def test_export_names_the_pattern_that_it_cannot_enforce(cli, guarded, tmp_path, target):
-    run = cli("export", "--target", target, "--model", guarded, "--out", tmp_path / "edge")
-    assert run.is_one_line_about("pattern QUUXCODE")
-    assert not list(tmp_path.iterdir())
+def test_export_names_the_pattern_that_it_cannot_enforce(cli, tmp_path, target):
+    (policy := tmp_path / "policy.toml").write_text(r"patterns.TWICE = '(\w+) \1'")
+    run = cli("export", "--target", target, "--policy", policy, "--out", tmp_path / "edge")
+    assert run.is_one_line_about("pattern TWICE, which has a backreference")
+    assert list(tmp_path.iterdir()) == [policy]
 
 
 def test_a_policy_in_place_of_the_stored_one_is_built_in(cli, guarded, library, tmp_path):
     (policy := tmp_path / "policy.toml").write_text('private = ["my card"]')
     flags = "--model", guarded, "--out", tmp_path / "edge", "--policy", policy
-    assert cli("export", "--target", "c", *flags).is_one_line_about("QUUXCODE")
-    assert cli("export", "--target", "c", *flags, "--replace-policy").status == 0
-    edge = Native(library, (tmp_path / "edge/model.bin").read_bytes())
-    edge.prepare("i lost my card")
-    assert [fate for *_, fate in edge.finish().tokens] == ["sent", "sent", "private", "private"]
+    for more, private in (([], [0, 1, 5, 6]), (["--replace-policy"], [5, 6])):
+        assert cli("export", "--target", "c", *flags, *more).status == 0
+        edge = Native(library, (tmp_path / "edge/model.bin").read_bytes())
+        edge.prepare("this balance my i lost my card")
+        assert [i for i, t in enumerate(edge.finish().tokens) if t[2] == "private"] == private
 
 
 def test_a_private_phrase_is_masked_and_cannot_be_read_in_the_model(library):
@@ -130,7 +131,7 @@ def test_a_changed_or_cut_model_is_refused(library, model):
         with pytest.raises(NativeError, match="damaged"):
             Native(library, damaged)
     with pytest.raises(NativeError, match="format"):
-        Native(library, model[:4] + b"\3" + model[5:])
+        Native(library, model[:4] + b"\4" + model[5:])
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,37 @@ typedef struct {
   size_t count;
 } pwc_view;
 
+/* A character that a pattern reads, and its token or PWC_ABSENT. */
+typedef struct {
+  uint32_t character;
+  uint16_t token;
+} pwc_letter;
+#define PWC_NO_LETTER ((pwc_letter){PWC_INVALID, PWC_ABSENT})
+
+/* Gives a text's next letter each time, from a place that starts at zeros. */
+typedef struct {
+  size_t token, at;
+} pwc_place;
+typedef pwc_letter (*pwc_letters)(pwcmoe_edge *edge, pwc_place *place);
+
+/* Of tokens. */
+typedef struct {
+  uint16_t start, end;
+} pwc_range;
+
+/* One way to match. It started after `earlier` matches. */
+typedef struct {
+  uint16_t step, earlier;
+  pwc_range hidden;
+} pwc_thread;
+
+typedef struct {
+  pwc_letter *window;
+  pwc_thread *waiting, *moved, *stack;
+  uint8_t *seen;
+  pwc_range *matches;
+} pwc_matching;
+
 /* The model and its working memory. It holds no text, so the sender is given this alone. */
 typedef struct {
   const pwc_model *model;
@@ -130,6 +161,7 @@ struct pwcmoe_edge {
   /* The rest is shared by steps that never run together. */
   uint8_t *first_cue, *first_narrow_cue;
   uint32_t *bitsets;
+  pwc_matching matching;
   char *normal;
   uint32_t *normal_starts;
   int8_t *tagger_rows;
@@ -173,10 +205,15 @@ size_t pwc_chunk_end(const pwcmoe_edge *edge, size_t start);
 void pwc_find_breaks(pwcmoe_edge *edge);
 size_t pwc_sentence_end(const pwcmoe_edge *edge, size_t start);
 
+/* patterns.c. It sets `matching.matches`, and gives their number. */
+size_t pwc_find_matches(pwcmoe_edge *edge, size_t pattern, pwc_letters read);
+pwc_letter pwc_typed_letter(pwcmoe_edge *edge, pwc_place *place);
+pwc_letter pwc_normal_letter(pwcmoe_edge *edge, pwc_place *place);
+
 /* mask.c, rules.c, cues.c, forms.c, gaps.c and tagger.c */
 void pwc_mask(pwcmoe_edge *edge);
 void pwc_name_types(pwcmoe_edge *edge);
-void pwc_flag_phrases(pwcmoe_edge *edge);
+void pwc_flag_by_policy(pwcmoe_edge *edge);
 void pwc_find_cues(pwcmoe_edge *edge, const uint8_t *hidden, uint8_t *credentials);
 void pwc_find_last_cues(pwcmoe_edge *edge);
 void pwc_name_by_certain_forms(pwcmoe_edge *edge);

@@ -49,7 +49,7 @@ static void find_cues_blind(pwcmoe_edge *edge) {
 static void by_rules(pwcmoe_edge *edge) {
   uint8_t *types = edge->types;
   bool any_private = false;
-  pwc_flag_phrases(edge);
+  pwc_flag_by_policy(edge);
   find_names(edge);
   for (size_t i = 0; i < edge->count; i++) {
     if (!types[i] && edge->tokens[i].index == PWC_BLANK) types[i] = PWC_UNLISTED;

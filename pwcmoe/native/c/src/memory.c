@@ -31,6 +31,17 @@ static void for_the_query(pwcmoe_edge *edge, arena *from, size_t n) {
   edge->network.outputs = take(from, edge->model.most_outputs + 3, sizeof(int32_t));
 }
 
+static void for_patterns(pwcmoe_edge *edge, arena *from, size_t n) {
+  size_t steps = edge->model.patterns.most_steps;
+  if (!steps) return;
+  edge->matching.window = take(from, (size_t)2 * PWC_REACH, sizeof(pwc_letter));
+  edge->matching.waiting = take(from, steps, sizeof(pwc_thread));
+  edge->matching.moved = take(from, steps, sizeof(pwc_thread));
+  edge->matching.stack = take(from, steps, sizeof(pwc_thread));
+  edge->matching.seen = take(from, steps, 1);
+  edge->matching.matches = take(from, n, sizeof(pwc_range));
+}
+
 static void for_the_mask(pwcmoe_edge *edge, arena *from, size_t n) {
   const pwc_cues *cues = &edge->model.cues;
   const pwc_tagger *tagger = &edge->model.tagger;
@@ -39,6 +50,8 @@ static void for_the_mask(pwcmoe_edge *edge, arena *from, size_t n) {
   size_t shared = from->used;
   size_t bitsets = cues->stored_names + PWC_MATCH_ROWS;
   edge->bitsets = take(from, bitsets * pwc_bitset_words(n), sizeof(uint32_t));
+  from->used = shared;
+  for_patterns(edge, from, n);
   from->used = shared;
   edge->normal = take(from, pwc_normal_room(n) + 3, 1);
   edge->normal_starts = take(from, n + 1, sizeof(uint32_t));

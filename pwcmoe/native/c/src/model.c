@@ -1,7 +1,7 @@
 /* Find the arrays of a model file, and check all that could lead a later step out of bounds. */
 #include "model.h"
 
-enum { VERSION = 2, HEADER_BYTES = 16, MAX_INPUTS = 8192, MAX_STEPS = 1024, MAX_SLOTS = 1024 };
+enum { VERSION = 3, HEADER_BYTES = 16, MAX_INPUTS = 8192, MAX_STEPS = 1024, MAX_SLOTS = 1024 };
 #define MAGIC 0x4D435750U /* "PWCM" */
 
 /* After a failure it gives empty arrays, so a caller checks `ok` only before it follows an index.
@@ -172,15 +172,40 @@ static void read_cues(reader *in, pwc_cues *cues) {
   expect(in, !cues->knows_sentences || cues->sets >= 3);
 }
 
-static void read_policy(reader *in, pwc_model *model) {
+static void read_patterns(reader *in, pwc_patterns *patterns) {
+  patterns->classes = lists(in, 4);
+  patterns->programs = lists(in, 8);
+  for (size_t n = 0; n < patterns->programs.count; n++) {
+    pwc_array steps = pwc_list(&patterns->programs, n);
+    expect(in, steps.count > 0 && steps.count <= PWC_MAX_PATTERN_STEPS);
+    patterns->most_steps = pwc_max(patterns->most_steps, steps.count);
+    for (size_t i = 0; i < steps.count; i++) {
+      unsigned kind = pwc_kind_of(steps, i);
+      bool reads = kind == PWC_TAKE || kind == PWC_HIDE || kind == PWC_PEEK;
+      expect(in, !reads || pwc_u16(steps, 4 * i + 1) < patterns->classes.count);
+      expect(in, pwc_max(pwc_u16(steps, 4 * i + 2), pwc_u16(steps, 4 * i + 3)) < steps.count);
+    }
+  }
+}
+
+static void read_policy(reader *in, pwc_policy *policy) {
+  policy->phrase_lengths = array(in, 2);
+  policy->digest_heads = array(in, 4);
+  policy->digest_tails = exactly(in, 4, policy->digest_heads.count);
+  if (in->model->version < 3) return;
+  size_t patterns = number(in);
+  policy->patterns = indices(in, patterns, in->model->patterns.programs.count);
+  policy->pattern_types = indices(in, patterns, in->model->type_names.count);
+}
+
+static void read_policies(reader *in, pwc_model *model) {
   model->types_off = exactly(in, 1, model->type_names.count);
   if (model->version == 1) {
     model->policy_phrases = phrases(in, 1);
     return;
   }
-  model->phrase_lengths = array(in, 2);
-  model->digest_heads = array(in, 4);
-  model->digest_tails = exactly(in, 4, model->digest_heads.count);
+  size_t count = model->version == 2 ? 1 : PWC_POLICIES;
+  for (size_t n = 0; n < count; n++) read_policy(in, &model->policies[n]);
 }
 
 static void read_tagger(reader *in, pwc_tagger *tagger) {
@@ -268,10 +293,11 @@ pwcmoe_status pwc_read_model(pwc_array file, pwc_model *model) {
   if (in.ok) model->unsure_below = pwc_f32(threshold, 0);
   read_names(&in, model);
   read_unicode(&in, &model->unicode);
+  if (model->version >= 3) read_patterns(&in, &model->patterns);
   read_codebook(&in, &model->codebook);
   model->mask_words = words(&in);
   model->mask_flags = exactly(&in, 1, model->mask_words.count);
-  read_policy(&in, model);
+  read_policies(&in, model);
   read_cues(&in, &model->cues);
   read_tagger(&in, &model->tagger);
   read_small(&in, &model->small);

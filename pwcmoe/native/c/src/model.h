@@ -61,6 +61,26 @@ typedef struct {
   bool knows_sentences;
 } pwc_cues;
 
+/* A step is four numbers: its kind, with the place that it reads in the high byte; a class; the
+ * next step; and another, which a split prefers less and a peek takes if its class does not hold.
+ */
+enum { PWC_FAIL, PWC_MATCH, PWC_TAKE, PWC_HIDE, PWC_SPLIT, PWC_PEEK, PWC_FORGET };
+enum { PWC_MAX_PATTERN_STEPS = 4096, PWC_REACH = 32 };
+
+typedef struct {
+  pwc_lists classes; /* Where each run of code points starts and ends. */
+  pwc_lists programs;
+  size_t most_steps;
+} pwc_patterns;
+
+typedef struct {
+  pwc_array phrase_lengths, digest_heads, digest_tails;
+  pwc_array patterns, pattern_types;
+} pwc_policy;
+
+/* The bundle's, and one that was added to it. */
+enum { PWC_POLICIES = 2 };
+
 enum { PWC_CONVOLUTIONS = 4, PWC_TAGS = 4, PWC_WORD_KINDS = 7, PWC_FIXED_TAGGER_ROWS = 361 };
 
 typedef struct {
@@ -90,7 +110,8 @@ typedef struct {
   pwc_codebook codebook;
   pwc_words mask_words;
   pwc_array mask_flags, types_off;
-  pwc_array phrase_lengths, digest_heads, digest_tails; /* Of the policy's private phrases. */
+  pwc_patterns patterns;
+  pwc_policy policies[PWC_POLICIES];
   pwc_lists policy_phrases; /* In their place, in a file of version 1. */
   pwc_cues cues;
   pwc_tagger tagger;
@@ -160,6 +181,8 @@ static inline pwc_array pwc_list(const pwc_lists *lists, size_t i) {
 static inline const char *pwc_name(const pwc_lists *names, size_t i) {
   return (const char *)pwc_list(names, i).bytes;
 }
+
+static inline unsigned pwc_kind_of(pwc_array steps, size_t step) { return steps.bytes[8 * step]; }
 
 static inline size_t pwc_min(size_t a, size_t b) { return a < b ? a : b; }
 static inline size_t pwc_max(size_t a, size_t b) { return a > b ? a : b; }

@@ -1,8 +1,13 @@
-/* The phrases that a policy lists as private, in any letter case and with any possessive. */
+/* A policy's patterns, and its private phrases in any letter case and with any possessive. */
 #include "edge.h"
 
-static bool is_private(pwcmoe_edge *edge, size_t first, size_t length) {
-  const pwc_model *model = &edge->model;
+static void flag(pwcmoe_edge *edge, size_t start, size_t end, size_t type) {
+  for (size_t i = start; i < end; i++) {
+    if (!edge->types[i]) edge->types[i] = (uint8_t)type;
+  }
+}
+
+static bool is_private(pwcmoe_edge *edge, const pwc_policy *policy, size_t first, size_t length) {
   pwc_hasher hasher;
   pwc_start_digest(&hasher);
   for (size_t i = first; i < first + length; i++) {
@@ -11,19 +16,18 @@ static bool is_private(pwcmoe_edge *edge, size_t first, size_t length) {
   }
   uint32_t words[2];
   pwc_finish_digest(&hasher, words);
-  size_t at = pwc_first_at_least(model->digest_heads, words[0]);
-  for (; at < model->digest_heads.count && pwc_u32(model->digest_heads, at) == words[0]; at++) {
-    if (pwc_u32(model->digest_tails, at) == words[1]) return true;
+  size_t at = pwc_first_at_least(policy->digest_heads, words[0]);
+  for (; at < policy->digest_heads.count && pwc_u32(policy->digest_heads, at) == words[0]; at++) {
+    if (pwc_u32(policy->digest_tails, at) == words[1]) return true;
   }
   return false;
 }
 
-static void flag_by_digest(pwcmoe_edge *edge) {
-  for (size_t n = 0; n < edge->model.phrase_lengths.count; n++) {
-    size_t length = pwc_u16(edge->model.phrase_lengths, n);
+static void flag_by_digest(pwcmoe_edge *edge, const pwc_policy *policy) {
+  for (size_t n = 0; n < policy->phrase_lengths.count; n++) {
+    size_t length = pwc_u16(policy->phrase_lengths, n);
     for (size_t i = 0; length && i + length <= edge->count; i++) {
-      if (!is_private(edge, i, length)) continue;
-      for (size_t j = 0; j < length; j++) edge->types[i + j] = PWC_POLICY;
+      if (is_private(edge, policy, i, length)) flag(edge, i, i + length, PWC_POLICY);
     }
   }
 }
@@ -44,12 +48,27 @@ static void flag_by_words(pwcmoe_edge *edge) {
       for (size_t j = 1; matches && j <= more; j++) {
         matches = stem_of(edge, i + j) == pwc_u16(list, at + 1 + j);
       }
-      for (size_t j = 0; matches && j <= more; j++) edge->types[i + j] = PWC_POLICY;
+      if (matches) flag(edge, i, i + more + 1, PWC_POLICY);
     }
   }
 }
 
-void pwc_flag_phrases(pwcmoe_edge *edge) {
-  flag_by_digest(edge);
+static void flag_by_pattern(pwcmoe_edge *edge, const pwc_policy *policy, size_t n, pwc_letters in) {
+  size_t count = pwc_find_matches(edge, pwc_u16(policy->patterns, n), in);
+  for (size_t i = 0; i < count; i++) {
+    pwc_range found = edge->matching.matches[i];
+    flag(edge, found.start, found.end, pwc_u16(policy->pattern_types, n));
+  }
+}
+
+void pwc_flag_by_policy(pwcmoe_edge *edge) {
+  for (size_t i = 0; i < PWC_POLICIES; i++) {
+    const pwc_policy *policy = &edge->model.policies[i];
+    flag_by_digest(edge, policy);
+    for (size_t n = 0; n < policy->patterns.count; n++) {
+      flag_by_pattern(edge, policy, n, pwc_normal_letter);
+      flag_by_pattern(edge, policy, n, pwc_typed_letter);
+    }
+  }
   if (edge->model.policy_phrases.count) flag_by_words(edge);
 }
