@@ -50,7 +50,7 @@ def train(
     predictor: str | None = None,
     loss: str | None = None,
 ) -> Manifest:
-    """Train on `banking77`, `clinc150` or a file, and write a bundle to `out`.
+    """Train on `banking77`, `clinc150`, a file or an assistant, and write a bundle to `out`.
 
     With `for_devices`, that bundle's contract and edge are kept, and only a station is trained.
     The tasks `speech` and `suggest` write a model for the device alone.

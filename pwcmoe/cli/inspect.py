@@ -27,6 +27,7 @@ def inspect(
 ) -> None:
     """Check a bundle, and list its settings, its labels and the words that it may send."""
     from pwcmoe.bundle.store import Bundle
+    from pwcmoe.bundle.terms import stored_terms
     from pwcmoe.mask.languages import LISTED, load_language
     from pwcmoe.ondevice.folder import DeviceModel, is_device_model
 
@@ -35,7 +36,9 @@ def inspect(
     bundle = Bundle(path)
     manifest, words, sizes = bundle.manifest, bundle.codebook.words[1:], bundle.verify()
     policy = bundle.edge.policy if "edge" in sizes else None
-    slots = sorted({slot.name for slot in bundle.edge.slots}) if "edge" in sizes else []
+    slots = []
+    if "edge" in sizes:
+        slots = sorted({*(slot.name for slot in bundle.edge.slots), *stored_terms(bundle).slots})
     if as_json:
         more = {
             "slots": slots,

@@ -28,7 +28,8 @@ def train(
     data: Annotated[
         str,
         Argument(
-            help="banking77, clinc150, or a file of queries, dialogues, clips or messages. "
+            help="banking77, clinc150, or a file of queries, dialogues, clips or messages. Or a "
+            "Rasa project, or an export of LUIS, Alexa, Dialogflow, Lex or Snips, zipped or not. "
             "With --listen, a text file with a label on each line."
         ),
     ],

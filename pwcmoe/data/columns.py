@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pwcmoe.data.tables import cell_text
@@ -39,6 +40,8 @@ class Record:
     problem: str | None = None
     """Why the row cannot be used. It never quotes the row."""
     entities: tuple[Entity, ...] = ()
+    file: Path | None = None
+    """Which of an assistant's files holds it."""
 
 
 @dataclass(frozen=True, slots=True)

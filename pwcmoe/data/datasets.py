@@ -13,6 +13,7 @@ from typing import Literal
 
 from pwcmoe.data import named
 from pwcmoe.data.columns import Entity, Record
+from pwcmoe.data.importing import Importer
 from pwcmoe.data.records import FileFormat, read_records
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.tokens import MAX_CHARACTERS, Query
@@ -32,9 +33,12 @@ class Example:
 
 
 def load_examples(
-    data: str | Path, split: Literal["train", "test"], form: FileFormat | None = None
+    data: str | Path,
+    split: Literal["train", "test"],
+    form: FileFormat | None = None,
+    importer: Importer | None = None,
 ) -> list[Example]:
-    """A split of a named data set, or all of a file."""
+    """A split of a named data set, or all of a file or of an assistant."""
     if data in named.NAMES and form is not None and form.user_column is not None:
         raise PwcmoeError(f"{data} has no column of users")
     if data == "banking77":
@@ -43,14 +47,14 @@ def load_examples(
         return [Example(text, label) for text, label in _clinc150(split)]
     if not Path(data).exists():
         raise PwcmoeError(f"{data} is neither a file nor a data set ({', '.join(named.NAMES)})")
-    return _from_file(Path(data), form or FileFormat())
+    return _from_file(Path(data), form or FileFormat(), importer)
 
 
 def load_texts(source: str | Path) -> list[str]:
     """The training texts of a named data set, or the texts of a file that need have no labels."""
     if source in named.NAMES:
         return [example.text for example in load_examples(source, "train")]
-    if not Path(source).is_file():
+    if not (Path(source).is_file() or Path(source).is_dir()):
         raise PwcmoeError(f"{source} is neither a file nor a data set ({', '.join(named.NAMES)})")
     records = read_records(Path(source), FileFormat(), labelled=False)
     return [record.fields[0] for record in records if not record.problem]
@@ -73,12 +77,12 @@ def _clinc150(split: str) -> list[list[str]]:
         raise PwcmoeError(f"{path} is not CLINC150's data_full.json") from None
 
 
-def _from_file(path: Path, form: FileFormat) -> list[Example]:
+def _from_file(path: Path, form: FileFormat, importer: Importer | None = None) -> list[Example]:
     examples, unread = [], []
     first_rows: dict[str, int] = {}
-    for record in read_records(path, form, labelled=True):
+    for record in read_records(path, form, labelled=True, importer=importer):
         if problem := record.problem or _unusable(*record.fields[:-1]):
-            raise PwcmoeError(f"{path}, row {record.row}: {problem}")
+            raise PwcmoeError(f"{record.file or path}, row {record.row}: {problem}")
         text, label, *user, spans = map(str.strip, record.fields)
         label = " ".join(label.split())
         first_rows.setdefault(label, record.row)

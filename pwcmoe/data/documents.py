@@ -34,6 +34,13 @@ class Scalar(str):
     """Where its text starts, from 1."""
 
 
+@dataclass(frozen=True, slots=True)
+class Stream:
+    """The documents of a YAML file that has several."""
+
+    documents: list[Any]
+
+
 def json_line(line: str) -> Any:
     """The line's value, or a `NotJson`."""
     try:
@@ -81,6 +88,16 @@ def parse_json(path: Path, lines: Iterable[str]) -> Any:
 
 
 def parse_yaml(path: Path, lines: Iterable[str]) -> Any:
+    return only_document(path, parse_yaml_stream(path, lines))
+
+
+def only_document(path: Path, value: Any) -> Any:
+    if isinstance(value, Stream):
+        raise PwcmoeError(f"{path} holds {len(value.documents)} YAML documents; join them into one")
+    return value
+
+
+def parse_yaml_stream(path: Path, lines: Iterable[str]) -> Any:
     """Lists, mappings and `Scalar`s. Tags are ignored, so nothing in the file is ever run."""
     files.require("yaml", "pyyaml", path)
     import yaml
@@ -97,7 +114,7 @@ def parse_yaml(path: Path, lines: Iterable[str]) -> Any:
     except (yaml.YAMLError, ValueError):
         raise PwcmoeError(f"{path} holds a character that YAML does not allow") from None
     if len(documents := [document for document in documents if document]) > 1:
-        raise PwcmoeError(f"{path} holds {len(documents)} YAML documents; join them into one")
+        return Stream(documents)
     return documents[0] if documents else []
 
 

@@ -72,25 +72,35 @@ def open_text(
     path: Path, encoding: str | None, *, max_line: int = MAX_LINE_CHARACTERS, quiet: bool = False
 ) -> Iterator[TextIO]:
     """Open a file, or standard input for `-`, to iterate over its lines with their ends."""
-    with open_binary(path) as file:
-        named = encoding is not None
-        # A pipe cannot be read twice, and each of its lines is wanted as it arrives.
-        encoding = encoding or (_detected(file) if file.seekable() else "utf-8")
-        try:
-            encoding = codecs.lookup(encoding).name.removesuffix("-sig")
-            text = _Text(file, "utf-8-sig" if encoding == "utf-8" else encoding, path, max_line)
-        except LookupError:
-            raise PwcmoeError(f"unknown encoding '{encoding}'") from None
-        if encoding != "utf-8" and not (named or quiet):
-            log.warning(
-                "%s is not UTF-8 and was read as %s; if that is wrong, name its --encoding",
-                *(path, encoding),
-            )
-        try:
-            with text:
-                yield text
-        except UnicodeError:
-            raise PwcmoeError(f"{path} is not in {encoding}; name its --encoding") from None
+    with (
+        open_binary(path) as file,
+        decoded(file, path, encoding, max_line=max_line, quiet=quiet) as text,
+    ):
+        yield text
+
+
+@contextmanager
+def decoded(
+    file: BinaryIO, path: Path, encoding: str | None, *, max_line: int, quiet: bool
+) -> Iterator[TextIO]:
+    named = encoding is not None
+    # A pipe cannot be read twice, and each of its lines is wanted as it arrives.
+    encoding = encoding or (_detected(file) if file.seekable() else "utf-8")
+    try:
+        encoding = codecs.lookup(encoding).name.removesuffix("-sig")
+        text = _Text(file, "utf-8-sig" if encoding == "utf-8" else encoding, path, max_line)
+    except LookupError:
+        raise PwcmoeError(f"unknown encoding '{encoding}'") from None
+    if encoding != "utf-8" and not (named or quiet):
+        log.warning(
+            "%s is not UTF-8 and was read as %s; if that is wrong, name its --encoding",
+            *(path, encoding),
+        )
+    try:
+        with text:
+            yield text
+    except UnicodeError:
+        raise PwcmoeError(f"{path} is not in {encoding}; name its --encoding") from None
 
 
 def _detected(file: BinaryIO) -> str:

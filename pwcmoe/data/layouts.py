@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pwcmoe.data import headers, rasa
+from pwcmoe.data import headers
 from pwcmoe.data.columns import LABEL_NAMES, TEXT_NAMES, Column, Record, from_object, key
 from pwcmoe.data.tables import TableRow, cell_text
 from pwcmoe.errors import PwcmoeError
@@ -26,8 +26,6 @@ class _Candidate:
 
 
 def read(path: Path, document: Any, columns: Sequence[Column]) -> Iterator[Record]:
-    if rasa.is_rasa(document):
-        return rasa.read(path, document, columns)
     if document in ([], {}):
         raise PwcmoeError(f"{path} is empty")
     found = list(_candidates(document, "", columns))

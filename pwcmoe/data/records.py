@@ -1,6 +1,7 @@
 """Find the queries, and their labels, in a user's file. Every command reads through here."""
 
 import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from pwcmoe.data.columns import LABEL_NAMES, SLOTS, TEXT_NAMES, from_object
 from pwcmoe.data.columns import Column as Column
 from pwcmoe.data.columns import Record as Record
 from pwcmoe.data.documents import YAML_SUFFIXES, NotJson
+from pwcmoe.data.importing import Importer
 from pwcmoe.errors import PwcmoeError
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -21,9 +23,9 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 # An object's first key, brackets alone on their line, or an array of strings.
 _JSON_START = re.compile(r'[\[\s]*+\{\s*+"|[\[{\s]++$|\s*+\[[\[\s]*+".*["\]\d][\],]\s*+$')
-_RASA_START = re.compile(r"""(nlu:|version: *["']?\d\.\d["']?)\s*$""")
+_YAML_START = re.compile(r"""(nlu:|version: *["']?\d\.\d["']?|type: (intent|entity))\s*$""")
 _EARLY_ROWS = 30
-_WORKBOOK, _PARQUET = b"PK\x03\x04", b"PAR1\x15"
+_ZIP, _PARQUET = b"PK\x03\x04", b"PAR1\x15"
 _UNREAD = {
     b"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password; save it as xlsx or CSV",
     b"\x1f\x8b\x08": "compressed with gzip; unpack it first",
@@ -49,7 +51,9 @@ def text_column(form: FileFormat) -> Column:
     return Column("text", form.text_column, TEXT_NAMES)
 
 
-def read_records(path: Path, form: FileFormat, *, labelled: bool) -> Iterator[Record]:
+def read_records(
+    path: Path, form: FileFormat, *, labelled: bool, importer: Importer | None = None
+) -> Iterator[Record]:
     """Each row's text. If `labelled`: its label, its user if `form` names one, and its slots."""
     columns = [text_column(form)]
     if labelled:
@@ -58,13 +62,13 @@ def read_records(path: Path, form: FileFormat, *, labelled: bool) -> Iterator[Re
             columns.append(Column("user", form.user_column, ()))
         columns.append(SLOTS)
     plain_text = not labelled and form.text_column is None
-    return read_columns(path, columns, form.encoding, plain_text=plain_text)
+    return read_columns(path, columns, form.encoding, plain_text=plain_text, importer=importer)
 
 
 def read_queries(path: Path, form: FileFormat) -> Iterator[Record]:
     """The rows of `--input`. A file's first are read at once, to refuse it before a model loads."""
     records = read_records(path, form, labelled=False)
-    if str(path) == "-" or (path.exists() and not path.is_file()):
+    if str(path) == "-" or (path.exists() and not (path.is_file() or path.is_dir())):
         return records
     first = list(islice(records, _EARLY_ROWS))
     for record in first:
@@ -74,11 +78,18 @@ def read_queries(path: Path, form: FileFormat) -> Iterator[Record]:
 
 
 def read_columns(
-    path: Path, columns: Sequence[Column], encoding: str | None, *, plain_text: bool
+    path: Path,
+    columns: Sequence[Column],
+    encoding: str | None,
+    *,
+    plain_text: bool,
+    importer: Importer | None = None,
 ) -> Iterator[Record]:
     """Stream the rows of a file in order. Empty rows are passed over."""
-    start = _first_bytes(path)
-    if start.startswith(_WORKBOOK):
+    start, importer = _first_bytes(path), importer or Importer()
+    if is_tree(path):
+        yield from importer.from_tree(path, encoding, columns)
+    elif start.startswith(_ZIP):
         yield from workbooks.read(path, columns)
     elif start.startswith(_PARQUET):
         yield from parquet.read(path, columns)
@@ -88,13 +99,29 @@ def read_columns(
         raise PwcmoeError(f"{path} is not an xlsx workbook; save it as xlsx or CSV")
     elif path.suffix.lower() == ".parquet" and path.is_file():
         raise PwcmoeError(f"{path} is not a Parquet file")
+    elif path.suffix.lower() == ".lu":
+        raise PwcmoeError(f"{path} is in the LU format; export the LUIS app as JSON")
     else:
         with open_lines(path, encoding) as file:
-            yield from from_lines(path, file, columns, plain_text=plain_text)
+            yield from from_lines(path, file, columns, plain_text=plain_text, importer=importer)
+
+
+def is_tree(path: Path) -> bool:
+    """A folder, or a zip that is not a workbook."""
+    suffix = path.suffix.lower()
+    if path.is_dir() or (suffix == ".zip" and not _first_bytes(path).startswith(_ZIP)):
+        return path.exists()
+    if suffix in _WORKBOOK_SUFFIXES or not _first_bytes(path).startswith(_ZIP):
+        return False
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "[Content_Types].xml" not in archive.namelist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return suffix == ".zip"
 
 
 def is_text(path: Path) -> bool:
-    binary = _first_bytes(path).startswith((_WORKBOOK, _PARQUET, *_UNREAD))
+    binary = _first_bytes(path).startswith((_ZIP, _PARQUET, *_UNREAD))
     return not binary and path.suffix.lower() not in (*_WORKBOOK_SUFFIXES, ".parquet")
 
 
@@ -113,21 +140,26 @@ def _first_bytes(path: Path) -> bytes:
 
 
 def from_lines(
-    path: Path, lines: Iterator[str], columns: Sequence[Column], *, plain_text: bool
+    path: Path,
+    lines: Iterator[str],
+    columns: Sequence[Column],
+    *,
+    plain_text: bool,
+    importer: Importer | None = None,
 ) -> Iterator[Record]:
-    suffix = path.suffix.lower()
+    suffix, importer = path.suffix.lower(), importer or Importer()
     is_table = suffix in _TABLE_SUFFIXES
     # No more is read ahead, so that a pipe gets each answer as its line arrives.
     first, lines = peek(lines)
-    if suffix in YAML_SUFFIXES or (not is_table and _RASA_START.match(first)):
-        return layouts.read(path, documents.parse_yaml(path, lines), columns)
+    if suffix in YAML_SUFFIXES or (not is_table and _YAML_START.match(first)):
+        return importer.from_document(path, documents.parse_yaml_stream(path, lines), columns)
     is_json = suffix not in (*_TABLE_SUFFIXES, *_JSON_SUFFIXES) and bool(_JSON_START.match(first))
     if is_json and isinstance(documents.json_line(first), list):
         # Unless more arrays follow, or nothing does, it is a query in brackets.
         second, lines = peek(lines, 1)
         is_json = not second or second.lstrip().startswith("[")
     if suffix in _JSON_SUFFIXES or is_json:
-        return _from_json(path, first, lines, columns)
+        return _from_json(path, first, lines, columns, importer)
     if fasttext.is_fasttext(first) and columns[0].given is None:
         return fasttext.read(lines, columns)
     if first.startswith("## intent:"):
@@ -148,7 +180,7 @@ def peek(lines: Iterator[str], skip: int = 0) -> tuple[str, Iterator[str]]:
 
 
 def _from_json(
-    path: Path, first: str, lines: Iterator[str], columns: Sequence[Column]
+    path: Path, first: str, lines: Iterator[str], columns: Sequence[Column], importer: Importer
 ) -> Iterator[Record]:
     """JSON Lines, or one document. A file's suffix is often wrong about which it holds."""
     if len(first) <= file_limits.MAX_LINE_CHARACTERS:
@@ -167,7 +199,7 @@ def _from_json(
                 return _from_json_lines(lines, columns)
         elif second:
             return _from_json_lines(lines, columns)
-    return layouts.read(path, documents.parse_json(path, lines), columns)
+    return importer.from_document(path, documents.parse_json(path, lines), columns)
 
 
 def _from_json_lines(lines: Iterator[str], columns: Sequence[Column]) -> Iterator[Record]:

@@ -23,6 +23,7 @@ from pwcmoe.bundle.schema import (
     short_digest,
 )
 from pwcmoe.bundle.store import Bundle
+from pwcmoe.bundle.terms import terms_file
 from pwcmoe.bundle.writing import BUNDLE, Files, contract_file, part_file, write_files
 from pwcmoe.data.datasets import Example
 from pwcmoe.mask.built_in import built_in
@@ -92,7 +93,7 @@ def write_edge(job: Job, exported: Exported, folder: Path) -> Bundle:
     """A new edge with no station yet, so that the rest of a run can use it as a device would."""
     assert isinstance(exported.edge, NewEdge)
     record = _record(job, exported, Source(name=source_name(job.data)), None)
-    write_files(folder, _edge_files(exported, exported.edge, record, job.policy)[1])
+    write_files(folder, _edge_files(job, exported, exported.edge, record)[1])
     return Bundle(folder)
 
 
@@ -110,7 +111,7 @@ def _files(job: Job, exported: Exported, record: TrainingRecord, results: dict[s
     if isinstance(exported.edge, Bundle):
         fingerprint, edge = exported.edge.contract.fingerprint, exported.edge.device_files()
     else:
-        fingerprint, edge = _edge_files(exported, exported.edge, record, job.policy)
+        fingerprint, edge = _edge_files(job, exported, exported.edge, record)
     *_, station = describe_parts(record.model_copy(update=results), tuple(exported.labels))
     facts = dict(exported.station_facts)
     if isinstance(station, Worlds):
@@ -120,7 +121,7 @@ def _files(job: Job, exported: Exported, record: TrainingRecord, results: dict[s
 
 
 def _edge_files(
-    exported: Exported, edge: NewEdge, record: TrainingRecord, policy: Policy | None
+    job: Job, exported: Exported, edge: NewEdge, record: TrainingRecord
 ) -> tuple[str, Files]:
     uplink, downlink, part, _ = describe_parts(record, tuple(exported.labels))
     codebook, language = edge.codebook.to_json(), load_language(exported.config.language)
@@ -136,12 +137,12 @@ def _edge_files(
         space = short_digest({name: sha256(content) for name, content in edge.files.items()})
         contract = contract.model_copy(update={"vector_space": space})
     fingerprint, manifest = contract_file(contract)
-    files = edge.files | _own_ner(policy)
+    files = edge.files | _own_ner(job.policy) | terms_file(job.terms)
     files |= {path: built_in(language.code).read(name) for path, name in DETECTORS.items()}
     without_digest = record.data.model_copy(update={"rows_mac": None})
     facts = {
         **edge.facts,
-        "policy": policy and policy.sealed().model_dump(mode="json"),
+        "policy": job.policy and job.policy.sealed().model_dump(mode="json"),
         "record": record.model_copy(update={"data": without_digest}),
     }
     files |= part_file(EDGE, part.model_copy(update=facts), fingerprint, files)

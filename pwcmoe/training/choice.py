@@ -1,7 +1,7 @@
 """The one place where `train` picks a recipe, and the table of what each recipe reads."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +17,7 @@ from pwcmoe.mask.languages import ENGLISH
 from pwcmoe.mask.policy import Policy
 from pwcmoe.progress import log
 from pwcmoe.settings import read_toml
+from pwcmoe.training.imported import stated_settings
 
 if TYPE_CHECKING:
     from pwcmoe.dp.settings import PrivateTraining, RemoteDevices
@@ -142,6 +143,10 @@ def choose(request: Request) -> tuple[str, Config]:
         load_config, request.preset, config, quick=request.quick, base=base, **request.keys
     )
     name = _named(request, settings := load())
+    if old is None and settings.task == "classify":
+        language = settings.language if "language" in settings.model_fields_set else None
+        load = partial(load, base=stated_settings(request.data, request.form, language))
+        settings = load()
     if name in ("private", "federated", "pac"):
         settings = load(public=True)
     stored = read_toml(config) if isinstance(config, str | Path) else config or {}
@@ -243,6 +248,7 @@ def train(name: str, request: Request, measure: "Measure | None", job: "Job") ->
     privacy, public = request.private, request.public or named.PUBLIC
     if privacy is not None and name in DEVICE_TASKS:
         privacy = privacy.over(read_presets()["private"][name])
+    job = replace(job, keeps_terms=name in ("classifier", "paper"))
     match name, privacy, request.for_devices:
         case "classifier", None, None:
             from pwcmoe.training.custom_checks import load_parts

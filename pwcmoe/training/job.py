@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -13,11 +14,14 @@ from torch import nn
 from pwcmoe.bundle.config import Config
 from pwcmoe.data import named
 from pwcmoe.data.datasets import Example, load_examples, load_texts
+from pwcmoe.data.importing import Importer
 from pwcmoe.data.records import FileFormat
 from pwcmoe.data.scripts import check_text
 from pwcmoe.mask.languages import ENGLISH
 from pwcmoe.mask.policy import Policy
+from pwcmoe.mask.slot_terms import SlotTerms
 from pwcmoe.pretrained import commit_of
+from pwcmoe.training.imported import take_terms
 from pwcmoe.training.loop import Loop
 
 
@@ -37,11 +41,25 @@ class Job(Setup):
     form: FileFormat
     out: Path
     preset: str
+    keeps_terms: bool = False
+    """The edge stores an assistant's synonyms, lookup tables and patterns. No guarantee covers
+    them, so no private run does."""
 
     def examples(self) -> list[Example]:
-        examples = load_examples(self.data, "train", self.form)
+        return list(self._read[0])
+
+    @property
+    def terms(self) -> SlotTerms:
+        return self._read[1] if self.keeps_terms else SlotTerms()
+
+    @cached_property
+    def _read(self) -> tuple[list[Example], SlotTerms]:
+        importer = Importer(self.config.language)
+        examples = load_examples(self.data, "train", self.form, importer)
         self.check_text([example.text for example in examples])
-        return examples
+        if importer.assistant is None:
+            return examples, SlotTerms()
+        return examples, take_terms(importer.assistant, examples, self.keeps_terms)
 
     def check_text(self, texts: Sequence[str]) -> None:
         is_named = "language" in self.config.model_fields_set

@@ -1,0 +1,1 @@
+"""Read a team's existing assistant: a Rasa project, or what another platform exports."""
