@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from pwcmoe.mask.detector import Finding as Finding
     from pwcmoe.mask.masked import Masked as Masked
     from pwcmoe.mask.policy import Policy as Policy
+    from pwcmoe.mask.transcript import Transcript as Transcript
     from pwcmoe.mask.view import PublicView as PublicView
     from pwcmoe.ondevice.suggester import Suggester as Suggester
     from pwcmoe.ondevice.transcriber import Transcriber as Transcriber
@@ -88,6 +89,7 @@ _MODULES = {
     "mask.detector": "Finding",
     "mask.masked": "Masked",
     "mask.policy": "Policy",
+    "mask.transcript": "Transcript",
     "mask.view": "PublicView",
     "ondevice.transcriber": "Transcriber",
     "ondevice.suggester": "Suggester",

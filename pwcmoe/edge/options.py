@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Literal
 
 from pwcmoe.channel.profile import LinkProfile
@@ -38,8 +39,16 @@ class Options:
     deadline_ms: float = _Default(2000)
     """When the answer is due, counted from the end of masking. For a reply it is the wait for
     each piece, and 10,000 by default."""
+    now: datetime | None = None
+    """What "tomorrow" is counted from, in its own time zone. By default it is the clock."""
+    expect: str | None = None
+    """A slot, a type or `confirmation` that the text answers. The edge reads it with no call."""
 
     def __post_init__(self) -> None:
+        if not isinstance(self.now, datetime | None):
+            raise PwcmoeError("now must be a datetime")
+        if not isinstance(self.expect, str | None):
+            raise PwcmoeError("expect must be the name of a slot or a type, or 'confirmation'")
         for name in ("max_tokens", "max_bytes"):
             value = getattr(self, name)
             if value is not None and not (hasattr(value, "__index__") and value >= 0):

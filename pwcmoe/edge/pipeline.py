@@ -1,18 +1,20 @@
 """The way of a query through the edge: mask, plan, send, merge."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cached_property
 
 from pwcmoe.bundle import evidence
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.answer import Answer, explain_failure, token_fates
 from pwcmoe.edge.corrections import Corrector, Meant, as_typed
+from pwcmoe.edge.follow_ups import with_follow_up
 from pwcmoe.edge.local import LocalResult
 from pwcmoe.edge.masking import device_mask
 from pwcmoe.edge.models import load_model
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.sender import Plan, Sender
-from pwcmoe.edge.slots import Slot, mark_credentials, tagged_slots, typed_slots
+from pwcmoe.edge.slots import Slot, SlotFinder
 from pwcmoe.mask.detector import Detector
 from pwcmoe.mask.masked import Masked
 from pwcmoe.mask.policy import Policy
@@ -37,6 +39,7 @@ class Edge:
         self.local = load_model(bundle)
         self.sender = Sender(bundle, self.local)
         self.mask = device_mask(bundle, policy, detectors)
+        self.slots = SlotFinder(bundle, self.mask)
         # Where the two ends share one pool, the edge's experts know only private tokens.
         pooled = bundle.contract.downlink == "vector"
         self.correct = as_typed if pooled else Corrector(bundle.codebook, self.local.is_word)
@@ -76,6 +79,7 @@ class LocalQuery:
     def __init__(self, edge: Edge, masked: Masked) -> None:
         self.edge, self.masked = edge, masked
         self.view = masked.view(edge.bundle.codebook)
+        self._slots: dict[datetime | None, tuple[Slot, ...]] = {}
 
     @cached_property
     def meant(self) -> Meant:
@@ -85,13 +89,10 @@ class LocalQuery:
     def own(self) -> LocalResult:
         return self.edge.local.read(self.meant.words, self.meant.kinds(self.masked))
 
-    @cached_property
-    def slots(self) -> tuple[Slot, ...]:
-        if kinds := self.edge.bundle.edge.slots:
-            found = tagged_slots(self.masked, self.own.tags, kinds)
-        else:
-            found = typed_slots(self.edge.mask.named(self.masked))
-        return mark_credentials(found, self.edge.mask, self.masked)
+    def slots(self, now: datetime | None) -> tuple[Slot, ...]:
+        if now not in self._slots:
+            self._slots[now] = self.edge.slots.find(self.masked, self.own.tags, now)
+        return self._slots[now]
 
     @cached_property
     def spelt_share(self) -> float:
@@ -126,11 +127,11 @@ class PlannedQuery:
         heard = response if decided and response else ClassifyResponse()
         label, confidence = decided or self._best(self.merge(None), {})
         threshold = self.query.edge.unsure_below(self._options)
-        return Answer(
+        answer = Answer(
             label=label,
             confidence=confidence,
             unsure=confidence < threshold or label == bundle.edge.out_of_scope,
-            slots=self.query.slots,
+            slots=self.query.slots(self._options.now),
             public_model=heard.public_model,
             edge_reason=reason,
             edge_detail=detail,
@@ -139,6 +140,7 @@ class PlannedQuery:
             request_bytes=0 if self.request is None else self.request.ByteSize(),
             downlink_bytes=heard.ByteSize(),
         )
+        return with_follow_up(answer, self.query.edge.slots, self.query.masked, self._options)
 
     def merge(self, heard: Partial | None) -> Floats:
         """The probability of each of the contract's labels."""

@@ -61,7 +61,7 @@ class Sender:
         self.guess = lru_cache(RECENT_VIEWS)(self._guess)
 
     def plan(self, view: PublicView, options: Options) -> Plan:
-        if not view.positions:
+        if not view.positions or options.expect is not None:
             return Plan(reason="skipped")
         if options.skip_above is not None and self.confidence(view) >= options.skip_above:
             return Plan(reason="skipped")

@@ -2,17 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
-from pwcmoe.bundle.schema import SlotKind
-from pwcmoe.bundle.tags import spans_of
+from pwcmoe.bundle.store import Bundle
+from pwcmoe.bundle.terms import stored_terms
 from pwcmoe.edge.credentials import credential_tokens, names_credential
-from pwcmoe.mask.gaps import ATTACHED, BETWEEN
+from pwcmoe.edge.stretches import Stretch, learned_stretches, mended, typed_stretches, with_terms
+from pwcmoe.edge.terms import TermFinder
+from pwcmoe.edge.values.finding import BARE, Value, find_values
+from pwcmoe.edge.values.grammar import FOLLOW_UPS, Grammar, load_grammar
+from pwcmoe.edge.values.resolving import Reading, Resolved, Resolver, plain_text
 from pwcmoe.mask.mask import Mask
-from pwcmoe.mask.masked import DOUBTED, NEAR_PASSWORD, UNLISTED, Masked
+from pwcmoe.mask.masked import Masked
+from pwcmoe.mask.sentences import lines_of
 from pwcmoe.mask.signs import with_marks, with_unit
 
-_UNTYPED = (UNLISTED, DOUBTED, ATTACHED, BETWEEN, NEAR_PASSWORD)
+MASK_TYPES = {"NUMBER": "number", "DATE": "date", "BIRTH_DATE": "date", "PERSON": "name"}
+"""The type of a slot that the mask alone gives. Any other is the mask's own, in lower case."""
+TEXT = "text"
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,45 +34,162 @@ class Slot:
     role: str | None = None
     """As in Rasa, where the training data gave one: a city's `departure` or `destination`."""
     credential: bool = False
-    """It may be a password, a PIN or a code, so `to_json` leaves its value out."""
+    """It may be a password, a PIN or a code, so `to_json` says only where it is."""
+    type: str = TEXT
+    resolved: Resolved = field(default=None, repr=False)
+    """What it means, in the form that its `type` has, or None where that is in doubt."""
+    unit: str | None = None
+    """A currency's code, `%`, or the period such as `week` that a date is the first day of."""
 
     def to_json(self) -> dict[str, Any]:
-        found = {"name": self.name, "start": self.start, "end": self.end}
+        found: dict[str, Any] = {"name": self.name, "start": self.start, "end": self.end}
         if not self.credential:
-            found["value"] = self.value
+            found |= {"value": self.value, "type": self.type}
+            found |= {"resolved": self.resolved, "unit": self.unit}
         return found if self.role is None else found | {"role": self.role}
 
 
-def tagged_slots(masked: Masked, tags: Sequence[int], kinds: Sequence[SlotKind]) -> list[Slot]:
-    slots, query = [], masked.query
-    for places, number in spans_of(tags):
-        start, end = query.tokens[places[0]].start, query.tokens[places[-1]].end
-        slots.append(
-            Slot(kinds[number].name, start, end, query.text[start:end], kinds[number].role)
-        )
-    return slots
+class SlotFinder:
+    """Safe to share between threads."""
+
+    def __init__(self, bundle: Bundle, mask: Mask) -> None:
+        self.mask, self.kinds, self.language = mask, bundle.edge.slots, bundle.contract.language
+        self.terms = TermFinder(stored_terms(bundle))
+        self.gives_typed = not self.kinds or bool(self.terms.slots)
+        """An assistant's own extractors gave it the amounts and dates that its rows do not mark."""
+        types = [own.type for own in self.terms.slots.values()]
+        self.name_of_type: dict[str, str] = {
+            own.type: name
+            for name, own in self.terms.slots.items()
+            if own.type and types.count(own.type) == 1
+        }
+
+    @property
+    def grammar(self) -> Grammar:
+        return load_grammar(self.language)
+
+    @property
+    def lenient_grammar(self) -> Grammar:
+        """For a stretch whose type is known, where "five" may be a time and "May" is a month."""
+        return load_grammar(self.language, FOLLOW_UPS)
+
+    def find(
+        self, masked: Masked, tags: Sequence[int], now: datetime | None = None
+    ) -> tuple[Slot, ...]:
+        if not self.gives_typed and not any(tags):
+            return ()
+        named, lines = self.mask.named(masked), lines_of(masked.query)
+        values = [v for line in lines for v in find_values(self.grammar, named, line)]
+        own: list[Stretch] = []
+        if self.kinds:
+            learned = learned_stretches(tags, self.kinds, lines)
+            own += mended(masked.query.tokens, learned, values, self._holds_names)
+        if self.terms.slots:
+            own = with_terms(own, self.terms.find(masked.query, lines), values)
+        taken = {i for stretch in own for i in stretch.tokens}
+        typed = typed_stretches(named, lines, values) if self.gives_typed else []
+        if not own and not typed:
+            return ()
+        reader = SlotReader(self, named, values, now)
+        slots = [reader.typed(stretch) for stretch in typed if taken.isdisjoint(stretch.tokens)]
+        slots = [replace(s, name=self.name_of_type.get(s.type, s.name)) for s in slots]
+        slots += map(reader.own, own)
+        return mark_credentials(sorted(slots, key=lambda slot: slot.start), self.mask, masked)
+
+    def _holds_names(self, slot: str) -> bool:
+        return self.terms.type_of(slot) == "name"
 
 
-def typed_slots(named: Masked) -> list[Slot]:
-    """For a model that learned none. `named` comes from `Mask.named`."""
-    slots, text = [], named.query.text
-    for span in named.spans:
-        start, end = span.start, span.end
-        if span.type == "NUMBER":
-            start, end = with_unit(text, *with_marks(text, start, end))
-        if span.type not in _UNTYPED:
-            slots.append(Slot(span.type, start, end, text[start:end]))
-    return slots
+class SlotReader:
+    """Gives each stretch of one query its type and its resolved value."""
+
+    def __init__(
+        self, finder: SlotFinder, named: Masked, values: Sequence[Value], now: datetime | None
+    ) -> None:
+        self._finder, self._named, self._query = finder, named, named.query
+        self._value_at = {i: value for value in values for i in value.tokens}
+        self.resolve = Resolver(finder.grammar, named.query, values, now)
+
+    def typed(self, stretch: Stretch) -> Slot:
+        """One that the grammar or the mask gave."""
+        if stretch.value is not None:
+            return self.slot(stretch, self.resolve(stretch.value))
+        kind = MASK_TYPES.get(stretch.name)
+        if kind is None or kind == "name":
+            text = plain_text(self._query, stretch.tokens, name=kind is not None)
+            return self.slot(stretch, Reading(kind or stretch.name.lower(), text))
+        slot = self.slot(stretch, self._alone(stretch.tokens, kind) or Reading(kind))
+        if kind != "number":
+            return slot
+        text = self._query.text
+        start, end = with_unit(text, *with_marks(text, slot.start, slot.end))
+        if (start, end) == (slot.start, slot.end):
+            return slot
+        return replace(slot, start=start, end=end, value=text[start:end], resolved=None)
+
+    def own(self, stretch: Stretch) -> Slot:
+        """One that the bundle learned, or that a team's terms gave."""
+        terms, text = self._finder.terms, plain_text(self._query, stretch.tokens)
+        wanted = terms.type_of(stretch.name)
+        if (synonym := terms.synonym(stretch.name, text)) is not None:
+            return self.slot(stretch, Reading("name" if wanted == "name" else TEXT, synonym))
+        if wanted == "name":
+            name = plain_text(self._query, stretch.tokens, name=True)
+            return self.slot(stretch, Reading(wanted, name))
+        return self.slot(stretch, self._reading(stretch, wanted) or Reading(TEXT, text))
+
+    def slot(self, stretch: Stretch, reading: Reading) -> Slot:
+        tokens = self._query.tokens
+        start, end = tokens[stretch.tokens[0]].start, tokens[stretch.tokens[-1]].end
+        value = self._query.text[start:end]
+        return Slot(stretch.name, start, end, value, stretch.role, False, *reading)
+
+    def _reading(self, stretch: Stretch, wanted: str | None) -> Reading | None:
+        tokens, places, at = self._query.tokens, stretch.tokens, self._value_at
+        values = list({at[i].tokens: at[i] for i in places if i in at}.values())
+        others = (tokens[i] for i in places if i not in at and tokens[i].is_word)
+        if any(token.word not in self._finder.grammar.words for token in others):
+            return None
+        readings = {reading.type: reading for reading in map(self.resolve, values)}
+        if len(values) == 2 and readings.keys() == {"date", "time"}:
+            day, time = readings["date"].resolved, readings["time"].resolved
+            return Reading("datetime", f"{day}T{time}" if day and time else None)
+        if len(values) != 1:
+            return None if values or wanted is None else self._alone(places, wanted)
+        (value,), (reading,) = values, readings.values()
+        if value.tokens.start < places.start or value.tokens.stop > places.stop:
+            # The "40" of "40 euros" is that amount. Its "euros" is not, nor is the 3 of "3 May".
+            part = self._alone(places, wanted or reading.type, "number")
+            is_sum = part is not None and reading.type in ("amount", "number")
+            fits = part is not None and part.type == reading.type
+            return reading if fits or (is_sum and wanted != "number") else part
+        if value.type == BARE and wanted in (None, "number"):
+            # Digits that name a card, an order or a postcode are no quantity.
+            is_code = any(self._named.types[i] not in (None, "NUMBER") for i in value.tokens)
+            return None if is_code and wanted is None and value.fields["n"] > 99 else reading
+        if reading.type == "number" and wanted and reading.unit is None:
+            return self._alone(places, wanted) or reading
+        return reading
+
+    def _alone(self, tokens: range, *kinds: str) -> Reading | None:
+        """What the stretch would be as the answer to a question for one of these types."""
+        for kind in kinds:
+            found = find_values(self._finder.lenient_grammar, self._named, tokens, kind)
+            if len(found) == 1 and found[0].tokens == tokens:
+                reading = self.resolve(found[0])
+                if reading.type == kind:
+                    return reading
+        return None
 
 
 def mark_credentials(slots: Sequence[Slot], mask: Mask, masked: Masked) -> tuple[Slot, ...]:
-    """Those that are named as one, or that hold any part of one."""
+    """Those that are named as one, or that hold any part of one. They resolve as they are typed."""
     if not slots:
         return ()
     tokens = masked.query.tokens
     starts = {tokens[i].start for i in credential_tokens(mask, masked)}
     return tuple(
-        replace(slot, credential=True)
+        replace(slot, credential=True, type=TEXT, resolved=slot.value, unit=None)
         if any(map(names_credential, (slot.name, slot.role)))
         or not starts.isdisjoint(range(slot.start, slot.end))
         else slot

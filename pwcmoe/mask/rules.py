@@ -11,7 +11,7 @@ from pydantic import Field
 from pwcmoe.mask.detector import Finding
 from pwcmoe.mask.tokens import Query
 
-_TIMEOUT_S = 1.0
+PATTERN_TIMEOUT_S = 1.0
 _POSSESSIVE = "'s"
 Sealed = Annotated[str, Field(pattern=r"^([1-9][0-9]{0,3}|10000):[0-9a-f]{16}$")]
 
@@ -34,7 +34,7 @@ class Rule:
 
     def _matches(self, text: str) -> list[tuple[int, int]]:
         group = self.pattern.groupindex.get("value", 0)
-        timeout_s = _TIMEOUT_S if self.from_policy else None
+        timeout_s = PATTERN_TIMEOUT_S if self.from_policy else None
         return [match.span(group) for match in self.pattern.finditer(text, timeout=timeout_s)]
 
 
@@ -44,22 +44,30 @@ class PhraseList:
     def __init__(self, kind: str, sealed: Iterable[str]) -> None:
         """Each phrase is as `seal` gives it."""
         self._type = kind
-        parts = [entry.split(":") for entry in sealed]
+        self._sealed = set(sealed)
+        parts = [entry.split(":") for entry in self._sealed]
         self.lengths = {int(length) for length, _ in parts}
         self.digests = {bytes.fromhex(digest) for _, digest in parts}
 
     def find(self, query: Query, hidden: Sequence[bool]) -> Iterator[Finding]:
-        stems = _stems(query)
-        for length in self.lengths:
-            for start in range(len(stems) - length + 1):
-                if _digest(stems[start : start + length]) in self.digests:
-                    yield Finding(range(start, start + length), self._type)
+        for tokens, sealed in sealed_stretches(query, self.lengths):
+            if sealed in self._sealed:
+                yield Finding(tokens, self._type)
 
 
 def seal(phrase: str) -> str:
     """Its number of tokens and a digest, from which it can be recognised but not read."""
     stems = _stems(Query(phrase))
     return f"{len(stems)}:{_digest(stems).hex()}"
+
+
+def sealed_stretches(query: Query, lengths: Iterable[int]) -> Iterator[tuple[range, str]]:
+    """Each row of so many tokens, as `seal` would give it."""
+    stems = _stems(query)
+    for length in lengths:
+        for start in range(len(stems) - length + 1):
+            digest = _digest(stems[start : start + length])
+            yield range(start, start + length), f"{length}:{digest.hex()}"
 
 
 def _stems(query: Query) -> list[bytes]:

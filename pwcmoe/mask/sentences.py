@@ -8,6 +8,7 @@ phrases, and another library's NER, still read the whole query.
 import re
 from collections.abc import Container
 from enum import IntEnum
+from itertools import pairwise
 
 from pwcmoe.mask.tokens import Query
 
@@ -51,3 +52,12 @@ def find_breaks(query: Query, runs_on: Container[str], shortened: Container[str]
             breaks[i] = Break.PAUSE if is_pause else Break.SENTENCE
         stop = ""
     return breaks
+
+
+def lines_of(query: Query) -> list[range]:
+    """The tokens of each line that has any, whether or not its sentence runs on."""
+    tokens, starts = query.tokens, [0]
+    if _LINE_BREAK.search(query.text):
+        gaps = enumerate(pairwise(tokens), 1)
+        starts += (i for i, (a, b) in gaps if _LINE_BREAK.search(query.text, a.end, b.start))
+    return [range(*ends) for ends in pairwise([*starts, len(tokens)])] if tokens else []

@@ -97,6 +97,12 @@ class Query:
         """The tokens that overlap a stretch of the normal form."""
         return _overlapping(*self._normal[1:], start, end)
 
+    def whole_tokens_in_normal(self, start: int, end: int) -> range:
+        """The same, or none if the stretch starts or ends inside a token."""
+        tokens, (_, starts, ends) = self.tokens_in_normal(start, end), self._normal
+        is_whole = tokens and start <= starts[tokens[0]] and ends[tokens[-1]] <= end
+        return tokens if is_whole else range(0)
+
 
 def collapse(tokens: Sequence[Token], hidden: Sequence[bool]) -> tuple[list[str], list[int]]:
     """The words with one placeholder for each hidden run, and the token at which each starts."""

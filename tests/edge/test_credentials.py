@@ -6,7 +6,7 @@ from pwcmoe.bundle.schema import SlotKind
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.credentials import names_credential, without_credentials
 from pwcmoe.edge.masking import device_mask
-from pwcmoe.edge.slots import mark_credentials, tagged_slots
+from pwcmoe.edge.slots import Slot, mark_credentials
 
 CREDENTIALS = {
     "my pin is 7305": "7305",
@@ -51,7 +51,8 @@ def test_other_values_are_still_printed(cli):
 )
 def test_a_learned_slot_is_one_by_its_words_or_by_its_name(mask, text, kind, hidden):
     masked = mask(text)
-    slots = tagged_slots(masked, [0] * (len(masked.types) - 1) + [1], [kind])
+    last = masked.query.tokens[-1]
+    slots = [Slot(kind.name, last.start, last.end, last.cased, kind.role)]
     (slot,) = mark_credentials(slots, mask, masked)
     assert slot.to_json().get("value") == (None if hidden else text.split()[-1])
 

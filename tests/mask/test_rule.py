@@ -66,6 +66,8 @@ OPTIONS = st.builds(
     seed=st.integers(0, 3),
     skip_above=st.none() | st.floats(0.2, 1),
     deadline_ms=st.just(30_000),
+    now=st.none() | st.datetimes(),
+    expect=st.sampled_from([None, None, None, None, "amount", "confirmation"]),
 )
 
 

@@ -36,6 +36,9 @@ def answers(kind, scratch):
         if kind in CLASSIFIERS:
             edge = Classifier(kind, station=station)
             found = [edge.classify(q, Options(max_tokens=4)).to_json() for q in QUERIES]
+            for slot in (slot for each in found for slot in each["slots"]):
+                for later in ("type", "resolved", "unit"):
+                    del slot[later]
             keys = ("uplink", "slots") if ledger else ("label", "uplink", "slots")
             return [{key: each[key] for key in keys} for each in found]
         patient = Options(deadline_ms=60_000)

@@ -86,7 +86,10 @@ def test_marked_slots_come_back_with_their_roles_and_change_nothing_that_is_sent
     assert "Marta" not in repr(answer)
     assert edge.classify("what is my balance").slots == ()
     (printed,) = cli("classify", text, "--model", run.model, "--offline", "--json").lines
-    assert printed["slots"][0] == {"name": "amount", "start": 5, "end": 9, "value": "$250"}
+    resolved = {"type": "amount", "resolved": 250, "unit": "USD"}
+    assert (
+        printed["slots"][0] == {"name": "amount", "start": 5, "end": 9, "value": "$250"} | resolved
+    )
     assert "person (to): Marta" in cli("classify", text, "--model", run.model).out
 
 

@@ -29,7 +29,7 @@ def read_word_list(text: str) -> dict[str, Entry]:
 
 
 ENGLISH = "en"
-_HERE = Path(__file__).parent
+FOLDER = Path(__file__).parent
 
 
 class Language:
@@ -57,11 +57,11 @@ class Language:
 
 
 def codes() -> list[str]:
-    return sorted(path.parent.name for path in _HERE.glob("*/language.toml"))
+    return sorted(path.parent.name for path in FOLDER.glob("*/language.toml"))
 
 
 @cache
 def load_language(code: str) -> Language:
     if code not in codes():
         raise PwcmoeError(f"unknown language '{code}'; choose from {', '.join(codes())}")
-    return Language(_HERE / code)
+    return Language(FOLDER / code)

@@ -13,8 +13,8 @@ from pwcmoe.mask.view import PublicView
 from pwcmoe.progress import log
 from pwcmoe.replies.edge.filling import Fill, FilledText
 
-_DEFAULT = "default"
-_SLOT = re.compile(r"\{\{? *(\w[\w. -]*?) *\}\}?")
+DEFAULT = "default"
+SLOT = re.compile(r"\{\{? *(\w[\w. -]*?) *\}\}?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +27,7 @@ class Responses:
     """Safe to share between threads."""
 
     def __init__(self, edge: Edge, given: Mapping[str, Sequence[str]], source: str) -> None:
-        self._edge, labels = edge, (*edge.bundle.labels, _DEFAULT)
+        self._edge, labels = edge, (*edge.bundle.labels, DEFAULT)
         self._texts: dict[str, list[str]] = {}
         unknown = []
         for name, texts in given.items():
@@ -41,8 +41,8 @@ class Responses:
         if unknown:
             log.warning("%s: no label is named %s", source, _listed(unknown))
         if kinds := edge.bundle.edge.slots:
-            known = {name for kind in kinds for name in _names(kind.name, kind.role)}
-            asked = (n for texts in self._texts.values() for t in texts for n in _SLOT.findall(t))
+            known = {name for kind in kinds for name in slot_names(kind.name, kind.role)}
+            asked = (n for texts in self._texts.values() for t in texts for n in SLOT.findall(t))
             if never := sorted({name for name in asked if key(name) not in known}):
                 log.warning("%s: this bundle finds no slot named %s", source, _listed(never))
 
@@ -64,19 +64,19 @@ class Responses:
         found = self._edge.classify(text, options, None)
         label = found.label if found.confidence >= self._edge.unsure_below(options) else covering
         own = None if label is None else self._filled(label, found.slots)
-        return own, self._filled(_DEFAULT, found.slots)
+        return own, self._filled(DEFAULT, found.slots)
 
     def _filled(self, label: str, slots: Sequence[Slot]) -> Approved | None:
         """Of a label's answers, the first that lacks the fewest slots and then uses the most."""
         filled = [(_fill(text, slots), text) for text in self._texts.get(label, ())]
-        ranked = sorted(filled, key=lambda f: (len(f[0].unfilled), -len(_SLOT.findall(f[1]))))
+        ranked = sorted(filled, key=lambda f: (len(f[0].unfilled), -len(SLOT.findall(f[1]))))
         return Approved(label, ranked[0][0]) if ranked else None
 
 
 def _fill(template: str, slots: Sequence[Slot]) -> FilledText:
     parts, position = list[str | Fill](), 0
-    for found in _SLOT.finditer(template):
-        named = [slot for slot in slots if key(found[1]) in _names(slot.name, slot.role)]
+    for found in SLOT.finditer(template):
+        named = [slot for slot in slots if key(found[1]) in slot_names(slot.name, slot.role)]
         value = named[0].value if len({slot.value for slot in named}) == 1 else None
         fill = Fill(found[0], value, credential=any(slot.credential for slot in named))
         parts += [template[position : found.start()], fill]
@@ -86,7 +86,7 @@ def _fill(template: str, slots: Sequence[Slot]) -> FilledText:
     return filled
 
 
-def _names(name: str, role: str | None) -> set[str]:
+def slot_names(name: str, role: str | None) -> set[str]:
     return set(map(key, (name, role, name + role) if role else (name,)))
 
 
