@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from pwcmoe.bundle.manifest import Source
-from pwcmoe.data.datasets import hold_out
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.codebook import Codebook
 from pwcmoe.mask.mask import Mask
@@ -16,7 +15,7 @@ from pwcmoe.training.corpus import (
     prepare,
 )
 from pwcmoe.training.job import Job, digest_of, source_name
-from pwcmoe.training.split import Split, rows_mac
+from pwcmoe.training.split import MIN_HELD_OUT, Split, rows_mac, split_rows
 from pwcmoe.training.vocabulary import build_codebook
 
 
@@ -36,8 +35,8 @@ def prepare_rows(job: Job) -> Prepared:
     examples, config = job.examples(), job.config
     labels = check_labels(examples)
     check_out_of_scope(config, labels)
-    training, validation = split = hold_out(examples, config.validation_share, job.seed)
-    if len(validation) < 2:
+    training, validation = split = split_rows(examples, config.validation_share, job.seed)
+    if len(validation) < MIN_HELD_OUT:
         raise PwcmoeError(f"{len(examples)} rows are too few to hold any out; add more")
     source = Source(name=source_name(job.data), rows=len(examples), rows_mac=rows_mac(examples))
 

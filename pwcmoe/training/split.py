@@ -12,6 +12,7 @@ from pwcmoe.bundle.manifest import Source, TrainingRecord
 from pwcmoe.data.datasets import Example, digest, hold_out
 
 Split = tuple[list[Example], list[Example]]
+MIN_HELD_OUT = 2
 
 
 def rows_mac(examples: Sequence[Example]) -> str:
@@ -38,11 +39,19 @@ def by_number(examples: Sequence[Example], held_out: Collection[int]) -> Split:
     return [e for n, e in enumerate(examples) if n not in held], [examples[n] for n in held_out]
 
 
+def split_rows(examples: Sequence[Example], share: float, seed: int) -> Split:
+    """Calibration needs two held-out rows, so a very small file gives a larger share."""
+    split = hold_out(examples, share, seed)
+    while len(split[1]) < MIN_HELD_OUT and share < 0.5:
+        split = hold_out(examples, share := min(share * 1.25, 0.5), seed)
+    return split
+
+
 def held_out_of(record: TrainingRecord, examples: Sequence[Example]) -> Split:
     """`examples` are the rows that the record is of."""
     if record.held_out is not None:
         return by_number(examples, record.held_out)
-    return hold_out(examples, record.known_config.validation_share, record.seed)
+    return split_rows(examples, record.known_config.validation_share, record.seed)
 
 
 def _mac(text: str) -> str:

@@ -8,12 +8,12 @@ import pytest
 from pwcmoe import export, train
 from pwcmoe.bundle.config import load_config
 from pwcmoe.bundle.store import BUILT_IN, Bundle
-from pwcmoe.data.datasets import digest, load_examples
+from pwcmoe.data.datasets import Example, digest, hold_out, load_examples
 from pwcmoe.data.records import FileFormat
 from pwcmoe.studies.queries import load_queries
 from pwcmoe.training.job import Job
 from pwcmoe.training.loop import Loop
-from pwcmoe.training.split import are_its_rows, rows_mac
+from pwcmoe.training.split import are_its_rows, rows_mac, split_rows
 from tests import toy
 from tests.helpers import STORED
 
@@ -84,3 +84,10 @@ def test_a_checkpoint_is_not_resumed_over_other_marks_or_public_text(
     monkeypatch.setattr(Loop, "_step", stop)
     runs = [("payee", 120), ("payee", 120), ("payer", 120), ("payer", 130)]
     assert [resumes(*run) for run in runs] == [False, True, False, False]
+
+
+def test_a_very_small_file_still_holds_two_rows_out():
+    rows = [Example(f"row {word} {label}", label) for label in "abc" for word in "wxyz"]
+    training, held = split_rows(rows, 0.1, 0)
+    assert (len(training), len(held), {row.label for row in training}) == (10, 2, {*"abc"})
+    assert split_rows(rows, 0.3, 0) == hold_out(rows, 0.3, 0)
