@@ -6,8 +6,8 @@ from collections.abc import Collection
 
 from aiohttp import web
 
-from pwcmoe.basestation.listener import read_whole
 from pwcmoe.basestation.service import MAX_WAIT_S, Service, client_of
+from pwcmoe.wire.listener import read_whole
 from pwcmoe.wire.station import RequestError, Status, failure
 from pwcmoe.wire.v1.station_pb2 import ClassifyResponse
 

@@ -29,7 +29,7 @@ from pwcmoe.wire.security import Security
 from pwcmoe.wire.station import SERVICE
 
 if TYPE_CHECKING:
-    from pwcmoe.basestation.listener import Listener
+    from pwcmoe.wire.listener import Listener
 
 _OPTIONS = (
     # Otherwise a second station silently shares the port.
@@ -196,12 +196,13 @@ class Server:
 
     async def _serve_http(self, address: Address, service: Service, stack: AsyncExitStack) -> None:
         from pwcmoe.basestation.http import HttpService
-        from pwcmoe.basestation.listener import Listener
+        from pwcmoe.wire.listener import Listener
 
         options, origins = self._options, set(map(parse_origin, self._options.allow_origins))
         self._http = Listener(
             HttpService(service, origins).routes,
             most=min(_HTTP_CONNECTIONS, file_limit() // 4),
+            max_body_bytes=MAX_REQUEST_BYTES,
             idle_s=options.max_connection_age_s,
             grace_s=options.grace_s,
         )
@@ -214,11 +215,12 @@ class Server:
         from aiohttp import web
         from prometheus_client.aiohttp import make_aiohttp_handler
 
-        from pwcmoe.basestation.listener import Listener
+        from pwcmoe.wire.listener import Listener
 
         listener = Listener(
             [web.get("/{path:.*}", make_aiohttp_handler(metrics.registry))],
             most=min(_METRICS_CONNECTIONS, file_limit() // 16),
+            max_body_bytes=MAX_REQUEST_BYTES,
             idle_s=REQUEST_S,
             grace_s=_LINGER_S,
         )

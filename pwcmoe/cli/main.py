@@ -14,14 +14,14 @@ from typing import Annotated
 import typer
 
 from pwcmoe import __version__
-from pwcmoe.cli import demo, inspect, query, serve, studies, train, usage
+from pwcmoe.cli import demo, gateway, inspect, query, serve, studies, train, usage
 from pwcmoe.display import printable
 
 _REPEAT_S = 1
 
 _COMMANDS: tuple[Callable[..., None], ...] = (
     *(demo.demo, query.classify, query.reply, query.mask, query.suggest),
-    *(serve.ui, serve.serve, train.train),
+    *(serve.ui, serve.serve, gateway.gateway, train.train),
     *(studies.evaluate, studies.audit, studies.sweep, studies.reproduce, studies.simulate),
     *(inspect.inspect, inspect.export, train.join, train.train_ner),
 )

@@ -127,7 +127,7 @@ def serve(
             log.info("HTTP at %s", server.http_url)
         if server.metrics_url:
             log.info("Metrics at %s", server.metrics_url)
-        for _ in _until_stopped(f"Listening on {server.address}"):
+        for _ in until_stopped(f"Listening on {server.address}"):
             if hung_up.is_set():
                 hung_up.clear()
                 try:
@@ -178,7 +178,7 @@ def ui(
             model, flags.policy(policy, replace_policy), stack.enter_context(closing(remote))
         )
         page = stack.enter_context(closing(PageServer(session, address)))
-        for _ in _until_stopped(f"Open http://{page.address}"):
+        for _ in until_stopped(f"Open http://{page.address}"):
             pass
 
 
@@ -201,7 +201,7 @@ def _say_hosted(station: "Station") -> None:
         log.info("Hosting %s as %s, revision %s", bundle.path, fingerprint, revision)
 
 
-def _until_stopped(line: str) -> Iterator[None]:
+def until_stopped(line: str) -> Iterator[None]:
     """Print that the node is ready, and then yield five times a second."""
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):

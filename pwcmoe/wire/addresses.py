@@ -3,8 +3,10 @@
 import ipaddress
 import re
 import socket
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
+from urllib.parse import urlsplit
 
 from pwcmoe.errors import PlaintextError, PwcmoeError
 
@@ -20,6 +22,18 @@ def parse_origin(text: str) -> str:
         )
     scheme, host, port = found.groups("")
     return f"{scheme}://{host}{'' if scheme + port in ('http:80', 'https:443') else port}"
+
+
+def is_own_host(header: str, names: Collection[str]) -> bool:
+    """Whether a Host header is `localhost`, an IP address or one of `names`.
+
+    Any other name could be another site's, pointed at this machine by its DNS.
+    """
+    try:
+        name = urlsplit(f"//{header}").hostname or ""
+        return name in ("localhost", *map(str.lower, names)) or bool(ipaddress.ip_address(name))
+    except ValueError:
+        return False
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,7 +42,7 @@ def page(small_bundle):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    for module in ("wire.connections", "basestation.listener", "basestation.server"):
+    for module in ("wire.connections", "wire.listener", "basestation.server"):
         monkeypatch.setattr(f"pwcmoe.{module}.REQUEST_S", 0.3)
 
 

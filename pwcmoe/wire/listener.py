@@ -1,4 +1,4 @@
-"""An HTTP port whose clients cannot use up the station's files."""
+"""An HTTP port whose clients cannot use up the server's files."""
 
 import asyncio
 import logging
@@ -9,9 +9,8 @@ from contextlib import suppress
 from typing import Any
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
+from aiohttp.typedefs import Handler, Middleware
 
-from pwcmoe.basestation.service import MAX_REQUEST_BYTES
 from pwcmoe.progress import log
 from pwcmoe.wire.addresses import Address
 from pwcmoe.wire.connections import BACKLOG, REQUEST_S, Connections
@@ -28,7 +27,14 @@ class Listener:
     until its TLS handshake is over."""
 
     def __init__(
-        self, routes: Iterable[web.RouteDef], *, most: int, idle_s: float, grace_s: float
+        self,
+        routes: Iterable[web.RouteDef],
+        *,
+        most: int,
+        max_body_bytes: int,
+        idle_s: float,
+        grace_s: float,
+        middlewares: Iterable[Middleware] = (),
     ) -> None:
         self._connections, self._tasks = Connections(most), set[asyncio.Task[None]]()
 
@@ -42,7 +48,7 @@ class Listener:
                 if client:
                     self._connections.wait_for(client, idle_s)
 
-        app = web.Application(client_max_size=MAX_REQUEST_BYTES, middlewares=[timed])
+        app = web.Application(client_max_size=max_body_bytes, middlewares=[timed, *middlewares])
         app[_CONNECTIONS] = self._connections
         app.add_routes(routes)
         self._runner = web.AppRunner(
