@@ -1,6 +1,7 @@
-"""The commands and snippets of the README and the own-data guide, as a reader would run them."""
+"""The commands and snippets of the README and the guides, as a reader would run them."""
 
 import inspect
+import json
 import re
 import shlex
 import shutil
@@ -13,22 +14,22 @@ from typer.main import get_command
 
 import pwcmoe
 from harness.processes import COMMAND, running
-from pwcmoe.bundle.config import Config
+from pwcmoe.bundle.config import Config, read_presets
 from pwcmoe.channel.profile import LinkProfile
 from pwcmoe.cli.main import app
-from tests.helpers import ROOT, hub_model
+from tests.helpers import ROOT, hub_model, program
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These set up an environment; test_install.py covers them.
 SET_UP = ("make ", "pip ", "docker ", "PWCMOE_BUNDLE=", "python3 -m venv", ". ")
 OTHER_PROGRAMS = re.compile(r"(^|`)(pip|docker|npm|python3?|cmake) [^`\n]*|--install-links", re.M)
-STATION = "127.0.0.1:50051"
+STATION, GATEWAY = "127.0.0.1:50051", "http://127.0.0.1:5006"
 
 
-def follow(page, folder, cli, monkeypatch):
+def follow(page, folder, cli, monkeypatch, with_log=False):
     shutil.copytree(ROOT / "examples", folder / "examples")
     monkeypatch.chdir(folder)
-    address, outputs = "127.0.0.1:0", []
+    address, gateway, outputs = "127.0.0.1:0", "http://127.0.0.1:0", []
     with ExitStack() as stack:
         for language, block in re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL):
             if language == "python":
@@ -39,15 +40,21 @@ def follow(page, folder, cli, monkeypatch):
                 if line.startswith(SET_UP):
                     continue
                 name, *arguments = shlex.split(line.replace(STATION, address), comments=True)
+                if name == "curl":
+                    direct = [program(name), "--noproxy", "*"]
+                    direct += [argument.replace(GATEWAY, gateway) for argument in arguments]
+                    outputs.append(subprocess.check_output(direct, text=True))
+                    continue
                 assert name == "pwcmoe"
-                if arguments[0] in ("serve", "ui"):
+                if arguments[0] in ("serve", "ui", "gateway"):
                     command = [*COMMAND, *arguments, "--listen", "127.0.0.1:0"]
                     started = stack.enter_context(running(command))[1]
                     address = started if arguments[0] == "serve" else address
+                    gateway = started if arguments[0] == "gateway" else gateway
                 else:
                     run = cli(*arguments)
                     assert run.status == 0, run.err
-                    outputs.append(run.out)
+                    outputs.append(run.err * with_log + run.out)
     return "".join(outputs)
 
 
@@ -63,6 +70,25 @@ def test_the_own_data_guide_goes_from_a_csv_to_serving(tmp_path, cli, monkeypatc
     for sign in ("the station adds", "TF-IDF on the device", "Secret words", "Accuracy and delay"):
         assert sign in printed
     assert printed.endswith("refund station\n")
+
+
+def test_the_assistant_guide_goes_from_a_rasa_project_to_a_transfer(
+    tmp_path, cli, monkeypatch, backbone
+):
+    # The real encoder would double the time, and the guide above has it.
+    presets = read_presets()
+    presets["quick"] |= {"backbone": str(backbone)}
+    monkeypatch.setattr("pwcmoe.bundle.config.read_presets", lambda: presets)
+    printed = follow(page := ROOT / "docs/assistants.md", tmp_path, cli, monkeypatch, with_log=True)
+    for shown in re.findall(r"```text\n(.*?)```", page.read_text(), re.DOTALL):
+        assert shown in printed
+    parsed = json.loads(printed.splitlines()[-1])
+    assert parsed["intent"]["name"] == "balance"
+    assert [(e["entity"], e["value"]) for e in parsed["entities"]] == [("account", "savings")]
+    holders = [
+        file for file in tmp_path.glob("models/**/*.json") if "piggy bank" in file.read_text()
+    ]
+    assert {file.relative_to(tmp_path).parts[2] for file in holders} == {"edge"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
