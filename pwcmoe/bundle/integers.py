@@ -37,7 +37,8 @@ def spelling_rows(word: str, count: int) -> list[int]:
     ]
 
 
-VERSION = 1
+VERSION = 2
+"""An edge of version 1 has no relevance gate."""
 LIMIT = 127
 """The largest activation or weight."""
 SHIFT = 16
@@ -67,17 +68,21 @@ class Dense:
         np.floor(sums, out=sums)
         return sums
 
-    def rectified(self, x: Whole) -> Whole:
+    def rectified(self, x: Whole, added_to: Whole | None = None) -> Whole:
         outputs = self(x)
+        if added_to is not None:
+            outputs += added_to
         np.minimum(np.maximum(outputs, _ZERO, out=outputs), _LIMIT, out=outputs)
         return outputs
 
 
-def windows(x: Whole) -> Whole:
-    """Each row between its two neighbours."""
+def windows(x: Whole, reach: int = 1) -> Whole:
+    """Each row between the two that are `reach` away."""
     width = x.shape[1]
     spread = np.zeros((len(x), 3 * width))
-    spread[1:, :width], spread[:, width:-width], spread[:-1, -width:] = x[:-1], x, x[1:]
+    spread[:, width:-width] = x
+    if reach < len(x):
+        spread[reach:, :width], spread[:-reach, -width:] = x[:-reach], x[reach:]
     return spread
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.edge.sender import EdgeReason
+from pwcmoe.edge.requests import Ranked, Request
+from pwcmoe.edge.sender import EdgeReason, SkipReason
 from pwcmoe.edge.slots import Slot
 from pwcmoe.errors import StationRefusedError
 from pwcmoe.mask.masked import Masked
@@ -26,19 +27,31 @@ class TokenFate:
     end: int
     fate: Literal["private", "sent", "kept"]
     """`sent` means handed to the transport, even if the call then failed."""
+    why: Literal["not_needed", "over_budget", "offline"] | None = None
+    """Why a public token was `kept` on the device."""
 
     def to_json(self) -> dict[str, Any]:
-        return {"start": self.start, "end": self.end, "fate": self.fate}
+        found = {"start": self.start, "end": self.end, "fate": self.fate}
+        return found if self.why is None else found | {"why": self.why}
 
 
-def token_fates(masked: Masked, positions: Sequence[int]) -> tuple[TokenFate, ...]:
-    """`positions` are those of the public view that were sent."""
-    starts = masked.view_tokens
-    sent = {starts[position] for position in positions}
-    return tuple(
-        TokenFate(token.start, token.end, "private" if kind else "sent" if i in sent else "kept")
-        for i, (token, kind) in enumerate(zip(masked.query.tokens, masked.types, strict=True))
-    )
+def token_fates(
+    masked: Masked, positions: Sequence[int], wanted: Sequence[int] | None = None
+) -> tuple[TokenFate, ...]:
+    """`positions` are those of the public view that were sent, and `wanted` those that would have
+    been if there were room. It is None with no link."""
+    starts, fates = masked.view_tokens, []
+    sent, cut = ({starts[position] for position in some} for some in (positions, wanted or ()))
+    for i, ((start, end, *_), kind) in enumerate(
+        zip(masked.query.tokens, masked.types, strict=True)
+    ):
+        if kind or i in sent:
+            fates.append(TokenFate(start, end, "private" if kind else "sent"))
+        elif wanted is None:
+            fates.append(TokenFate(start, end, "kept", "offline"))
+        else:
+            fates.append(TokenFate(start, end, "kept", "over_budget" if i in cut else "not_needed"))
+    return tuple(fates)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -62,6 +75,12 @@ class Answer:
     """A PAC station's budget is spent, and its public model gave the label."""
     slots: tuple[Slot, ...] = ()
     """Their values are the user's own words, which may be secrets."""
+    skipped_because: SkipReason | None = None
+    """Why there was no call, where `edge_reason` is `skipped`."""
+    ranking: tuple[Ranked, ...] = ()
+    """The ten likeliest labels, from `label` down."""
+    requests: tuple[Request, ...] = ()
+    """Each thing that the text asks for, in its order. There is none if the answer is `unsure`."""
 
     @property
     def answered_by(self) -> Literal["station", "edge"]:
@@ -74,6 +93,7 @@ class Answer:
             "unsure": self.unsure,
             "answered_by": self.answered_by,
             "edge_reason": self.edge_reason,
+            "skipped_because": self.skipped_because,
             "edge_detail": self.edge_detail,
             "tokens": [token.to_json() for token in self.tokens],
             "uplink": self.uplink.hex(),
@@ -81,6 +101,8 @@ class Answer:
             "downlink_bytes": self.downlink_bytes,
             "public_model": self.public_model,
             "slots": [slot.to_json() for slot in self.slots],
+            "ranking": [each.to_json() for each in self.ranking],
+            "requests": [request.to_json() for request in self.requests],
         }
 
 

@@ -12,7 +12,7 @@ from pwcmoe.bundle.embeddings import StaticEmbeddings
 from pwcmoe.bundle.graph import Graph
 from pwcmoe.bundle.layout import EDGE_EXPERTS, MERGE, PREDICTOR
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.edge.local import LocalModel, LocalResult
+from pwcmoe.edge.local import Guess, LocalModel, LocalResult
 from pwcmoe.mask.view import BLANK
 from pwcmoe.wire.downlink import Partial
 from pwcmoe.wire.uplink import MAX_TOKENS, Floats
@@ -45,12 +45,14 @@ class GraphModel(LocalModel):
         odds: list[float] = np.exp(public - public.max()).tolist()
         return odds
 
-    def guess(self, indices: Sequence[int]) -> tuple[int, float]:
+    def guess(self, indices: Sequence[int], penalties: Sequence[float] = ()) -> Guess:
         own = self._run(self._listed[list(indices)], [False] * len(indices)).partial
         chances = self.merge(own, None, evidence.PUBLIC_PASS)
-        return int(chances.argmax()), float(chances.max())
+        return Guess(int(chances.argmax()), float(chances.max()), float(chances.max()))
 
-    def read(self, words: Sequence[str], kinds: Sequence[str | None]) -> LocalResult:
+    def read(
+        self, words: Sequence[str], kinds: Sequence[str | None], penalties: Sequence[float] = ()
+    ) -> LocalResult:
         return self._run(self.vectors(words), [kind is not None for kind in kinds])
 
     def merge(self, own: Partial, heard: Partial | None, known: Floats) -> Floats:

@@ -1,12 +1,14 @@
 """What the edge needs of its own model, whichever kind its bundle holds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pwcmoe.edge.relevance import Relevance
 from pwcmoe.wire.downlink import Partial
 from pwcmoe.wire.uplink import Floats
 
@@ -20,8 +22,21 @@ class LocalResult:
     """Each token's, if the model finds slots. See `pwcmoe.bundle.tags`."""
 
 
+class Guess(NamedTuple):
+    label: int
+    confidence: float
+    share: float
+    """Its confidence if one of the labels is right."""
+
+
 class Ranker(ABC):
     """All that replies need of an edge. Safe to share between threads."""
+
+    gated = False
+
+    def relevance(self, view: Sequence[int]) -> Relevance | None:
+        """None if it has no gate."""
+        return None
 
     @abstractmethod
     def odds(self, view: Sequence[int], positions: Sequence[int]) -> list[float]:
@@ -31,6 +46,11 @@ class Ranker(ABC):
 class LocalModel(Ranker):
     """An edge that classifies."""
 
+    task_words: Container[int] = ()
+    """With a gate, the codebook words that the task needs."""
+    sure_above = 1.0
+    """With a gate, the `Guess.share` from which a call would add too little."""
+
     @abstractmethod
     def vectors(self, words: Sequence[str]) -> Floats: ...
 
@@ -39,12 +59,14 @@ class LocalModel(Ranker):
         """Whether it knows this as a real word, and so as no misspelling."""
 
     @abstractmethod
-    def guess(self, indices: Sequence[int]) -> tuple[int, float]:
+    def guess(self, indices: Sequence[int], penalties: Sequence[float] = ()) -> Guess:
         """Its label from these codebook words alone, and how sure it is."""
 
     @abstractmethod
-    def read(self, words: Sequence[str], kinds: Sequence[str | None]) -> LocalResult:
-        """`kinds` says why each word is private, if it is."""
+    def read(
+        self, words: Sequence[str], kinds: Sequence[str | None], penalties: Sequence[float] = ()
+    ) -> LocalResult:
+        """`kinds` says why each word is private, if it is. The `penalties` are its gate's."""
 
     @abstractmethod
     def merge(self, own: Partial, heard: Partial | None, known: Floats) -> Floats:

@@ -12,6 +12,7 @@ from pwcmoe.errors import PwcmoeError
 _MAX_DEADLINE_MS = 3_600_000
 _RESERVE_MS = 20
 REPLY_DEADLINE_MS = 10_000
+Send = Literal["needed", "all"]
 
 
 class _Default(int):
@@ -20,8 +21,11 @@ class _Default(int):
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Of several limits the tightest holds. With none, every public token is sent."""
+    """Of several limits the tightest holds."""
 
+    send: Send = "needed"
+    """Call only in doubt, with the task's words that the gate keeps; or always, with every public
+    token. A bundle with no gate sends all."""
     max_tokens: int | None = None
     max_bytes: int | None = None
     """Limits the uplink payload, without framing."""
@@ -33,7 +37,8 @@ class Options:
     seed: int = 0
     """For random selection."""
     skip_above: float | None = None
-    """Send nothing if the public words alone give at least this confidence."""
+    """Send nothing if the public words alone give at least this confidence. When only what is
+    needed is sent, it takes the place of the bundle's own threshold."""
     unsure_below: float | None = None
     """Takes the place of the bundle's threshold."""
     deadline_ms: float = _Default(2000)
@@ -49,6 +54,8 @@ class Options:
             raise PwcmoeError("now must be a datetime")
         if not isinstance(self.expect, str | None):
             raise PwcmoeError("expect must be the name of a slot or a type, or 'confirmation'")
+        if self.send not in ("needed", "all"):
+            raise PwcmoeError("send must be 'needed' or 'all'")
         for name in ("max_tokens", "max_bytes"):
             value = getattr(self, name)
             if value is not None and not (hasattr(value, "__index__") and value >= 0):

@@ -13,12 +13,14 @@ from pwcmoe.edge.local import LocalResult
 from pwcmoe.edge.masking import device_mask
 from pwcmoe.edge.models import load_model
 from pwcmoe.edge.options import Options
+from pwcmoe.edge.reading import Reading
+from pwcmoe.edge.requests import RANKED, Ranked, Request, ranked, with_requests
 from pwcmoe.edge.sender import Plan, Sender
 from pwcmoe.edge.slots import Slot, SlotFinder
 from pwcmoe.mask.detector import Detector
 from pwcmoe.mask.masked import Masked
 from pwcmoe.mask.policy import Policy
-from pwcmoe.mask.view import BLANK, PublicView, run_starts
+from pwcmoe.mask.view import run_starts
 from pwcmoe.progress import track
 from pwcmoe.wire.downlink import Partial, decode_new_labels, decode_result
 from pwcmoe.wire.station import Transport
@@ -82,26 +84,46 @@ class LocalQuery:
         self._slots: dict[datetime | None, tuple[Slot, ...]] = {}
 
     @cached_property
+    def reading(self) -> Reading:
+        edge, relevance = self.edge, self.edge.sender.importance.relevance(self.view)
+        return Reading(
+            edge.local, edge.mask, edge.bundle.codebook, edge.correct, self.masked, relevance
+        )
+
+    @property
     def meant(self) -> Meant:
-        return self.edge.correct(self.masked)
+        return self.reading.meant
+
+    @property
+    def own(self) -> LocalResult:
+        return self.reading.own
 
     @cached_property
-    def own(self) -> LocalResult:
-        return self.edge.local.read(self.meant.words, self.meant.kinds(self.masked))
+    def several(self) -> list[Request]:
+        """The edge's own answer to each request, where it finds more than one."""
+        bundle = self.edge.bundle
+        found = (
+            self.request(Ranked(bundle.labels[int(chances.argmax())], float(chances.max())), tokens)
+            for tokens, chances in self.reading.pieces
+        )
+        return [request for request in found if request.label != bundle.edge.out_of_scope]
+
+    def request(self, best: Ranked, tokens: Sequence[int]) -> Request:
+        typed = self.masked.query.tokens
+        return Request(best.label, best.confidence, typed[tokens[0]].start, typed[tokens[-1]].end)
 
     def slots(self, now: datetime | None) -> tuple[Slot, ...]:
         if now not in self._slots:
-            self._slots[now] = self.edge.slots.find(self.masked, self.own.tags, now)
+            self._slots[now] = self.edge.slots.find(self.masked, self.reading.tags, now)
         return self._slots[now]
 
     @cached_property
     def spelt_share(self) -> float:
         """The predicted importance of the words that were spelt well enough to send, up to 1."""
-        (words, private), hidden = self.meant, self.masked.private
+        private, hidden = self.meant.private, self.masked.private
         if private == hidden:
             return 1.0
-        starts, index = run_starts(private), self.edge.bundle.codebook.index
-        view = PublicView(tuple(BLANK if private[i] else index(words[i]) for i in starts))
+        starts, view = run_starts(private), self.meant.view(self.edge.bundle.codebook)
         shares = self.edge.sender.importance.uncached(view)
         return sum(share for i, share in zip(starts, shares, strict=True) if not hidden[i])
 
@@ -125,17 +147,26 @@ class PlannedQuery:
             except WireError:
                 reason, detail = "unavailable", _NONSENSE
         heard = response if decided and response else ClassifyResponse()
-        label, confidence = decided or self._best(self.merge(None), {})
-        threshold = self.query.edge.unsure_below(self._options)
+        ranking = decided or self._ranking(self.merge(None), {})
+        query, threshold = self.query, self.query.edge.unsure_below(self._options)
+        ranking, requests = with_requests(ranking, query.several, threshold)
+        best = ranking[0]
+        unsure = best.confidence < threshold or best.label == bundle.edge.out_of_scope
+        if not requests and query.reading.clear:
+            requests = [query.request(best, query.reading.clear)]
+        wanted = None if reason == "offline" else self.plan.wanted
         answer = Answer(
-            label=label,
-            confidence=confidence,
-            unsure=confidence < threshold or label == bundle.edge.out_of_scope,
-            slots=self.query.slots(self._options.now),
+            label=best.label,
+            confidence=best.confidence,
+            unsure=unsure,
+            ranking=tuple(ranking),
+            requests=() if unsure else tuple(requests),
+            skipped_because=self.plan.skipped_because,
+            slots=query.slots(self._options.now),
             public_model=heard.public_model,
             edge_reason=reason,
             edge_detail=detail,
-            tokens=token_fates(self.query.masked, self.plan.positions),
+            tokens=token_fates(self.query.masked, self.plan.positions, wanted),
             uplink=self.plan.uplink,
             request_bytes=0 if self.request is None else self.request.ByteSize(),
             downlink_bytes=heard.ByteSize(),
@@ -150,19 +181,20 @@ class PlannedQuery:
     @property
     def exchange(self) -> Floats:
         """How much of the query the station hears."""
-        coverage = self.plan.coverage * self.query.spelt_share
-        return evidence.exchange(len(self.plan.positions), len(self.query.masked.types), coverage)
+        coverage, sent = self.plan.coverage * self.query.spelt_share, len(self.plan.positions)
+        return evidence.exchange(sent, max(len(self.query.reading.tokens), sent), coverage)
 
-    def _decide(self, response: ClassifyResponse) -> tuple[str, float]:
+    def _decide(self, response: ClassifyResponse) -> list[Ranked]:
         contract, size = self.query.edge.bundle.contract, len(self.query.own.partial.values)
         result = decode_result(response, contract.downlink, size, len(contract.labels))
         if isinstance(result, int):
             # A bare label is the station's last word; the edge can only say how far it agrees.
-            return contract.labels[result], float(self.merge(None)[result])
-        return self._best(self.merge(result), decode_new_labels(response, contract.labels))
+            return [Ranked(contract.labels[result], float(self.merge(None)[result]))]
+        return self._ranking(self.merge(result), decode_new_labels(response, contract.labels))
 
-    def _best(self, probabilities: Floats, new: dict[str, float]) -> tuple[str, float]:
+    def _ranking(self, probabilities: Floats, new: dict[str, float]) -> list[Ranked]:
         """The edge cannot judge a label that it lacks, so its own share what those leave."""
-        own, left = int(probabilities.argmax()), 1 - sum(new.values())
-        chances = {self.query.edge.bundle.labels[own]: left * float(probabilities[own])} | new
-        return max(chances.items(), key=lambda chance: chance[1])
+        labels, left = self.query.edge.bundle.labels, 1 - sum(new.values())
+        best = (-probabilities).argsort(kind="stable")[:RANKED]
+        pairs = zip(best.tolist(), probabilities[best].tolist(), strict=True)
+        return ranked({labels[n]: left * chance for n, chance in pairs} | new)

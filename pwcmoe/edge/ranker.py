@@ -1,4 +1,4 @@
-"""The part of the small edge that weighs words: its table and its predictor, in integers.
+"""The part of the small edge that weighs words: its table, its gate and its predictor, in integers.
 
 A reply bundle's edge has nothing else.
 """
@@ -13,12 +13,13 @@ from pwcmoe.bundle.integers import Arrays, Dense, Whole, exponentials, windows
 from pwcmoe.bundle.layout import SMALL_EDGE
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.local import Ranker
+from pwcmoe.edge.relevance import IntegerGate, Relevance
 from pwcmoe.errors import BundleError
 
 
 def read_arrays(bundle: Bundle) -> Arrays:
     arrays = safetensors.numpy.load(bundle.read(SMALL_EDGE))
-    if (version := int(arrays["version"])) != integers.VERSION:
+    if (version := int(arrays["version"])) not in range(1, integers.VERSION + 1):
         raise BundleError(f"the edge of {bundle.path} has format {version}; upgrade pwcmoe")
     return arrays
 
@@ -29,6 +30,11 @@ class IntegerRanker(Ranker):
         self._table = integers.unpack(arrays["table"], arrays["steps"], width)
         self._listed = arrays["listed_rows"].tolist()
         self._near, self._score = Dense(arrays, "predictor.near"), Dense(arrays, "predictor.score")
+        self._gate = IntegerGate(arrays) if "relevance.blank" in arrays else None
+        self.gated = self._gate is not None
+
+    def relevance(self, view: Sequence[int]) -> Relevance | None:
+        return self._gate and self._gate(view, self._public(view))
 
     def odds(self, view: Sequence[int], positions: Sequence[int]) -> list[float]:
         scores = self._score(self._near.rectified(windows(self._public(view))))

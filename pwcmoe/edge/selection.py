@@ -7,26 +7,43 @@ from functools import lru_cache
 from typing import Protocol
 
 from pwcmoe.edge.local import Ranker
+from pwcmoe.edge.relevance import Relevance
 from pwcmoe.errors import PwcmoeError
-from pwcmoe.mask.view import PublicView
+from pwcmoe.mask.view import BLANK, PublicView
 from pwcmoe.plugins import load_plugin
 
 RECENT_VIEWS = 16
 
 
+def kept_words(view: PublicView, relevance: Relevance | None) -> list[int]:
+    """The positions of the public tokens that the gate keeps, which is all if there is none."""
+    if relevance is None:
+        return view.positions
+    return [position for position in relevance.kept if view.indices[position] != BLANK]
+
+
 class Importance:
     def __init__(self, local: Ranker) -> None:
         self._local = local
-        self._recent = lru_cache(RECENT_VIEWS)(self.uncached)
+        self.relevance = lru_cache(RECENT_VIEWS)(self._relevance)
+        """What the gate makes of a view, or None if there is no gate."""
+        self._recent = lru_cache(RECENT_VIEWS)(lambda v: self._shares(v, self.relevance(v)))
 
     def __call__(self, view: PublicView) -> tuple[float, ...]:
-        """Each position's predicted share, zero for a blank."""
+        """Each position's predicted share. It is zero for a blank, and for a word that the gate
+        drops, unless it drops them all."""
         return self._recent(view)
 
     def uncached(self, view: PublicView) -> tuple[float, ...]:
         """For a view with corrections, which must not change how soon a later query is sent."""
+        return self._shares(view, self._relevance(view))
+
+    def _relevance(self, view: PublicView) -> Relevance | None:
+        return self._local.relevance(view.indices)
+
+    def _shares(self, view: PublicView, relevance: Relevance | None) -> tuple[float, ...]:
         shares = [0.0] * len(view.indices)
-        if public := view.positions:
+        if public := kept_words(view, relevance) or view.positions:
             total = sum(odds := self._local.odds(view.indices, public))
             for position, own in zip(public, odds, strict=True):
                 shares[position] = own / total
@@ -37,7 +54,7 @@ class Selector(Protocol):
     def rank(self, view: PublicView, importance: Sequence[float]) -> Sequence[int]:
         """Positions in the view, best first. Those left out are never sent.
 
-        `importance` has the predicted share of each position, and zero for a blank.
+        `importance` has the predicted share of each position, and zero for a blank or an aside.
         """
 
 

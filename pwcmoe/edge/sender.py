@@ -1,21 +1,24 @@
 """Build a request. Nothing here can reach a query's text: it is given only the public view."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.edge.local import LocalModel
+from pwcmoe.edge.local import Guess, LocalModel
 from pwcmoe.edge.options import Options
-from pwcmoe.edge.selection import RECENT_VIEWS, Importance
+from pwcmoe.edge.relevance import FAINT
+from pwcmoe.edge.selection import RECENT_VIEWS, Importance, kept_words
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.view import PublicView
 from pwcmoe.wire.uplink import MAX_TOKENS, EmbeddingCodec, IndexCodec, UplinkCodec
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest
 
 EdgeReason = Literal["offline", "skipped", "budget", "deadline", "unavailable"]
+SkipReason = Literal["sure", "no_request", "all_private", "follow_up"]
+_CERTAIN = 1 - 1e-9
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,14 +30,19 @@ class Plan:
     coverage: float = 0.0
     """The predicted importance of the chosen tokens, from 0 to 1."""
     reason: EdgeReason | None = None
+    skipped_because: SkipReason | None = None
+    wanted: Sequence[int] = ()
+    """The positions that would be sent if there were room."""
 
 
-def rank(view: PublicView, importance: Sequence[float], options: Options) -> list[int]:
-    """The positions of the public tokens that the token limit allows, best first."""
+def rank(
+    view: PublicView, importance: Sequence[float], options: Options, allowed: Iterable[int]
+) -> list[int]:
+    """Those of the `allowed` positions that the selector wants, best first."""
     ranking = list(options.selector.rank(view, importance))
     if len(set(ranking).intersection(view.positions)) != len(ranking):
         raise PwcmoeError("a selector must return positions of public tokens, each once")
-    return ranking[: options.max_tokens]
+    return list(filter(set(allowed).__contains__, ranking))
 
 
 def fit_budget(
@@ -61,16 +69,26 @@ class Sender:
         self.guess = lru_cache(RECENT_VIEWS)(self._guess)
 
     def plan(self, view: PublicView, options: Options) -> Plan:
-        if not view.positions or options.expect is not None:
-            return Plan(reason="skipped")
-        if options.skip_above is not None and self.confidence(view) >= options.skip_above:
-            return Plan(reason="skipped")
+        if options.expect is not None:
+            return Plan(reason="skipped", skipped_because="follow_up")
+        if not (allowed := view.positions):
+            return Plan(reason="skipped", skipped_because="all_private")
+        if options.send == "needed" and self._local.gated:
+            kept, needed = kept_words(view, self.importance.relevance(view)), self._local.task_words
+            if not (allowed := [p for p in kept if view.indices[p] in needed]):
+                return Plan(reason="skipped", skipped_because="no_request")
+            least = self._local.sure_above if options.skip_above is None else options.skip_above
+            is_sure = self.guess(view).share >= least
+        else:
+            is_sure = options.skip_above is not None and self.confidence(view) >= options.skip_above
+        if is_sure:
+            return Plan(reason="skipped", skipped_because="sure")
         importance = self.importance(view)
-        positions = fit_budget(view, rank(view, importance, options), self.codec, options)
-        if not positions:
-            return Plan(reason="budget")
+        wanted = rank(view, importance, options, allowed)
+        if not (positions := fit_budget(view, wanted[: options.max_tokens], self.codec, options)):
+            return Plan(reason="budget", wanted=wanted)
         uplink = self.codec.encode([view.indices[position] for position in positions])
-        return Plan(positions, uplink, sum(importance[position] for position in positions))
+        return Plan(positions, uplink, sum(importance[p] for p in positions), wanted=wanted)
 
     def request(self, plan: Plan) -> ClassifyRequest:
         if self._form == "indices":
@@ -78,9 +96,15 @@ class Sender:
         return ClassifyRequest(fingerprint=self._fingerprint, embeddings=plan.uplink)
 
     def confidence(self, view: PublicView) -> float:
-        return self.guess(view)[1] if view.positions else 0.0
+        return self.guess(view).confidence
 
-    def _guess(self, view: PublicView) -> tuple[int, float]:
+    def _guess(self, view: PublicView) -> Guess:
         """From the public words alone. The edge's usual answer has seen the secrets."""
-        label, confidence = self._local.guess([view.indices[p] for p in view.positions])
-        return label, min(confidence, 1 - 1e-9)
+        relevance = self.importance.relevance(view)
+        penalties = [0.0] * len(view.indices) if relevance is None else relevance.penalties
+        if not kept_words(view, relevance):
+            return Guess(0, 0.0, 0.0)
+        read = [position for position in view.positions if penalties[position] <= FAINT]
+        words = [view.indices[position] for position in read]
+        label, confidence, share = self._local.guess(words, [penalties[p] for p in read])
+        return Guess(label, min(confidence, _CERTAIN), min(share, _CERTAIN))

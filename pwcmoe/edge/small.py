@@ -20,13 +20,17 @@ from pwcmoe.bundle.integers import (
     word_key,
 )
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.edge.local import LocalModel, LocalResult
+from pwcmoe.edge.local import Guess, LocalModel, LocalResult
 from pwcmoe.edge.merge import Merge
 from pwcmoe.edge.ranker import IntegerRanker, read_arrays
 from pwcmoe.mask.codebook import Codebook
 from pwcmoe.mask.view import BLANK
 from pwcmoe.wire.downlink import Partial
 from pwcmoe.wire.uplink import Floats
+
+_BEST_ODDS = integers.EXPONENTIALS[0]
+NO_WEIGHT = 5 * STEPS_PER_NAT
+"""The penalty at which a state would count for nothing in the maximum."""
 
 
 class IntegerEdge(IntegerRanker, LocalModel):
@@ -43,6 +47,10 @@ class IntegerEdge(IntegerRanker, LocalModel):
             if "transitions" in arrays
             else None
         )
+        if self.gated:
+            needed = np.unpackbits(arrays["task_words"], bitorder="little")
+            self.task_words = frozenset(needed.nonzero()[0].tolist())
+            self.sure_above = int(arrays["sure_above"]) / 256
         self._labels = len(arrays["head.bias"]) - 1
         self._sharpness, self._merge = (
             int(arrays["sharpness"]),
@@ -56,26 +64,32 @@ class IntegerEdge(IntegerRanker, LocalModel):
     def is_word(self, word: str) -> bool:
         return word_key(word) in self._others
 
-    def guess(self, indices: Sequence[int]) -> tuple[int, float]:
-        scores = self._layers["head"](self._pool(self._local(self._public(indices))))
-        odds = exponentials(scores * self._sharpness // 256)
-        return int(odds[:-1].argmax()), float(odds[:-1].max() / odds.sum())
+    def guess(self, indices: Sequence[int], penalties: Sequence[float] = ()) -> Guess:
+        scores = self._layers["head"](self._pool(self._local(self._public(indices)), penalties))
+        odds = exponentials(scores := scores * self._sharpness // 256)
+        label = int(scores[:-1].argmax())
+        share = _BEST_ODDS / exponentials(scores[:-1]).sum()
+        return Guess(label, float(odds[label] / odds.sum()), float(share))
 
-    def read(self, words: Sequence[str], kinds: Sequence[str | None]) -> LocalResult:
+    def read(
+        self, words: Sequence[str], kinds: Sequence[str | None], penalties: Sequence[float] = ()
+    ) -> LocalResult:
         if not words:
             nothing = Partial(np.zeros(self._labels, np.float32), -np.inf)
             return LocalResult(nothing, np.zeros(0, np.int64))
         hidden, choices = self._states(words, kinds)
-        vector = self._pool(hidden)
+        vector = self._pool(hidden, penalties)
         scores = self._layers["head"](vector) / STEPS_PER_NAT
         labels = scores[:-1] - (best := scores[:-1].max())
         total = math.log(np.exp(labels).sum())
         own = Partial((labels - total).astype(np.float32), float(best + total - scores[-1]))
         return LocalResult(own, choices, self._tags(hidden, vector))
 
-    def pooled(self, words: Sequence[str], kinds: Sequence[str | None]) -> Whole:
+    def pooled(
+        self, words: Sequence[str], kinds: Sequence[str | None], penalties: Sequence[float] = ()
+    ) -> Whole:
         """What the head reads. It needs a word."""
-        return self._pool(self._states(words, kinds)[0])
+        return self._pool(self._states(words, kinds)[0], penalties)
 
     def merge(self, own: Partial, heard: Partial | None, known: Floats) -> Floats:
         return self._merge(own, heard, known)
@@ -116,10 +130,13 @@ class IntegerEdge(IntegerRanker, LocalModel):
     def _local(self, x: Whole) -> Whole:
         return self._layers["local"].rectified(windows(x))
 
-    def _pool(self, hidden: Whole) -> Whole:
-        odds = exponentials(self._layers["attention"](hidden)[:, 0])
-        total = odds.sum()
-        return np.concatenate([np.floor((odds @ hidden + total // 2) / total), hidden.max(0)])
+    def _pool(self, hidden: Whole, penalties: Sequence[float]) -> Whole:
+        scores, weighed = self._layers["attention"](hidden)[:, 0], hidden
+        if any(penalties):
+            scores -= (less := np.array(penalties))
+            weighed = hidden * (NO_WEIGHT - less[:, None]) // NO_WEIGHT
+        total = (odds := exponentials(scores)).sum()
+        return np.concatenate([np.floor((odds @ hidden + total // 2) / total), weighed.max(0)])
 
     def _tags(self, hidden: Whole, vector: Whole) -> list[int]:
         """The likeliest path, by Viterbi's algorithm."""

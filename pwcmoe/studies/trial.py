@@ -16,7 +16,7 @@ from pwcmoe.edge.sender import Plan
 from pwcmoe.mask.policy import Policy
 
 OFFLINE = Options(max_tokens=0)
-UNLIMITED = Options()
+UNLIMITED = Options(send="all")
 
 
 class Trial:

@@ -42,7 +42,8 @@ def fit_weights(
         (planned, labels.index(example.label))
         for query, example in zip(edge.read_all([e.text for e in examples]), examples, strict=True)
         for count in (rng.randint(1, 3), rng.randint(4, 8), None)
-        if (planned := PlannedQuery(query, Options(max_tokens=count))).request is not None
+        if (planned := PlannedQuery(query, Options(send="all", max_tokens=count))).request
+        is not None
     ]
     if not cases:
         return NewLabelWeights()

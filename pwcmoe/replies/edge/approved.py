@@ -51,7 +51,7 @@ class Responses:
         has seen a secret, decides whether the station is called."""
         if not view.positions:
             return None
-        number, confidence = self._edge.sender.guess(view)
+        number, confidence, _ = self._edge.sender.guess(view)
         label, least = self._edge.bundle.labels[number], options.skip_above
         sure = confidence >= (self._edge.unsure_below(options) if least is None else least)
         return label if sure and label in self._texts else None

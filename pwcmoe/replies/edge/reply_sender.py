@@ -59,7 +59,7 @@ class ReplySender:
         """The best word, the blanks in order, the other words, and then the latest turns."""
         if not view.indices:
             return ReplyPlan(reason="skipped")
-        words = rank(view, self._importance(view), options) if view.positions else []
+        words = rank(view, self._importance(view), options, view.positions)[: options.max_tokens]
         blanks = [position for position, index in enumerate(view.indices) if index == BLANK]
         positions = fit_budget(view, [*words[:1], *blanks, *words[1:]], self._codec, options)
         if not positions or options.max_tokens == 0:
