@@ -19,10 +19,10 @@ _PREDICTOR_WIDTH = 32
 _SLOT_WIDTH = 96
 
 
-def windows(x: Tensor) -> Tensor:
-    """Each token between its two neighbours: [batch, tokens, 3 * width]."""
-    padded = F.pad(x, (0, 0, 1, 1))
-    return torch.cat([padded[:, :-2], x, padded[:, 2:]], -1)
+def windows(x: Tensor, reach: int = 1) -> Tensor:
+    """Each token between the two that are `reach` away: [batch, tokens, 3 * width]."""
+    padded = F.pad(x, (0, 0, reach, reach))
+    return torch.cat([padded[:, : -2 * reach], x, padded[:, 2 * reach :]], -1)
 
 
 class WordTable(nn.Module):

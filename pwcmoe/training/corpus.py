@@ -161,13 +161,15 @@ def prepare(
     fakes, examples = Fakes(setup.seed, setup.config.language), [*split[0], *split[1]]
     numbers = {label: number for number, label in enumerate(labels)}
     scrubbed = [scrub(d, fakes, e.entities or ()) for d, e in zip(detected, examples, strict=True)]
-    masks = track(mask.many([t[:MAX_CHARACTERS] for t, _ in scrubbed]), "Masking", len(examples))
+    texts = [text[:MAX_CHARACTERS] for text, _ in scrubbed]
+    masks = track(map(mask.named, mask.many(texts)), "Masking", len(examples))
     rows = [
         Scrubbed(masked, None if example.entities is None else entities, numbers[example.label])
         for masked, (_, entities), example in zip(masks, scrubbed, examples, strict=True)
     ]
     phrases = [fakes.training_aside() for _ in range(min(_ASIDES, len(rows)))]
-    return Rows(rows[: len(split[0])], rows[len(split[0]) :], list(mask.many(phrases)))
+    asides = list(map(mask.named, mask.many(phrases)))
+    return Rows(rows[: len(split[0])], rows[len(split[0]) :], asides)
 
 
 def numbered(

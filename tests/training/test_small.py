@@ -16,12 +16,10 @@ from pwcmoe.data.columns import Entity
 from pwcmoe.data.datasets import hold_out, load_examples
 from pwcmoe.data.fakes import Fakes
 from pwcmoe.edge.small import SmallModel
-from pwcmoe.mask.languages import load_language
 from pwcmoe.mask.mask import Mask
 from pwcmoe.training.recipes import classifier as recipe
 from pwcmoe.training.scrub import scrub
 from pwcmoe.training.small.outliers import are_outliers
-from pwcmoe.training.small.variants import Variants, words_of
 from tests import toy
 
 
@@ -133,7 +131,7 @@ def test_the_bundle_learns_every_row_and_its_twin_is_measured_on_those_held_out(
 
 def test_a_later_format_of_the_edge_is_refused(run, monkeypatch):
     monkeypatch.setattr("pwcmoe.bundle.integers.VERSION", 0)
-    with pytest.raises(BundleError, match="has format 1; upgrade"):
+    with pytest.raises(BundleError, match="has format 2; upgrade"):
         Classifier(run.model)
 
 
@@ -146,14 +144,6 @@ def test_a_slot_follows_its_value_when_that_is_replaced():
     assert scrubbed.startswith(f"my name is {name} so send ")
     assert scrubbed.endswith(f" {half} to {account}")
     assert (half.isdigit(), len(half), account) == (True, 4, "savings")
-
-
-def test_a_request_is_negated_unless_its_label_has_refusals_of_its_own():
-    texts = ["Can I close it?", "I want to stop this", "I don't want to pay", "please wait, sir"]
-    rows = list(zip(map(words_of, texts), [0, 1, 1, 2], strict=True))
-    negated = {" ".join(words) for words in Variants(load_language("en"), 0).negated(rows, 200)}
-    assert "i do not want to close it" in negated
-    assert all(text.endswith(" close it") for text in negated)
 
 
 def test_a_made_up_query_near_a_row_is_no_outlier():

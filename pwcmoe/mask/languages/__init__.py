@@ -45,6 +45,15 @@ class Language:
     def words(self) -> dict[str, Entry]:
         return read_word_list(self.read("words.tsv"))
 
+    @cached_property
+    def talk(self) -> dict[str, list[str]]:
+        """What training puts around a request, by its key in `talk/frames.toml` or its file."""
+        kinds: dict[str, list[str]] = tomllib.loads(self.read("talk/frames.toml"))
+        for path in sorted(self.folder.glob("talk/*.txt")):
+            lines = path.read_text("utf-8").splitlines()
+            kinds[path.stem] = [line for line in lines if line and line[0] != "#"]
+        return kinds
+
     @property
     def credit(self) -> str:
         """What the word list says of its source, above the line that names its columns."""

@@ -9,6 +9,10 @@ from torch import Tensor
 from pwcmoe.mask.codebook import Codebook
 from pwcmoe.mask.languages import load_language
 from pwcmoe.mask.masked import Masked
+from pwcmoe.training.gate.fit import pack_gate, train_gate
+from pwcmoe.training.gate.messages import Messages
+from pwcmoe.training.gate.sending import sending, sure_above
+from pwcmoe.training.gate.talk import read_talk
 from pwcmoe.training.job import Setup
 from pwcmoe.training.loop import Loop, flushing_denormals
 from pwcmoe.training.small.edge import Student, distil_edge
@@ -23,10 +27,13 @@ _ROWS_PER_STEP = 25
 """How many queries are made up for each of `min_steps`."""
 _TOPIC_WORDS, _FRAMES = 150, 300
 _JOINED_SHARE = 0.25
+_COMPARED = 1000
+_LENIENCE = 2.0
+"""The gate sees no real query, and none may say how much of one it keeps."""
 
 
 def distil(
-    setup: Setup, examples: EdgeExamples, names: Sequence[Words], listed: int, encode: Encode
+    setup: Setup, examples: EdgeExamples, names: Sequence[Words], codebook: Codebook, encode: Encode
 ) -> tuple[Arrays, Tensor]:
     """The whole edge in integers, with a head that knows only the labels' names, and the matrix
     that takes its pool to the backbone's space."""
@@ -36,8 +43,17 @@ def distil(
     loop = Loop(student, None, "", setup.seed, config.min_steps)
     with flushing_denormals():
         distil_edge(student, examples, encode(names), config, loop)
-        train_predictor(student.edge, part, config, loop)
-    arrays = pack(student.edge, examples, part.own + part.near, listed)
+        train_predictor(student.edge, part, examples.asides, config, loop)
+        arrays = pack(student.edge, examples, part.own + part.near, len(codebook))
+        requests = examples.public(part.own)
+        queries = [words for words, _ in requests]
+        talk = read_talk(setup, queries[:_COMPARED], encode)
+        messages = Messages(setup, requests, talk, codebook)
+        train_gate(student.gate, arrays, messages, config, loop)
+    # The edge of a PAC bundle never learns from a row, so it is never sure enough to spare a call.
+    sure = 1 if config.worlds else sure_above(scarcity=1)
+    arrays |= sending(queries, names, codebook, examples.meanings, config, sure)
+    arrays |= pack_gate(student.gate, arrays, messages, _LENIENCE)
     return always_in_scope(arrays), student.imitate.weight.detach().T
 
 

@@ -14,6 +14,7 @@ from pwcmoe.bundle.integers import KINDS
 from pwcmoe.bundle.layout import DETECTORS, SMALL_EDGE
 from pwcmoe.data.fakes import Fakes
 from pwcmoe.edge.corrections import Corrector
+from pwcmoe.edge.reading import Read, Reading
 from pwcmoe.edge.small import IntegerEdge
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.built_in import built_in
@@ -127,8 +128,10 @@ class PublicModel:
         return list(filter(None, row.view(self.codebook).indices))[:MAX_TOKENS]
 
     def features(self, rows: Sequence[Masked], labels: Sequence[int]) -> Features:
-        correct = Corrector(self.codebook, self.edge.is_word)
-        read = [((meant := correct(row)).words, meant.kinds(row)) for row in rows]
+        correct, read = Corrector(self.codebook, self.edge.is_word), []
+        for row in rows:
+            relevance = self.edge.relevance(row.view(self.codebook).indices)
+            read.append(Reading(self.edge, self.mask, self.codebook, correct, row, relevance).whole)
         station, active, owners = self._encode(list(map(self.message, rows)))
         edge = self.edge_whitening(self._pools(read))
         return Features(edge, station, active, owners, owners.new_tensor(labels))
@@ -163,21 +166,21 @@ class PublicModel:
         in any direction."""
         made_up = self._pools(
             [
-                ([examples.words[word] for word in row.words], [KINDS[kind] for kind in row.kinds])
+                Read([examples.words[w] for w in row.words], [KINDS[k] for k in row.kinds], [])
                 for row in examples.training.own
             ]
         )
-        named = self._pools([(name, [None] * len(name)) for name in names])
+        named = self._pools([Read(name, [None] * len(name), []) for name in names])
         _, matrix, directions = whiten(
             made_up @ to_backbone, named @ to_backbone, floor=0.1, pull=0
         )
         self.edge_whitening = Whitening(made_up.mean(0), to_backbone @ matrix, directions)
 
-    def _pools(self, queries: Sequence[tuple[Words, Sequence[str | None]]]) -> Tensor:
+    def _pools(self, queries: Sequence[Read]) -> Tensor:
         pools = np.zeros((len(queries), len(self.arrays["head.weight"])), np.float32)
-        for pool, (words, kinds) in zip(pools, queries, strict=True):
-            if words:
-                pool[:] = self.edge.pooled(words, kinds)
+        for pool, read in zip(pools, queries, strict=True):
+            if read.words:
+                pool[:] = self.edge.pooled(*read)
         return torch.from_numpy(pools).to(self.setup.processor)
 
     @torch.no_grad()
@@ -244,8 +247,8 @@ def build_public(
 
     rows, asides = masks[: len(sentences)], masks[len(sentences) :]
     names, encode = [words_of(label_text(x)) for x in labels], teacher(backbone, setup.processor)
-    examples = public_examples(setup, rows, asides, names, codebook, encode)
-    arrays, to_backbone = distil(setup, examples, names, len(codebook), encode)
+    examples = public_examples(setup, rows, list(map(mask.named, asides)), names, codebook, encode)
+    arrays, to_backbone = distil(setup, examples, names, codebook, encode)
     public = PublicModel(setup, labels, codebook, arrays, for_station)
     public.fit_edge(examples, names, to_backbone)
     public.fit_station(rows, names)

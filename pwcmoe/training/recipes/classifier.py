@@ -11,24 +11,33 @@ from torch import nn
 
 from pwcmoe.bundle.layout import SMALL_EDGE
 from pwcmoe.bundle.manifest import Manifest
+from pwcmoe.data.datasets import load_texts
 from pwcmoe.edge.pipeline import Edge
+from pwcmoe.mask.mask import Mask
 from pwcmoe.model.custom_parts import BUILT_IN_PARTS, Parts
 from pwcmoe.model.split import scoring_station
 from pwcmoe.progress import log
 from pwcmoe.training.backbone import Backbone, station_encoder
 from pwcmoe.training.bundling import Exported, Measure, NewEdge, write_bundle, write_edge
 from pwcmoe.training.context import StationModel
+from pwcmoe.training.corpus import Rows
 from pwcmoe.training.export import export_stations
-from pwcmoe.training.job import Job, text_digest
+from pwcmoe.training.gate.fit import lenience, pack_gate, train_gate
+from pwcmoe.training.gate.messages import Messages
+from pwcmoe.training.gate.sending import sending, sure_above
+from pwcmoe.training.gate.talk import Talk, read_talk
+from pwcmoe.training.job import Job, digest_of, text_digest
 from pwcmoe.training.labelled import prepare_rows
 from pwcmoe.training.loop import flushing_denormals
 from pwcmoe.training.small.calibration import calibrate
-from pwcmoe.training.small.edge import Student, train_edge
+from pwcmoe.training.small.edge import Student, scarcity, train_edge
 from pwcmoe.training.small.examples import make_examples, teacher
-from pwcmoe.training.small.outliers import find_outliers
+from pwcmoe.training.small.outliers import Encode, Outliers, find_outliers, labelled
 from pwcmoe.training.small.packing import Arrays, pack
 from pwcmoe.training.small.predictor import train_predictor
+from pwcmoe.training.small.variants import words_of
 from pwcmoe.training.station_pair import train_stations
+from pwcmoe.training.vocabulary import label_text
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,11 @@ class Classifier:
         backbone = Backbone(config.backbone, config.revisions)
         for_station, encode = station_encoder(config, backbone), teacher(backbone, job.processor)
         outliers = find_outliers(job, rows, encode, self.public)
+        other = None if config.out_of_scope is None else labels.index(config.out_of_scope)
+        talk = self._talk(rows, other, outliers, encode)
+        mask = Mask(codebook, job.policy, language=config.language)
+        scraps = map(mask.explain, talk.scraps(len(rows.asides), job.seed))
+        rows = rows._replace(asides=[*rows.asides, *scraps])
         examples = make_examples(job, rows, outliers, labels, codebook, encode)
 
         torch.manual_seed(job.seed)
@@ -58,13 +72,28 @@ class Classifier:
         # A resumed run must find the twin as it was, so the final model is a second one.
         students, sides = (student, copy.deepcopy(student)), (side, copy.deepcopy(side))
         trained = nn.ModuleList([*students, *sides]).to(job.processor).eval()
-        loop = job.loop(trained, *data.identity, *self.parts.sources, text_digest(self.public))
+        texts = text_digest(self.public), digest_of(talk)
+        loop = job.loop(trained, *data.identity, *self.parts.sources, *texts)
 
         packed, parts = [], (examples.training, examples.training.joined(examples.held_out))
+        held_out = [
+            row.masked.view(codebook).indices for row in rows.validation if row.label != other
+        ]
+        names = [words_of(label_text(label)) for label in labels]
         for each, part, start in zip(students, parts, (None, student), strict=True):
             train_edge(each, examples, part, config, loop, start)
-            train_predictor(each.edge, part, config, loop)
-            packed.append(pack(each.edge, examples, part.own + part.near, len(codebook)))
+            train_predictor(each.edge, part, examples.asides, config, loop)
+            arrays = pack(each.edge, examples, part.own + part.near, len(codebook))
+            requests = [row for row in examples.public(part.own) if row[1] != other]
+            near = [words for words, _ in examples.public(part.near)]
+            messages = Messages(job, requests, talk, codebook, near)
+            train_gate(each.gate, arrays, messages, config, loop, start and start.gate)
+            if start is None:
+                lenient = lenience(each.gate, arrays, held_out)
+            sure = sure_above(scarcity(len(part.own), len(labels)))
+            queries = [words for words, _ in requests]
+            arrays |= sending(queries, names, codebook, examples.meanings, config, sure)
+            packed.append(arrays | pack_gate(each.gate, arrays, messages, lenient))
 
         def described(arrays: Arrays) -> Exported:
             files = {SMALL_EDGE: safetensors.numpy.save(arrays)}
@@ -81,7 +110,8 @@ class Classifier:
         ]
         train_stations(stations, edges[0], rows, outliers, labels, config, loop, parts=self.parts)
         strangers = list(map(" ".join, outliers.held_out))
-        merge = calibrate(edges[0], stations[0], split[1], strangers, job)
+        asides = [masked.query.text for masked in rows.asides]
+        merge = calibrate(edges[0], stations[0], split[1], strangers, asides, job)
 
         log.info("Exporting")
         exported = export_stations(sides, pieces, tables, config)
@@ -91,6 +121,15 @@ class Classifier:
         )
         both = replace(final, twin=twin)
         return write_bundle(job, both, source, measure=self.measure, split=split)
+
+    def _talk(self, rows: Rows, other: int | None, outliers: Outliers, encode: Encode) -> Talk:
+        """The rows of the label for what is out of scope, `other`, ask for nothing."""
+        texts = [] if self.asides is None else load_texts(self.asides)
+        own = labelled(rows.training + rows.validation)
+        requests = [words for words, label in own if label != other]
+        strangers = [words for words, label in labelled(rows.training) if label == other]
+        others = [*outliers.sentences, *strangers]
+        return read_talk(self.job, requests, encode, others, list(map(words_of, texts)))
 
 
 def _opened(job: Job, exported: Exported) -> Edge:

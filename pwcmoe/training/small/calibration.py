@@ -5,7 +5,8 @@ Training rows would not do: both sides have learned them, so neither would seem 
 
 import random
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from torch import Tensor
 
 from pwcmoe.bundle import evidence
 from pwcmoe.data.datasets import Example
-from pwcmoe.data.fakes import Fakes, with_typos
+from pwcmoe.data.fakes import with_typos
 from pwcmoe.edge.merge import Merge
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.pipeline import Edge, PlannedQuery
@@ -31,6 +32,7 @@ _MAX_ROWS, _MAX_OUTLIERS = 1500, 400
 _OUTLIER_SHARE = 0.1
 """The share of queries that the confidence expects to be out of scope."""
 _SCOPE_START = np.array([2.0, 0.5, 0, 0, 0])
+_SELECTORS: tuple[Literal["importance", "random"], ...] = ("importance", "random")
 _PRIOR = 2.0
 # A row gives several cases, so a few dozen rows would seem to say more than they do.
 _TRUST_PRIOR = 10.0
@@ -48,19 +50,16 @@ def calibrate(
     station: StationModel,
     held_out: Sequence[Example],
     outliers: Sequence[str],
+    asides: Sequence[str],
     setup: Setup,
 ) -> Arrays:
-    rng, fakes, labels = (
-        random.Random(setup.seed),
-        Fakes(setup.seed, setup.config.language),
-        edge.bundle.labels,
-    )
+    rng, labels = random.Random(setup.seed), edge.bundle.labels
     examples = rng.sample(held_out, min(len(held_out), _MAX_ROWS))
     rows = [(example.text, labels.index(example.label)) for example in examples]
     rows += [(with_typos(text, rng), label) for text, label in rows[::4]] + [
-        (f"{text[:1000]} {fakes.training_aside()}", label)
+        (f"{text[:1000]} {rng.choice(asides)}", label)
         for text, label in rows
-        if rng.random() < setup.config.insert_share / 2
+        if rng.random() < setup.config.insert_share
     ]
     rows += [(text, -1) for text in rng.sample(outliers, min(len(outliers), _MAX_OUTLIERS))]
     cases = _cases(edge, station, rows, rng)
@@ -82,13 +81,14 @@ def _cases(
     """Each row with no link, and under three budgets."""
     queries, count = edge.read_all([text for text, _ in rows]), len(edge.bundle.labels)
     pairs = list(zip(queries, (label for _, label in rows), strict=True))
+    everything, needed = Options(send="all"), Options(skip_above=1)
     sent = [
         (planned, label)
         for query, label in pairs
         for options in (
-            Options(max_tokens=rng.randint(1, 4), select=rng.choice(("importance", "random"))),
-            Options(max_tokens=rng.randint(5, 9)),
-            Options(),
+            replace(everything, max_tokens=rng.randint(1, 4), select=rng.choice(_SELECTORS)),
+            replace(rng.choice((everything, needed)), max_tokens=rng.randint(5, 9)),
+            rng.choice((everything, needed)),
         )
         if (planned := PlannedQuery(query, options)).request is not None
     ]

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from pwcmoe.bundle.config import Config
 from pwcmoe.bundle.integers import kind_number, spelling_rows
 from pwcmoe.mask.masked import UNLISTED
+from pwcmoe.model.relevance import RelevanceGate
 from pwcmoe.model.small_edge import SmallEdge, WordTable
 from pwcmoe.training.batches import pad
 from pwcmoe.training.linear import fit_linear
@@ -35,6 +36,11 @@ _UNKNOWN_SHARE = 0.1
 """Of all words, those that are read by their spelling alone. Half of them lose even that."""
 _UNKNOWN_SHARE_DISTILLED = 0.03
 _MISSPELT_SHARE, _HURRIED_SHARE = 0.6, 0.3
+_SHORT, _SHORT_SHARE, _TERSE_SHARE = 6, 0.08, 0.06
+"""People write shorter queries than data sets hold, so those of a few words are drawn again, and
+some lose their grammar."""
+_SPELT_SHARE = 0.7
+"""Of the rows with slots and names, those that show the names and so teach the slots."""
 _PRIOR_SHARE = 0.2
 """How far rare labels are favoured. More helps where traffic is even, and costs where it is not."""
 _LABEL_SMOOTHING = 0.04
@@ -43,7 +49,7 @@ _NAME_SHARPNESS = 25.0
 
 
 class Student(nn.Module):
-    """The edge, and a map from its vector to the encoder's that only training uses."""
+    """The edge, its gate, and a map from its vector to the encoder's that only training uses."""
 
     def __init__(self, config: Config, examples: EdgeExamples, labels: int) -> None:
         super().__init__()
@@ -60,6 +66,7 @@ class Student(nn.Module):
         _start_from_main_directions(table, examples)
         self.edge = SmallEdge(config, table, labels, 2 * len(examples.slots) + 1)
         self.imitate = nn.Linear(self.edge.head.in_features, meanings.shape[1])
+        self.gate = RelevanceGate(self.edge.kinds.embedding_dim)
 
 
 @torch.no_grad()
@@ -71,6 +78,11 @@ def _start_from_main_directions(table: WordTable, examples: EdgeExamples) -> Non
     spread, directions = torch.linalg.eigh(table.meanings.T @ (weights[:, None] * table.meanings))
     main = (directions / spread.clamp(min=1e-3) ** 0.25).T.flip(0)[: len(table.projection.weight)]
     table.projection.weight[: len(main)] = main * 0.5 / (table.meanings @ main.T).std()
+
+
+def scarcity(rows: int, labels: int) -> float:
+    """From 0 to 1: how far the edge must lean on the encoder."""
+    return min(_FEW_ROWS * labels / rows, 1) ** 2
 
 
 def train_edge(
@@ -85,13 +97,15 @@ def train_edge(
     edge, processor = student.edge, student.imitate.weight.device
     meant = examples.vectors[[row.vector for row in part.own]].mean(0)
     own = max(len(part.own), _ROWS_PER_STEP * config.min_steps)
-    leaning = min(_FEW_ROWS * (edge.head.out_features - 1) / len(part.own), 1) ** 2
+    leaning = scarcity(len(part.own), edge.head.out_features - 1)
     imitation = config.distillation * max(leaning, _LEAST_IMITATION)
     draws = [
         (part.near, min(int(own * _NEAR * leaning), _MAX_NEAR)),
         (part.outliers, int(own * _OUTLIERS)),
         (examples.general, int(own * _GENERAL)),
     ]
+    short = [row for row in part.own if len(row.words) <= _SHORT]
+    again = min(len(short), int(own * _SHORT_SHARE))
     draws = [(pool, count) for pool, count in draws if pool]
     targets = cache(lambda: _targets(examples, part, edge.head.out_features))
     counts = (
@@ -102,6 +116,8 @@ def train_edge(
 
     def draw(rng: random.Random) -> list[EdgeExample]:
         rows = part.own * (own // len(part.own)) + rng.sample(part.own, own % len(part.own))
+        rows += rng.choices(short, k=again)
+        rows = [row.spelt if row.spelt and rng.random() < _SPELT_SHARE else row for row in rows]
         rows = [_hurried(_misspelt(row, examples, rng), examples, rng) for row in rows]
         rows += [row for pool, count in draws for row in rng.choices(pool, k=count)]
         return [_with_aside(row, examples.asides, config.insert_share, rng) for row in rows]
@@ -129,7 +145,7 @@ def train_edge(
             parameters=_parameters(student, config.learning_rate),
             epochs=config.epochs,
             divisor=2 if start else 1,
-            rows=own + sum(count for _, count in draws),
+            rows=own + again + sum(count for _, count in draws),
             batch_size=_BATCH,
             weight_decay=0.05,
             draw=draw,
@@ -183,7 +199,8 @@ def distil_edge(
 
 def _parameters(student: Student, rate: float) -> list[tuple[list[nn.Parameter], float]]:
     slow = list(student.edge.table.projection.parameters())
-    trained = [p for name, p in student.named_parameters() if ".predictor." not in name]
+    later = ("gate.", "edge.predictor.")
+    trained = [p for name, p in student.named_parameters() if not name.startswith(later)]
     return [([p for p in trained if p is not slow[0]], rate), (slow, rate / 10)]
 
 
@@ -230,6 +247,11 @@ def _misspelt(row: EdgeExample, examples: EdgeExamples, rng: random.Random) -> E
 
 def _hurried(row: EdgeExample, examples: EdgeExamples, rng: random.Random) -> EdgeExample:
     """Without its last mark, which people leave out far more often than data sets do."""
+    if len(row.words) <= 2 * _SHORT and rng.random() < _TERSE_SHARE:
+        kept = [i for i, word in enumerate(row.words) if word in examples.subjects or row.kinds[i]]
+        if len(kept) > 1:
+            words, kinds = [row.words[i] for i in kept], [row.kinds[i] for i in kept]
+            return row._replace(words=words, kinds=kinds, tags=None)
     if (
         len(row.words) < 2
         or examples.words[row.words[-1]] not in ".?!"

@@ -1,7 +1,7 @@
 """All that the edge learns from: the user's rows, and what the frozen encoder makes of more."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from pwcmoe.bundle.schema import SlotKind
 from pwcmoe.bundle.tags import tags_of
 from pwcmoe.data.fakes import with_typos
 from pwcmoe.edge.corrections import Corrector
+from pwcmoe.edge.reading import Read, without_names
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.codebook import Codebook
 from pwcmoe.mask.languages import Language, load_language
@@ -22,7 +23,7 @@ from pwcmoe.training.corpus import Numbering, Rows, Scrubbed
 from pwcmoe.training.job import Setup
 from pwcmoe.training.loop import quick_precision
 from pwcmoe.training.small.outliers import Encode, Outliers, labelled, made_up_rows
-from pwcmoe.training.small.variants import Synonyms, Variants, Words, words_of
+from pwcmoe.training.small.variants import Labelled, Synonyms, Variants, Words, is_subject, words_of
 from pwcmoe.training.vocabulary import label_text
 from pwcmoe.wire.uplink import MAX_TOKENS
 
@@ -40,6 +41,8 @@ class EdgeExample(NamedTuple):
     label: int
     vector: int
     """Its row of `EdgeExamples.vectors`."""
+    spelt: "EdgeExample | None" = None
+    """The same with its names as they were typed, which is how slots are found."""
 
 
 class Part(NamedTuple):
@@ -69,6 +72,14 @@ class EdgeExamples:
     slots: list[SlotKind]
     slips: dict[int, list[tuple[int, int]]]
     """For a word, the word and kind that the edge reads after a typo that it fails to correct."""
+    subjects: Container[int] = ()
+    """The words that a query in the style of a telegram keeps."""
+
+    def public(self, rows: Sequence[EdgeExample]) -> list[Labelled]:
+        """With the empty word for each private one."""
+        pairs = (zip(row.words, row.kinds, strict=True) for row in rows)
+        words = (["" if kind else self.words[word] for word, kind in each] for each in pairs)
+        return [(each, row.label) for each, row in zip(words, rows, strict=True)]
 
 
 class ExampleWriter:
@@ -91,7 +102,8 @@ class ExampleWriter:
 
     def typed(self, masked: Masked, label: int = NO_LABEL) -> EdgeExample:
         meant, typed = self._correct(masked), [token.word for token in masked.query.tokens]
-        return self._example(meant.words, meant.kinds(masked), label, typed)
+        words, kinds, _ = without_names(Read(meant.words, meant.kinds(masked), [0] * len(typed)))
+        return self._example(words, kinds, label, typed)
 
     def own(self, row: Scrubbed) -> EdgeExample:
         query, example = row.masked.query, self.typed(row.masked, row.label)
@@ -101,7 +113,10 @@ class ExampleWriter:
             (query.tokens_in_text(e.start, e.end), self.slots.index((e.type, e.role)))
             for e in row.entities
         ]
-        return example._replace(tags=tags_of(spans, len(query.tokens))[:MAX_TOKENS])
+        meant, tags = self._correct(row.masked), tags_of(spans, len(query.tokens))[:MAX_TOKENS]
+        words, kinds = self._numbered(meant.words, meant.kinds(row.masked))
+        spelt = example._replace(words=words, kinds=kinds, tags=tags)
+        return spelt if words == example.words else example._replace(spelt=spelt)
 
     def slips(self, word: str, rng: random.Random) -> list[tuple[int, int]]:
         listed, typos = self._codebook.index, (with_typos(word, rng) for _ in range(_TYPOS))
@@ -114,8 +129,10 @@ class ExampleWriter:
         self, words: Words, kinds: Sequence[str | None], label: int, text: Words
     ) -> EdgeExample:
         self.texts.append(text)
-        numbers, told = self.numbering.of(words[:MAX_TOKENS]), map(kind_number, kinds[:MAX_TOKENS])
-        return EdgeExample(numbers, list(told), None, label, len(self.texts) - 1)
+        return EdgeExample(*self._numbered(words, kinds), None, label, len(self.texts) - 1)
+
+    def _numbered(self, words: Words, kinds: Sequence[str | None]) -> tuple[list[int], list[int]]:
+        return self.numbering.of(words[:MAX_TOKENS]), list(map(kind_number, kinds[:MAX_TOKENS]))
 
 
 def teacher(backbone: Backbone, processor: torch.device) -> Encode:
@@ -175,4 +192,5 @@ def make_examples(
         words=writer.numbering.words,
         slips={word: found for word, found in slips.items() if found},
         slots=[SlotKind(name=name, role=role) for name, role in writer.slots],
+        subjects={word for word in used if is_subject(writer.known[word], language)},
     )

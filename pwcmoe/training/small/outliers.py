@@ -13,6 +13,7 @@ from pwcmoe.data.fakes import Fakes
 from pwcmoe.training.corpus import Rows, Scrubbed
 from pwcmoe.training.job import Setup
 from pwcmoe.training.public_text import public_sentences
+from pwcmoe.training.small.phrases import Phrases
 from pwcmoe.training.small.variants import Labelled, Variants, Words, everyday_queries, words_of
 
 Encode = Callable[[Sequence[Words]], Tensor]
@@ -33,6 +34,8 @@ class Outliers(NamedTuple):
     held_out: list[Words]
     doubtful: list[Words]
     """Too like the user's rows to be called out of scope."""
+    sentences: Sequence[Words] = ()
+    """Those for training that are real sentences on other subjects."""
 
 
 def made_up_rows(config: Config) -> int:
@@ -70,8 +73,15 @@ def find_outliers(
             strange = are_outliers(encode(far), own, limit) if far else []
             outliers += compress(far, strange)
             found.doubtful.extend(w for w, out in zip(far, strange, strict=True) if not out)
-        outliers += variants.negated(source, count // 5)
-    return found
+        if (phrases := Phrases([words for words, _ in source], fakes)).can_negate:
+            negations = (phrases.negation(variants.rng) for _ in range(count // 3))
+            outliers += [words + variants.rng.choice(([], ["."])) for words in negations]
+    real = set(map(tuple, map(words_of, chain(*groups[held:]))))
+    return found._replace(sentences=[words for words in found.training if tuple(words) in real])
+
+
+def are_strangers(public: Tensor, own: Tensor) -> list[bool]:
+    return are_outliers(public, own, _MAX_PUBLIC_LIKENESS)
 
 
 def are_outliers(candidates: Tensor, own: Tensor, max_likeness: float) -> list[bool]:

@@ -61,14 +61,14 @@ def pack(edge: SmallEdge, examples: EdgeExamples, rows: list[EdgeExample], liste
             slots.near.bias + slots.whole.bias,
         )
         arrays |= dense("slots.near", *both, hidden, inner["slots.score"])
-        arrays["transitions"] = _bytes(slots.crf.transitions.T / (TRANSITION_STEP * _SCORE))
+        arrays["transitions"] = as_bytes(slots.crf.transitions.T / (TRANSITION_STEP * _SCORE))
     for name, units in layers.items():
         weight, bias = edge.get_submodule(name).parameters()
         arrays |= dense(name, weight, bias, *units)
     return arrays | {
         "version": np.array(VERSION, np.int32),
         "unit": np.array(x, np.float32),
-        "kinds": _bytes(edge.kinds.weight / x),
+        "kinds": as_bytes(edge.kinds.weight / x),
         "sharpness": np.array(256, np.int32),
         "trust": np.zeros((EVIDENCE, 2), np.float32),
         "scope": np.zeros((2, CLUES), np.float32),
@@ -130,7 +130,7 @@ def dense(name: str, weight: Tensor, bias: Tensor, given: float, wanted: float) 
     # The half makes rounding down round to the nearest.
     offset = ((bias / wanted + 0.5) * 2**SHIFT / scale).round()
     return {
-        f"{name}.weight": _bytes(steps.T / scale),
+        f"{name}.weight": as_bytes(steps.T / scale),
         f"{name}.bias": offset.numpy().astype(np.int32),
         f"{name}.scale": scale.numpy().astype(np.int32),
     }
@@ -181,5 +181,5 @@ def four_bits(table: Tensor) -> Arrays:
     return {"table": nibbles[best], "steps": sizes[best]}
 
 
-def _bytes(values: Tensor) -> NDArray[np.int8]:
+def as_bytes(values: Tensor) -> NDArray[np.int8]:
     return values.round().clamp(-LIMIT, LIMIT).to(torch.int8).contiguous().numpy()

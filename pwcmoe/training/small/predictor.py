@@ -1,10 +1,12 @@
 """Train the small edge's predictor: a word matters as far as leaving it out moves the edge."""
 
 import random
+from collections.abc import Sequence
 from functools import cache
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from pwcmoe.bundle.config import Config
 from pwcmoe.mask.view import PublicView
@@ -20,10 +22,14 @@ from pwcmoe.training.importance import (
     predictor_stage,
 )
 from pwcmoe.training.loop import Loop
-from pwcmoe.training.small.examples import Part
+from pwcmoe.training.small.examples import EdgeExample, Part
+
+_ASIDE_SHARE = 0.3
 
 
-def train_predictor(edge: SmallEdge, part: Part, config: Config, loop: Loop) -> None:
+def train_predictor(
+    edge: SmallEdge, part: Part, asides: Sequence[EdgeExample], config: Config, loop: Loop
+) -> None:
     processor, enough = edge.head.weight.device, ROWS_PER_EPOCH * config.epochs // 3
     rows = (random.Random(0).sample(part.own, len(part.own)) + part.near)[:enough]
 
@@ -34,9 +40,16 @@ def train_predictor(edge: SmallEdge, part: Part, config: Config, loop: Loop) -> 
 
     @cache
     def targets() -> list[Target]:
-        whole = (view_of(Encoded(row.words, [kind > 0 for kind in row.kinds], 0)) for row in rows)
-        views = [PublicView(view.indices[:MAX_POSITIONS]) for view in whole]
-        return [(view, occlusion(read, view, processor)) for view in track(views, "Weighing words")]
+        rng, found = random.Random(0), []
+        for view in track(list(map(_view, rows)), "Weighing words"):
+            weights, aside = occlusion(read, view, processor), _view(rng.choice(asides)).indices
+            if view.indices and rng.random() < _ASIDE_SHARE:
+                before, after = rng.sample([aside, ()], 2)
+                weights = F.pad(weights, (len(before), len(after)))
+                found.append((PublicView(before + view.indices + after), weights))
+            else:
+                found.append((view, weights))
+        return found
 
     def predict(words: Tensor, present: Tensor) -> Tensor:
         with torch.no_grad():
@@ -46,3 +59,8 @@ def train_predictor(edge: SmallEdge, part: Part, config: Config, loop: Loop) -> 
 
     parameters = list(edge.predictor.parameters())
     loop.run(predictor_stage(predict, parameters, targets, len(rows), config))
+
+
+def _view(row: EdgeExample) -> PublicView:
+    whole = view_of(Encoded(row.words, [kind > 0 for kind in row.kinds], 0))
+    return PublicView(whole.indices[:MAX_POSITIONS])

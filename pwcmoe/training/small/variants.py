@@ -1,4 +1,4 @@
-"""Queries that no one wrote: near the user's rows, far from them, and their negations."""
+"""Queries that no one wrote: near the user's rows, and far from them."""
 
 import random
 import string
@@ -21,6 +21,11 @@ _SIGNS = "$€£%#@*+=?!.👍🙂"
 
 def words_of(text: str) -> Words:
     return [token.word for token in Query(text).tokens]
+
+
+def is_subject(word: str, language: Language) -> bool:
+    entry = language.words.get(word)
+    return word.isalpha() and (entry is None or entry.zipf < _GRAMMAR_ZIPF)
 
 
 class Synonyms:
@@ -90,22 +95,8 @@ class Variants:
             slots[i] = [*slots[i], word] if slots[i][0] in said else [word]
         return [new for i, word in enumerate(words) for new in slots.get(i, [word])]
 
-    def negated(self, rows: Sequence[Labelled], count: int) -> list[Words]:
-        """A label with a refusal among its own rows is left alone."""
-        rules = self._language.settings["negation"]
-        requests, refusals = (list(map(words_of, rules[key])) for key in ("requests", "refusals"))
-        spared = {k for words, k in rows if any(words[: len(r)] == r for r in refusals)}
-        asked = []
-        for words, label in rows:
-            opening = next((r for r in requests if words[: len(r)] == r), None)
-            one_clause = all(word[0].isalnum() for word in words[:-1])
-            if opening and one_clause and label not in spared and len(words) > len(opening) + 1:
-                asked.append(words[len(opening) : -1 if words[-1] == "?" else None])
-        return [self.rng.choice(refusals) + self.rng.choice(asked) for _ in range(count) if asked]
-
     def _is_subject(self, word: str) -> bool:
-        entry = self._language.words.get(word)
-        return word.isalpha() and (entry is None or entry.zipf < _GRAMMAR_ZIPF)
+        return is_subject(word, self._language)
 
     def _other(self) -> str:
         """Common words are the likelier."""

@@ -1,0 +1,1 @@
+"""Train the relevance gate, on requests among things that are said in passing."""
