@@ -79,7 +79,7 @@ def _clinc150(split: str) -> list[list[str]]:
 
 def _from_file(path: Path, form: FileFormat, importer: Importer | None = None) -> list[Example]:
     examples, unread = [], []
-    first_rows: dict[str, int] = {}
+    first_rows, first_marks = dict[str, int](), dict[str, int]()
     for record in read_records(path, form, labelled=True, importer=importer):
         if problem := record.problem or _unusable(*record.fields[:-1]):
             raise PwcmoeError(f"{record.file or path}, row {record.row}: {problem}")
@@ -87,6 +87,8 @@ def _from_file(path: Path, form: FileFormat, importer: Importer | None = None) -
         label = " ".join(label.split())
         first_rows.setdefault(label, record.row)
         entities = _entities(record, text)
+        for entity in entities or ():
+            first_marks.setdefault(entity.type, record.row)
         if entities is None and spans != _UNKNOWN:
             unread.append(record.row)
         examples.append(Example(text, label, user[0] if user else None, entities))
@@ -98,22 +100,23 @@ def _from_file(path: Path, form: FileFormat, importer: Importer | None = None) -
         )
     if not examples:
         raise PwcmoeError(f"{path} has no labelled rows")
-    _warn_of_near_labels(path, first_rows)
+    _warn_of_near_names(path, first_rows, "labels")
+    _warn_of_near_names(path, first_marks, "slots")
     if len(first_rows) > len({example.text for example in examples}):
         log.warning("%s has more labels than texts; are the two columns swapped?", path)
     return examples
 
 
-def _warn_of_near_labels(path: Path, first_rows: dict[str, int]) -> None:
-    """They stay apart, since a label is given back as it was typed."""
-    seen: dict[str, int] = {}
-    for label, row in first_rows.items():
-        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-        if (earlier := seen.setdefault(plain, row)) != row:
+def _warn_of_near_names(path: Path, first_rows: dict[str, int], what: str) -> None:
+    """They stay apart, since a name is given back as it was typed."""
+    seen: dict[str, str] = {}
+    for name, row in first_rows.items():
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if (earlier := seen.setdefault(plain, name)) != name:
             log.warning(
-                "%s, rows %d and %d: the labels differ only in case, a final point or the form "
+                "%s, rows %d and %d: the %s differ only in case, a final point or the form "
                 "of a letter, and are read as two",
-                *(path, earlier, row),
+                *(path, first_rows[earlier], row, what),
             )
             return
 

@@ -255,6 +255,8 @@ def _changed(kind, name, change):
         ({"domain.yml": "intents: [a]", "data/nlu.md": "## intent:a"}, "old Markdown format"),
         (exports.rasa() | {"data/a.yml": "nlu:\n- intent: a\n  examples: hi"}, "data/a.yml, row 3"),
         (exports.rasa() | {"data/a.yml": "nlu: [a"}, "data/a.yml, line .: not valid YAML"),
+        (exports.dialogflow() | {"intents/order_usersays_en.json": ""}, "_en.json is empty"),
+        ({"a.json": {"intents": {"a": {"utterances": [{"data": [{}]}]}}}}, "'a' has no 'text'"),
         (exports.dialogflow() | {"intents/x_usersays_en.json": []}, "has no x.json beside it"),
         ({"a.json": {"luis_schema_version": "7", "utterances": [{"text": "a"}]}}, "1, 'intent' is"),
         (
@@ -267,6 +269,13 @@ def _changed(kind, name, change):
 def test_a_refusal_names_the_file_and_the_cause(read, files, cause):
     with pytest.raises(PwcmoeError, match=cause):
         read(files)
+
+
+def test_a_missing_type_and_a_slot_in_two_spellings_are_named(read, caplog):
+    files = {name: value for name, value in exports.lex_v2().items() if "SlotTypes" not in name}
+    assert read(files)[2]["the values of types that the export lacks"] == ["Sizes"]
+    read(exports.rasa() | {"data/z.yml": "nlu:\n- intent: order\n  examples: ['[big](Size)']"})
+    assert "the slots differ only in case" in caplog.text
 
 
 def test_one_file_of_an_agent_is_not_read_as_a_list_of_texts(tmp_path, queries):

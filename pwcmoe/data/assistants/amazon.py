@@ -39,6 +39,8 @@ def _add_intent(
 
     for slot, type_name in slots.items():
         assistant.declare(slot, type_name)
+        if type_name and type_name not in assistant.types and not type_name.startswith("AMAZON."):
+            assistant.leave_out("the values of types that the export lacks", type_name)
     assistant.add_intent(path, intent, [list(pieces(sample)) for sample in samples], language)
 
 

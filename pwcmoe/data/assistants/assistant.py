@@ -119,7 +119,7 @@ class Assistant:
             if words is None:
                 values = self._values(type_name or "", language)
                 words = values[(choice := choice + 1) % len(values)]
-            if slot and words.strip():
+            if (slot := (slot or "").strip()) and words.strip():
                 self.declare(slot, type_name)
                 start = len(text) + len(words) - len(words.lstrip())
                 span = {"start": start, "end": len(text) + len(words.rstrip())}

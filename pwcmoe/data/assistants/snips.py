@@ -57,7 +57,9 @@ def read_json(documents: Sequence[Document], language: str | None) -> Assistant:
     for name, entity in data.entities.items():
         for entry in entity.data:
             assistant.types[name].add(entry.value, entry.synonyms if entity.use_synonyms else ())
-    for name, intent in data.intents.items():
+    for name, intent in sorted(data.intents.items()):
+        if any(c.text is None and not c.entity for u in intent.utterances for c in u.data):
+            raise PwcmoeError(f"{document.path}: a part of an utterance of '{name}' has no 'text'")
         samples = [
             [Piece(chunk.text, chunk.slot_name or chunk.entity, chunk.entity) for chunk in u.data]
             for u in intent.utterances

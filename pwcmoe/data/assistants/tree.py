@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, BinaryIO
 
@@ -49,7 +50,10 @@ class Tree:
             files.decoded(file, path, self.encoding, max_line=most, quiet=self.quiet) as lines,
         ):
             if name.suffix.lower() == ".json":
-                return Document(path, documents.parse_json(path, lines))
+                # An export that failed. Empty YAML is common, and means no harm.
+                if not (first := next(lines, "")):
+                    raise PwcmoeError(f"{path} is empty")
+                return Document(path, documents.parse_json(path, chain([first], lines)))
             return Document(path, documents.parse_yaml_stream(path, lines))
 
 
