@@ -1,7 +1,7 @@
 """Which stretches of a query are slots. The C edge finds the same ones, and resolves none."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from pwcmoe.bundle.schema import SlotKind
@@ -33,10 +33,12 @@ def typed_stretches(named: Masked, lines: list[range], values: Sequence[Value]) 
     """The values, and what they leave of the mask's typed runs.
 
     A run such as a phone number or an address holds against the values in it, unless they account
-    for all its words. A credential always holds.
+    for all its words but those that link them. A credential always holds.
     """
     tokens, runs = named.query.tokens, list(_runs(named, lines))
     covered = _tokens(value for value in values if value.type != BARE)
+    for one, other in pairwise(values):
+        covered.update(range(one.tokens.stop, other.tokens.start) if other.link is not None else ())
     bare = {i: value for value in values if value.type == BARE for i in value.tokens}
     held: set[int] = set()
     for places, kind in runs:
@@ -49,11 +51,15 @@ def typed_stretches(named: Masked, lines: list[range], values: Sequence[Value]) 
     kept = [value for value in values if held.isdisjoint(value.tokens)]
     found, taken = [Stretch(v.tokens, _name(named, v), value=v) for v in kept], _tokens(kept)
     for places, kind in runs:
+        # The tagger may take a value for a house number, and the word beside it for its street.
+        beside = kind == "ADDRESS" and not taken.isdisjoint((places.start - 1, places.stop))
+        if kind == NEAR_PASSWORD or (beside and not any(_has_digit(tokens[i]) for i in places)):
+            continue
         for is_taken, group in groupby(places, taken.__contains__):
             rest = list(group)
             if len(rest) < len(places):
-                rest = [i for i in rest if _stands_alone(tokens[i], kind)]
-            if rest and not is_taken and kind != NEAR_PASSWORD:
+                rest = [i for i in rest if _has_digit(tokens[i])]
+            if rest and not is_taken:
                 found.append(Stretch(range(rest[0], rest[-1] + 1), kind))
     return sorted(found, key=lambda stretch: stretch.tokens.start)
 
@@ -136,8 +142,8 @@ def _name(named: Masked, value: Value) -> str:
     return next((kind for kind in kinds if kind and kind in _NUMERIC), NAMES[value.type])
 
 
-def _stands_alone(token: Token, kind: str) -> bool:
-    return any(map(str.isnumeric, token.word)) if kind in _NUMERIC else token.is_word
+def _has_digit(token: Token) -> bool:
+    return any(map(str.isnumeric, token.word))
 
 
 def _tokens(values: Iterable[Value]) -> set[int]:

@@ -8,12 +8,14 @@ from pwcmoe.edge.values import pieces
 from pwcmoe.edge.values.grammar import Grammar, Rule
 from pwcmoe.edge.values.nodes import Line, Meaning, Node, Sequence
 from pwcmoe.edge.values.pieces import Piece
-from pwcmoe.mask.masked import Masked
+from pwcmoe.mask.masked import DOUBTED, UNLISTED, Masked
 
 BARE, NONE = "bare", "none"
 """A number with no unit and no other end, and words that only look like a value."""
 MAX_BEFORE = 16
-_BY_TYPE = {"PERSON": pieces.PERSON, "PLACE": pieces.PLACE}
+_BY_TYPE = {"PERSON": pieces.PERSON, "PLACE": pieces.PLACE} | dict.fromkeys(
+    ("ADDRESS", UNLISTED, DOUBTED), pieces.VAGUE
+)
 _END = Piece("", pieces.END, "", -1)
 
 
@@ -42,17 +44,19 @@ def read_line(grammar: Grammar, named: Masked, tokens: range) -> Line:
         word = token.word
         flags = word[0].isalnum() * pieces.WORD | token.cased[0].isupper() * pieces.CAPITAL
         if kind:
-            flags |= pieces.PRIVATE | _BY_TYPE.get(kind, 0)
+            flags |= _BY_TYPE.get(kind, 0)
         first, start = start | token.glued * pieces.GLUED, 0
         if word in words:
-            row.append(Piece(word, flags | first, "", i))
+            row.append(Piece(word, flags | first | pieces.KNOWN, "", i))
             continue
         for run in pieces.cut(word, words, parts) if parts or not word.isalpha() else (word,):
             if "0" <= run[0] <= "9":
                 padded = (len(run) > 1 and run[0] == "0") * pieces.PADDED
-                row.append(Piece(pieces.DIGITS, flags | first | padded, run, i))
+                row.append(Piece(pieces.DIGITS, flags | first | padded | pieces.KNOWN, run, i))
+            elif run in words:
+                row.append(Piece(run, flags | first | pieces.KNOWN, "", i))
             else:
-                row.append(Piece(run if run in words else "", flags | first, "", i))
+                row.append(Piece("", flags | first, "", i))
             first = pieces.GLUED
     return Line([*row, _END])
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
-FLAGS = ("glued", "word", "capital", "padded", "person", "place", "private", "start", "end")
-GLUED, WORD, CAPITAL, PADDED, PERSON, PLACE, PRIVATE, START, END = (1 << n for n in range(9))
+FLAGS = ("glued", "word", "capital", "padded", "person", "place", "vague", "start", "end", "known")
+GLUED, WORD, CAPITAL, PADDED, PERSON, PLACE, VAGUE, START, END, KNOWN = (1 << n for n in range(10))
 DIGITS = "0"
 _RUN = re.compile(r"[0-9]+|[^0-9]+")
 _LONGEST_PART = 16
