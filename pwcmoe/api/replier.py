@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from pwcmoe.api.client import Client
 from pwcmoe.bundle.config import LANGUAGE_MODEL, UNTUNED_MODEL
@@ -18,7 +18,7 @@ from pwcmoe.mask.policy import Policy, load_policy
 from pwcmoe.replies.edge.approved import Responses
 from pwcmoe.replies.edge.conversation import Conversation, Reply
 from pwcmoe.replies.edge.reply_sender import ReplySender
-from pwcmoe.wire.station import ReplyTransport
+from pwcmoe.wire.station import ReplyTransport, Transport
 from pwcmoe.wire.v1.station_pb2 import ReplyPiece, ReplyRequest
 
 if TYPE_CHECKING:
@@ -58,7 +58,8 @@ class Replier(Client[ReplyTransport]):
 
             edge = Edge(bundle, load_policy(policy), detectors)
             self._mask = edge.mask
-            self._responses = Responses(edge, load_responses(responses), str(responses))
+            given = load_responses(responses)
+            self._responses = Responses(edge, given, str(responses), *self._labelling())
         self._sender = ReplySender(bundle)
         if self._in_process:
             if bundle.classifies and not (language_model or (writer and writer.llm_url)):
@@ -66,6 +67,15 @@ class Replier(Client[ReplyTransport]):
                 language_model = UNTUNED_MODEL if own == LANGUAGE_MODEL else own
             start = partial(self._own_station, language_model, cores(), writer)
             self._station = start() if responses is None or writer else _OnFirstCall(start)
+
+    def _labelling(self) -> tuple[Transport | None, Sequence[str] | None]:
+        """Who is asked for the labels that the edge lacks, and those labels if they are known."""
+        if self._in_process:
+            new = self._bundle.manifest.new_labels
+            return self._own_station() if new else None, new
+        if hasattr(self._station, "call"):
+            return cast(Transport, self._station), None
+        return None, ()
 
     def conversation(self) -> Conversation:
         return Conversation(self._bundle, self._mask, self._sender, self._station, self._responses)

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from pwcmoe.data.records import FileFormat
     from pwcmoe.mask.policy import Policy
     from pwcmoe.replies.station.writer_options import WriterOptions
@@ -90,6 +92,10 @@ Public = Annotated[
         help="Public text: clinc150 or a file. Private and PAC training take their codebook from "
         "it, and clinc150 by default. Ordinary training learns from it what is out of scope."
     ),
+]
+Now = Annotated[
+    str | None,
+    Option(help='What "tomorrow" counts from, as 2026-03-11T10:00+00:00; by default the clock.'),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int, Option(min=0, help="Seeds everything that is random.")]
@@ -199,6 +205,19 @@ def file_format(
         user_column=user,
         encoding=encoding,
     )
+
+
+def now(text: str | None) -> "datetime | None":
+    from datetime import datetime
+
+    from pwcmoe.errors import PwcmoeError
+
+    try:
+        return None if text is None else datetime.fromisoformat(text)
+    except ValueError:
+        raise PwcmoeError(
+            f"--now '{text}' is no date or time; write it as 2026-03-11T10:00:00+00:00"
+        ) from None
 
 
 def policy(path: Path | None, replace: bool = False) -> "Policy | None":

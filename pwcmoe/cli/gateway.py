@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from pwcmoe.cli import flags
-from pwcmoe.cli.query import _remote
+from pwcmoe.cli.query import remote_station
 from pwcmoe.cli.serve import until_stopped
 
 
@@ -55,7 +55,7 @@ def gateway(
     )
     credentials = token, token_file, tls_cert, tls_key, tls_ca
     with ExitStack() as stack:
-        if remote := _remote(station, offline, credentials, tls, allow_plaintext):
+        if remote := remote_station(station, offline, credentials, tls, allow_plaintext):
             stack.callback(remote.close)
         rules = flags.policy(policy, replace_policy)
         classifier = Classifier(model, station=remote, offline=offline, policy=rules)

@@ -48,8 +48,13 @@ def summary(answer: "Answer") -> str:
 
 
 def slots(answer: "Answer") -> list[str]:
-    named = ((f"{s.name} ({s.role})" if s.role else s.name, s.value) for s in answer.slots)
-    return [printable(f"{name}: {value}") for name, value in named]
+    lines = []
+    for slot in answer.slots:
+        name = f"{slot.name} ({slot.role})" if slot.role else slot.name
+        meant = " ".join(str(part) for part in (slot.resolved, slot.unit) if part is not None)
+        is_news = slot.resolved is not None and meant != slot.value
+        lines.append(printable(f"{name}: {slot.value}" + f" = {meant}" * is_news))
+    return lines
 
 
 def print_piece(text: str) -> None:

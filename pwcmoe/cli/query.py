@@ -33,6 +33,11 @@ def classify(
     replace_policy: flags.ReplacePolicy = False,
     as_json: flags.Json = False,
     unsure_below: Annotated[float | None, Option(help="Replace the bundle's threshold.")] = None,
+    expect: Annotated[
+        str | None,
+        Option(help="Read the text as a slot, a type or a confirmation, with no call."),
+    ] = None,
+    now: flags.Now = None,
     station: flags.Station = None,
     offline: Annotated[bool, Option("--offline", help="Answer on the device alone.")] = False,
     stream: Annotated[bool, Option("--stream", help="Share one gRPC stream.")] = False,
@@ -62,7 +67,7 @@ def classify(
     from pwcmoe.edge.selection import load_selector
 
     credentials = token, token_file, tls_cert, tls_key, tls_ca
-    remote = _remote(station, offline, credentials, tls, allow_plaintext, stream)
+    remote = remote_station(station, offline, credentials, tls, allow_plaintext, stream)
     rules = flags.policy(policy, replace_policy)
     text, heard = _hear(text, file, audio, speech_model, model, rules)
     rows = _rows(text, file, flags.file_format(text_column, None, encoding))
@@ -78,6 +83,8 @@ def classify(
         skip_above=skip_above,
         unsure_below=unsure_below,
         deadline_ms=deadline_ms,
+        now=flags.now(now),
+        expect=expect,
     )
     radio = pwcmoe.LiveLink(profile or LinkProfile(), seed=seed) if live else None
     classifier = Classifier(
@@ -157,7 +164,7 @@ def reply(
     from pwcmoe.edge.selection import load_selector
 
     credentials = token, token_file, tls_cert, tls_key, tls_ca
-    remote = _remote(station, offline, credentials, tls, allow_plaintext)
+    remote = remote_station(station, offline, credentials, tls, allow_plaintext)
     writer = flags.writer(
         llm_url,
         llm_key_file,
@@ -299,7 +306,7 @@ def _hear(
     return text, {"transcript": without_credentials(masker, text)}
 
 
-def _remote(
+def remote_station(
     station: str | None,
     offline: bool,
     credentials: tuple[str | None, Path | None, Path | None, Path | None, Path | None],

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from pwcmoe.edge.answer import Answer
 from pwcmoe.edge.options import Options
-from pwcmoe.edge.slots import MASK_TYPES, TEXT, Slot, SlotFinder, SlotReader, mark_credentials
+from pwcmoe.edge.slots import MASK_TYPES, Slot, SlotFinder, SlotReader, mark_credentials
 from pwcmoe.edge.stretches import Stretch
 from pwcmoe.edge.terms import type_by_name
 from pwcmoe.edge.values.finding import find_values, read_line
 from pwcmoe.edge.values.grammar import Grammar
-from pwcmoe.edge.values.nodes import Line, Node
+from pwcmoe.edge.values.nodes import Line
+from pwcmoe.edge.values.pieces import GLUED
 from pwcmoe.edge.values.resolving import Reading, plain_text
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.languages import codes, load_language
@@ -25,22 +26,28 @@ CONFIRMATION = "confirmation"
 AFFIRM, DENY, INFORM = "affirm", "deny", "inform"
 """The labels of a follow-up, as Rasa's assistants name them."""
 _MAX_WORDS = 6
+_PARTICLE_LETTERS = 3
 _NAME_KINDS = ("first", "last", "person")
+
+
+class _Expected(NamedTuple):
+    name: str
+    role: str | None
+    type: str | None
 
 
 def with_follow_up(answer: Answer, finder: SlotFinder, masked: Masked, options: Options) -> Answer:
     """A text that is no such answer keeps the edge's own label, and is `unsure`."""
     if options.expect is None:
         return answer
-    name, role, kind = expected_slot(finder, options.expect)
+    name, _, kind = expected = _expected(finder, options.expect)
     named = finder.mask.named(masked)
     if kind == CONFIRMATION:
         found = _confirmation(finder.lenient_grammar, named)
         label = AFFIRM if found and found[0].resolved else DENY
     else:
-        wanted = Stretch(range(0), name, role)
-        found, label = _values(finder, named, wanted, kind, answer.slots, options.now), INFORM
-        found = list(mark_credentials(found, finder.mask, masked))
+        found = _Reply(finder, named, expected, options.now).slots(answer.slots)
+        found, label = list(mark_credentials(found, finder.mask, masked)), INFORM
     taken = {i for slot in found for i in range(slot.start, slot.end)}
     others = [s for s in answer.slots if s.name != name and taken.isdisjoint(range(s.start, s.end))]
     slots = tuple(sorted([*found, *others], key=lambda slot: slot.start))
@@ -50,22 +57,21 @@ def with_follow_up(answer: Answer, finder: SlotFinder, masked: Masked, options: 
     return replace(answer, label=label, confidence=1.0, unsure=unsure, slots=slots)
 
 
-def expected_slot(finder: SlotFinder, expect: str) -> tuple[str, str | None, str | None]:
-    """Its name, role and type."""
+def _expected(finder: SlotFinder, expect: str) -> _Expected:
     key = expect.casefold()
     own = [*dict.fromkeys([*(kind.name for kind in finder.kinds), *finder.terms.slots])]
     if key == CONFIRMATION:
-        return CONFIRMATION, None, CONFIRMATION
+        return _Expected(CONFIRMATION, None, CONFIRMATION)
     for name in own:
         if name.casefold() == key:
-            return name, None, finder.terms.type_of(name)
+            return _Expected(name, None, finder.terms.type_of(name))
     for kind in finder.kinds:
         if kind.role and kind.role.casefold() == key:
-            return kind.name, kind.role, finder.terms.type_of(kind.name)
+            return _Expected(kind.name, kind.role, finder.terms.type_of(kind.name))
     if expect.upper() in TYPES:
-        return expect, None, MASK_TYPES.get(expect.upper(), key)
+        return _Expected(expect, None, MASK_TYPES.get(expect.upper(), key))
     if likely := type_by_name(expect):
-        return expect, None, likely
+        return _Expected(expect, None, likely)
     choices = ", ".join(dict.fromkeys([*own, *get_args(ValueType), CONFIRMATION]))
     raise PwcmoeError(f"this bundle cannot expect '{expect}'; choose from {choices}")
 
@@ -74,136 +80,131 @@ def _confirmation(grammar: Grammar, named: Masked) -> list[Slot]:
     """A no holds whatever follows it. A yes holds only if nothing else is said."""
     tokens = named.query.tokens
     line, at, said = read_line(grammar, named, range(len(tokens))), 0, list[str]()
+    end = 0
     while at < len(line.pieces) - 1:
-        ends = grammar.node("Verdict").ends(line, at)
-        if end := max(ends, default=0):
-            said += (name for name, _ in ends[end])
-        elif (token := tokens[line.pieces[at].token]).is_word or token.word in "?¿":
+        ends, token = grammar.node("Verdict").ends(line, at), tokens[line.pieces[at].token]
+        if longest := max(ends, default=0):
+            said += (name for name, _ in ends[longest])
+            # The slot stops before any other word, which could be a secret.
+            end = end if "other" in said else tokens[line.pieces[longest - 1].token].end
+        elif token.is_word or token.word in "?¿":
             said.append("other")
-        at = end or at + 1
-    first = next((word for word in said if word != "yes"), None)
-    if "doubt" in said or not said or first == "other" or (first == "stop" and "yes" in said):
+        at = longest or at + 1
+    against = next((word for word in said if word != "yes"), None)
+    # "Yes, cancel" may be either, and so may "no, go ahead".
+    mixed = "yes" in said and (against == "stop" or (against == said[0] and "other" not in said))
+    if not said or "doubt" in said or against == "other" or mixed:
         return []
-    if first and said[-1] == "yes" and "other" not in said and said[0] != "yes":
-        return []
-    start, end = tokens[0].start, tokens[-1].end
-    text = named.query.text[start:end]
-    # With other words it could hold anything, so it is the first word that stands for it.
-    end, text = (tokens[0].end, tokens[0].cased) if "other" in said else (end, text)
-    return [
-        Slot(
-            CONFIRMATION,
-            start,
-            end,
-            named.query.text[start:end],
-            None,
-            False,
-            CONFIRMATION,
-            not first,
-        )
-    ]
+    start, text = tokens[0].start, named.query.text
+    slot = Slot(CONFIRMATION, start, end, text[start:end], type=CONFIRMATION, resolved=not against)
+    return [slot]
 
 
-def _values(
-    finder: SlotFinder,
-    named: Masked,
-    wanted: Stretch,
-    kind: str | None,
-    slots: Sequence[Slot],
-    now: datetime | None,
-) -> list[Slot]:
-    grammar, query = finder.lenient_grammar, named.query
-    lines = lines_of(query)
-    values = [v for line in lines for v in find_values(grammar, named, line, kind)]
-    reader = SlotReader(finder, named, values, now)
-    whole = read_line(grammar, named, range(len(query.tokens)))
-    refused = {
-        whole.pieces[end].token
-        for at in range(len(whole.pieces) - 1)
-        for end in grammar.node("Not").ends(whole, at)
-    }
-    terms = [t for t, names in finder.terms.find(query, lines) if wanted.name in names]
-    bare = _bare(grammar, named, whole) if len(lines) == 1 else range(0)
-    if terms and not (kind == "name" and bare):
-        found = [reader.own(wanted._replace(tokens=t)) for t in terms if t.start not in refused]
-        return found if len(found) == 1 else []
-    if kind in get_args(ValueType):
-        read = [(v, reader.resolve(v)) for v in values if v.tokens.start not in refused]
-        timed = kind in ("date", "time") and not any(r.type == kind for _, r in read)
-        read = [
-            (value, reading)
-            for value, reading in read
-            if reading.type == kind
-            # Rasa's `time` is a date too, and the mask's NUMBER an amount.
-            or (kind, reading.type) == ("number", "amount")
-            or (
-                timed
-                and (kind, reading.type) == ("time", "date")
-                and wanted.name in finder.terms.slots
-            )
+class _Reply:
+    """A text that is read for one slot."""
+
+    def __init__(
+        self, finder: SlotFinder, named: Masked, expected: _Expected, now: datetime | None
+    ) -> None:
+        self._finder, self._named, self._expected = finder, named, expected
+        grammar, self._lines = finder.lenient_grammar, lines_of(named.query)
+        self._values = [
+            value
+            for line in self._lines
+            for value in find_values(grammar, named, line, expected.type)
         ]
-        # A number with its currency outweighs one that is only said to be an amount.
-        read = [pair for pair in read if "guessed" not in pair[0].fields] or read
-        if kind == "name" and len(read) < 2 and _is_name(finder.language, named, bare):
-            return [reader.own(wanted._replace(tokens=bare))]
-        if kind != "name" and any(value.link is None for value, _ in read[1:]):
+        self._reader = SlotReader(finder, named, self._values, now)
+        whole = read_line(grammar, named, range(len(named.query.tokens)))
+        ends = (grammar.node("Not").ends(whole, at) for at in range(len(whole.pieces) - 1))
+        self._refused = {whole.pieces[end].token for each in ends for end in each}
+        self._bare = _bare(grammar, named, whole) if len(self._lines) == 1 else range(0)
+
+    def slots(self, found: Sequence[Slot]) -> list[Slot]:
+        """`found` are those that the text has as an ordinary query."""
+        name, role, kind = self._expected
+        terms = self._finder.terms.find(self._named.query, self._lines)
+        listed = [tokens for tokens, names in terms if name in names]
+        if kind == "name" and self._is_bare_name() and len(self._of_type()) < 2:
+            return [self._reader.own(self._stretch(self._bare))]
+        if listed:
+            meant = [tokens for tokens in listed if tokens.start not in self._refused]
+            return [self._reader.own(self._stretch(tokens)) for tokens in meant if len(meant) == 1]
+        if kind in get_args(ValueType):
+            return self._of_type()
+        same = [slot for slot in found if slot.name.casefold() == name.casefold()]
+        own = self._finder.terms.slots.get(name)
+        if self._bare and kind is None and not (own and (own.patterns or own.synonyms)):
+            return [self._reader.own(self._stretch(self._bare))]
+        if kind and not same and any(self._named.types[i] for i in self._bare):
+            text = Reading(kind, plain_text(self._named.query, self._bare))
+            return [self._reader.slot(self._stretch(self._bare), text)]
+        return [replace(slot, name=name, role=role or slot.role) for slot in same]
+
+    def _stretch(self, tokens: range) -> Stretch:
+        return Stretch(tokens, self._expected.name, self._expected.role)
+
+    def _of_type(self) -> list[Slot]:
+        """One value, a range, or any number of names. Of two others, either could be meant."""
+        name, _, kind = self._expected
+        each = [
+            (value, self._reader.resolve(value))
+            for value in self._values
+            if value.tokens.start not in self._refused
+        ]
+        # Rasa's `time` holds days too, and the mask's NUMBER amounts.
+        also = {"number": "amount"}.get(name.casefold())
+        also = "time" if self._finder.name_of_type.get("time") == name else also
+        fitting = (
+            [pair for pair in each if pair[1].type == kind and "guessed" not in pair[0].fields]
+            or [pair for pair in each if pair[1].type == kind]
+            or [pair for pair in each if pair[1].type == also]
+        )
+        if kind != "name" and any(value.link is None for value, _ in fitting[1:]):
             return []
-        return [reader.slot(wanted._replace(tokens=v.tokens), reading) for v, reading in read]
-    typed = [slot for slot in slots if slot.name.casefold() == wanted.name.casefold()]
-    if bare and not (kind and typed):
-        text = Reading(kind or TEXT, plain_text(query, bare))
-        stretch = wanted._replace(tokens=bare)
-        listed = finder.terms.slots.get(wanted.name)
-        is_closed = listed is not None and bool(listed.patterns)
-        if not is_closed and (kind is None or any(named.types[i] for i in bare)):
-            return [reader.slot(stretch, text) if kind else reader.own(stretch)]
-    return [replace(slot, name=wanted.name, role=wanted.role or slot.role) for slot in typed]
+        return [self._reader.slot(self._stretch(v.tokens), reading) for v, reading in fitting]
+
+    def _is_bare_name(self) -> bool:
+        """One word is a name or in no list, and each other has a capital or is as short as "de"."""
+        tokens, types = self._named.query.tokens, self._named.types
+        language = self._finder.language
+        kind_of = load_language(language).kind if language in codes() else lambda _: None
+        names = 0
+        for i in self._bare:
+            token, kind = tokens[i], kind_of(tokens[i].word)
+            if any(map(str.isnumeric, token.word)) or not (token.is_word or token.word in "-."):
+                return False
+            rare = kind in (None, "place") and token.word not in self._finder.grammar.words
+            is_name = kind in _NAME_KINDS or types[i] == "PERSON" or (rare and types[i] is not None)
+            if not (is_name or token.cased[0].isupper() or len(token.word) <= _PARTICLE_LETTERS):
+                return False
+            names += is_name and token.is_word
+        return names > 0
 
 
 def _bare(grammar: Grammar, named: Masked, line: Line) -> range:
     """The few words that are left between "it's" and "please", unless they make a sentence."""
     row, tokens = line.pieces, named.query.tokens
     start, stop = 0, len(row) - 1
-    while end := max(grammar.node("Opening").ends(line, start), default=0):
+    while (end := max(grammar.node("Opening").ends(line, start), default=0)) and _opens(line, end):
         start = end
-    while (first := _ending_at(grammar.node("Closing"), line, start, stop)) is not None:
+    while (first := _closing(grammar, line, start, stop)) is not None:
         stop = first
-    if start >= stop:
+    if start >= stop or stop in grammar.node("Verdict").ends(line, start):
+        return range(0)
+    words = [at for at in range(start, stop) if at == start or not row[at].flags & GLUED]
+    if len(words) > _MAX_WORDS or any(grammar.node("Sentence").ends(line, at) for at in words):
         return range(0)
     places = range(row[start].token, row[stop - 1].token + 1)
-    if sum(tokens[i].is_word and not tokens[i].glued for i in places) > _MAX_WORDS:
-        return range(0)
-    said = (grammar.node("Sentence"), grammar.node("Verdict"))
-    alone = (at for at in range(start, stop) if not tokens[row[at].token].glued)
-    if any(said[0].ends(line, at) for at in alone) or stop in said[1].ends(line, start):
-        return range(0)
     return range(0) if tokens[places[-1]].word == "?" else places
 
 
-def _ending_at(node: Node, line: Line, least: int, stop: int) -> int | None:
-    starts = range(max(least, stop - _MAX_WORDS), stop)
-    return next((at for at in starts if stop in node.ends(line, at)), None)
+def _closing(grammar: Grammar, line: Line, least: int, stop: int) -> int | None:
+    starts = (at for at in range(max(least + 1, stop - _MAX_WORDS), stop) if _opens(line, at))
+    return next((at for at in starts if stop in grammar.node("Closing").ends(line, at)), None)
 
 
-def _is_name(language: str, named: Masked, places: range) -> bool:
-    """Its first word is a name or unlisted, and each other one is too, or has a capital."""
-    words = [i for i in places if named.query.tokens[i].is_word]
-    marks = {named.query.tokens[i].word for i in places if i not in words}
-    if not words or not marks <= {"-", "."}:
-        return False
-    kind_of = load_language(language).kind if language in codes() else lambda _: "word"
-    particles = []
-    for i in words:
-        token = named.query.tokens[i]
-        kind = kind_of(token.word)
-        if any(map(str.isnumeric, token.word)):
-            return False
-        listed = kind in _NAME_KINDS or named.types[i] == "PERSON"
-        particles.append(listed or (kind in (None, "place") and named.types[i] is not None))
-        if not particles[-1] and not (token.cased[0].isupper() or len(token.word) <= 3):
-            return False
-    return particles[0] or (
-        len(words) > 1
-        and all(named.query.tokens[i].cased[0].isupper() for i in words)
-        and particles[-1]
-    )
+def _opens(line: Line, at: int) -> bool:
+    """Whether a token starts here, and no hyphen joins it to the last, as in "Al-Amin"."""
+    piece, last = line.pieces[at], line.pieces[at - 1]
+    is_joined = bool(piece.flags & GLUED) and "-" in (piece.word, last.word)
+    return piece.token != last.token and not is_joined

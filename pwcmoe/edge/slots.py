@@ -63,6 +63,9 @@ class SlotFinder:
             for name, own in self.terms.slots.items()
             if own.type and types.count(own.type) == 1
         }
+        # Rasa's `time` holds both days and times of day.
+        if self.name_of_type.get("date") == "time":
+            self.name_of_type.setdefault("time", "time")
 
     @property
     def grammar(self) -> Grammar:
@@ -80,6 +83,8 @@ class SlotFinder:
             return ()
         named, lines = self.mask.named(masked), lines_of(masked.query)
         values = [v for line in lines for v in find_values(self.grammar, named, line)]
+        if not (values or any(named.types) or any(tags) or self.terms.slots):
+            return ()
         own: list[Stretch] = []
         if self.kinds:
             learned = learned_stretches(tags, self.kinds, lines)
@@ -136,7 +141,10 @@ class SlotReader:
         if wanted == "name":
             name = plain_text(self._query, stretch.tokens, name=True)
             return self.slot(stretch, Reading(wanted, name))
-        return self.slot(stretch, self._reading(stretch, wanted) or Reading(TEXT, text))
+        own = terms.slots.get(stretch.name)
+        is_code = wanted is None and own is not None and bool(own.patterns or own.lookup_digests)
+        reading = None if is_code else self._reading(stretch, wanted)
+        return self.slot(stretch, reading or Reading(TEXT, text))
 
     def slot(self, stretch: Stretch, reading: Reading) -> Slot:
         tokens = self._query.tokens
@@ -155,7 +163,7 @@ class SlotReader:
             day, time = readings["date"].resolved, readings["time"].resolved
             return Reading("datetime", f"{day}T{time}" if day and time else None)
         if len(values) != 1:
-            return None if values or wanted is None else self._alone(places, wanted)
+            return None if wanted is None else self._alone(places, wanted)
         (value,), (reading,) = values, readings.values()
         if value.tokens.start < places.start or value.tokens.stop > places.stop:
             # The "40" of "40 euros" is that amount. Its "euros" is not, nor is the 3 of "3 May".

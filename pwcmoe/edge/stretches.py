@@ -13,8 +13,8 @@ from pwcmoe.mask.masked import DOUBTED, NEAR_PASSWORD, UNLISTED, Masked
 from pwcmoe.mask.tokens import Token
 
 _UNTYPED = (UNLISTED, DOUBTED, ATTACHED, BETWEEN)
-_NUMERIC = ("NUMBER", "DATE", "BIRTH_DATE")
-_LOOSE = (*_NUMERIC, "PERSON")
+NUMERIC = ("NUMBER", "DATE", "BIRTH_DATE")
+_LOOSE = (*NUMERIC, "PERSON")
 """The mask's types that the grammar may cut up."""
 NAMES = {"amount": "NUMBER", "number": "NUMBER", BARE: "NUMBER", "name": "PERSON"} | {
     kind: kind.upper() for kind in ("date", "time", "duration")
@@ -139,7 +139,7 @@ def _runs(named: Masked, lines: list[range]) -> Iterator[tuple[range, str]]:
 def _name(named: Masked, value: Value) -> str:
     """The mask's own, where it gives one."""
     kinds = (named.types[i] for i in value.tokens if value.type != "name")
-    return next((kind for kind in kinds if kind and kind in _NUMERIC), NAMES[value.type])
+    return next((kind for kind in kinds if kind and kind in NUMERIC), NAMES[value.type])
 
 
 def _has_digit(token: Token) -> bool:

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from pwcmoe import Options, PwcmoeError, Replier
-from pwcmoe.wire.v1.station_pb2 import COMPLETE, ReplyPiece
+from pwcmoe.wire.v1.station_pb2 import COMPLETE, ClassifyResponse, NewLabel, ReplyPiece
 from tests.helpers import STORED
 
 DOMAIN = """\
@@ -151,3 +151,34 @@ def test_a_mistake_gets_one_line(cli, tmp_path, content, model, cause):
     (table := tmp_path / "answers.csv").write_text(content)
     flags = ["--model", model] if model else []
     assert cli("reply", "hi", "--responses", table, "--offline", *flags).is_one_line_about(cause)
+
+
+def test_an_answer_asks_for_a_slot_by_its_type(tmp_path):
+    (path := tmp_path / "a.csv").write_text("label,response\ndefault,{amount} to {name} on {date}?")
+    reply = Replier(offline=True, responses=path).reply("£40.50 for 2 tickets to Ana Ruiz, Friday")
+    assert (reply.reply, reply.unfilled) == ("£40.50 to Ana Ruiz on Friday?", ())
+
+
+class Upgraded(Station):
+    """It knows a label that the edge lacks."""
+
+    def __init__(self, name):
+        super().__init__()
+        self.name = name
+
+    def call(self, request, timeout_s):
+        self.requests.append(request)
+        return ClassifyResponse(new_labels=[NewLabel(name=self.name, percent=95)])
+
+
+@pytest.mark.parametrize(
+    ("label", "text", "calls"),
+    [("Open ISA", "An ISA with £500.", 1), ("open_pension", "From the model.", 2)],
+)
+def test_a_label_that_only_the_station_knows_has_its_answer(tmp_path, say, label, text, calls):
+    (path := tmp_path / "a.csv").write_text("label,response\nopen_isa,An ISA with {amount}.")
+    station = Upgraded(label)
+    reply = say(Replier(station=station, responses=path).conversation(), "open a new one for £500")
+    assert (reply.reply, len(station.requests), reply.edge_reason) == (text, calls, None)
+    assert reply.uplink == b"".join(request.indices for request in station.requests)
+    assert "sent" in {token.fate for token in reply.tokens}

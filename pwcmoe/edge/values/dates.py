@@ -9,7 +9,7 @@ from datetime import UTC, date, datetime, timedelta
 from fractions import Fraction
 from typing import Literal
 
-from pwcmoe.edge.values.nodes import Meaning
+from pwcmoe.edge.values.numerals import Meaning
 
 Fields = Mapping[str, str | Fraction]
 Tense = Literal["past", "future"] | None

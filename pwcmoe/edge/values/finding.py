@@ -5,14 +5,17 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from pwcmoe.edge.values import pieces
-from pwcmoe.edge.values.grammar import Grammar, Rule
-from pwcmoe.edge.values.nodes import Line, Meaning, Node, Sequence
+from pwcmoe.edge.values.grammar import NONE, Grammar, Rule
+from pwcmoe.edge.values.nodes import Line, Node, Sequence
+from pwcmoe.edge.values.numerals import Meaning, with_numbers
 from pwcmoe.edge.values.pieces import Piece
 from pwcmoe.mask.masked import DOUBTED, UNLISTED, Masked
 
-BARE, NONE = "bare", "none"
-"""A number with no unit and no other end, and words that only look like a value."""
-MAX_BEFORE = 16
+BARE = "bare"
+"""The type of a number with no unit and no other end."""
+MAX_PIECES, MAX_BEFORE = 63, 16
+"""The longest value, and the longest context before one or link between two."""
+_MAX_KNOWN = 10_000
 _BY_TYPE = {"PERSON": pieces.PERSON, "PLACE": pieces.PLACE} | dict.fromkeys(
     ("ADDRESS", UNLISTED, DOUBTED), pieces.VAGUE
 )
@@ -34,7 +37,11 @@ def find_values(
     grammar: Grammar, named: Masked, tokens: range, expected: str | None = None
 ) -> list[Value]:
     """In a line, or in a part of one as if there were no more."""
-    return list(_in_line(grammar, read_line(grammar, named, tokens), expected))
+    line = read_line(grammar, named, tokens)
+    may_have = any(
+        piece.word in grammar.keys or piece.flags & pieces.NAMED for piece in line.pieces
+    )
+    return list(_in_line(grammar, line, expected)) if may_have else []
 
 
 def read_line(grammar: Grammar, named: Masked, tokens: range) -> Line:
@@ -65,14 +72,19 @@ def _in_line(grammar: Grammar, line: Line, expected: str | None) -> Iterator[Val
     row, at, last = line.pieces, 0, None
     while at < len(row) - 1:
         opens_token = row[at].token != row[at - 1].token
+        # Nearly all of it is of places that lie behind.
+        if len(line.known) > _MAX_KNOWN:
+            line.known.clear()
         rules = grammar.rules_at(row[at][:2], expected) if opens_token else ()
         if not rules or (best := _longest(rules, line, at)) is None:
             at += 1
             continue
         kind, end, meaning = best
         if kind != NONE:
-            link = None if last is None else grammar.link.ends(line, last).get(at)
+            is_near = last is not None and at - last <= MAX_BEFORE
+            link = grammar.link.ends(line, last or 0).get(at) if is_near else None
             tokens = range(row[at].token, row[end - 1].token + 1)
+            meaning = with_numbers(meaning)
             yield Value(kind, tokens, dict(meaning), meaning, link)
             last = end
         at = end
@@ -83,7 +95,7 @@ def _longest(rules: tuple[Rule, ...], line: Line, at: int) -> tuple[str, int, Me
     for rule in rules:
         for end, meaning in rule.body.ends(line, at).items():
             if (
-                end > (best[1] if best else at)
+                (best[1] if best else at) < end <= at + MAX_PIECES
                 and row[end].token != row[end - 1].token
                 and rule.after.ends(line, end)
                 and _follows(rule.before, line, at)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from fractions import Fraction
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -12,17 +12,19 @@ from pwcmoe.edge.values.nodes import (
     Any,
     Choice,
     Digits,
-    Meaning,
     Meant,
     Node,
     Sequence,
     Test,
     Words,
 )
-from pwcmoe.edge.values.pieces import FLAGS, cut
+from pwcmoe.edge.values.numerals import Meaning
+from pwcmoe.edge.values.pieces import DIGITS, FLAGS, NAMED, cut
 from pwcmoe.mask.languages import FOLDER
 from pwcmoe.mask.tokens import Query
 
+NONE = "none"
+"""The type of words that only look like a value."""
 VALUES, FOLLOW_UPS = "values.txt", "follow_ups.txt"
 _STATEMENT = re.compile(r"^(\w+) ?([=:])(.*(?:\n +.*)*)", re.MULTILINE)
 _COMMENT = re.compile(r"^ *# .*\n", re.MULTILINE)
@@ -32,6 +34,7 @@ _SYMBOL = re.compile(
 _DIGITS = re.compile(r"#(?:(\d+)-(\d+))?(?::(\d+))?")
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _MAX_DIGITS = 15
+_A_NAME = "@name"
 _NOTHING = Sequence(())
 
 
@@ -45,6 +48,8 @@ class Rule(NamedTuple):
 class Grammar:
     def __init__(self, source: str) -> None:
         self.words: set[str] = set()
+        self._mentions = Counter[str]()
+        self._needed: dict[Node, frozenset[str] | None] = {}
         self._written: dict[str, list[str]] = defaultdict(list)
         self._named: dict[str, Node] = {}
         self._open: dict[tuple[tuple[str, int], str | None], tuple[Rule, ...]] = {}
@@ -55,9 +60,19 @@ class Grammar:
             else:
                 rules.append((name, written))
         self.rules = [self._rule(kind, written) for kind, written in rules]
+        # Each is read now, since reading one adds to `words`.
+        for name in self._written:
+            if name[0].isupper():
+                self.node(name)
         self.parts = frozenset(way for word in self._listed("parts") for way in _spellings(word))
         self.words |= self.parts
         self.link = self.node("Link")
+        everything = (*self.words, DIGITS, "")
+        needed = (self._needs(rule.body) for rule in self.rules if rule.type != NONE)
+        self.keys = frozenset(
+            word for each in needed for word in (everything if each is None else each)
+        )
+        """A line has no value unless it has one of these words, or a word that may be a name."""
 
     @cached_property
     def tenses(self) -> re.Pattern[str]:
@@ -79,6 +94,31 @@ class Grammar:
             parts = [self._whole(written) for written in self._written[name] if written.strip()]
             self._named[name] = Choice(tuple(c for part in parts for c in _alternatives(part)))
         return self._named[name]
+
+    def _needs(self, node: Node) -> frozenset[str] | None:
+        """Words of which any match has one, chosen for being rare in the grammar, or None."""
+        if node in self._needed:
+            return self._needed[node]
+        found: frozenset[str] | None = None
+        match node:
+            case Words(words):
+                found = words
+            case Digits():
+                found = frozenset([DIGITS])
+            case Test(flag, True) if flag & NAMED:
+                found = frozenset([_A_NAME])
+            case Meant(child):
+                found = self._needs(child)
+            case Choice(children) if None not in (each := list(map(self._needs, children))):
+                found = frozenset().union(*filter(None, each))
+            case Sequence(children):
+                known = [words for words in map(self._needs, children) if words is not None]
+                found = min(known, key=self._commonest, default=None)
+        self._needed[node] = found
+        return found
+
+    def _commonest(self, words: frozenset[str]) -> int:
+        return max(map(self._mentions.__getitem__, words), default=0)
 
     def _listed(self, name: str) -> list[str]:
         return " ".join(self._written.get(name, ())).split()
@@ -142,6 +182,7 @@ class Grammar:
     def _phrases(self, phrases: list[str]) -> Node:
         rows = [_pieces(way) for phrase in phrases for way in _spellings(phrase)]
         self.words.update(word for row in rows for word in row)
+        self._mentions.update({word for row in rows for word in row})
         single = frozenset(row[0] for row in rows if len(row) == 1)
         longer = [_row([Words(frozenset([word])) for word in row]) for row in rows if len(row) > 1]
         return _one_of([Words(single), *longer] if single else longer)

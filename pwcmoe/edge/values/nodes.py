@@ -3,14 +3,12 @@ length, and the time to read a text grows with its length alone."""
 
 from collections.abc import Sequence as Row
 from dataclasses import dataclass, field
-from fractions import Fraction
 
-from pwcmoe.edge.values.numerals import labelled
+from pwcmoe.edge.values.numerals import CLOSE, OPEN, Meaning
 from pwcmoe.edge.values.pieces import DIGITS, END, Piece
 
 MOST = 999_999_999
 """Any longer row of digits compares as this."""
-Meaning = tuple[tuple[str, str | Fraction], ...]
 Ends = dict[int, Meaning]
 """Each place at which a match can end, and the meaning of the first such match."""
 _Key = tuple[str, int]
@@ -89,15 +87,17 @@ class Sequence(Node):
     children: tuple[Node, ...]
 
     def ends(self, line: Line, at: int) -> Ends:
-        reached: Ends = {at: ()}
-        for child in self.children:
+        if not self.children:
+            return {at: ()}
+        reached = self.children[0].ends(line, at)
+        for child in self.children[1:]:
+            if not reached:
+                break
             before, reached = reached, {}
             for place, meaning in before.items():
                 for end, more in child.ends(line, place).items():
                     if end not in reached:
                         reached[end] = meaning + more
-            if not reached:
-                break
         return reached
 
     def opens(self, key: _Key) -> tuple[bool, bool]:
@@ -146,10 +146,10 @@ class Meant(Node):
     label: str = ""
 
     def ends(self, line: Line, at: int) -> Ends:
-        return {
-            end: (labelled(self.label, meaning) if self.label else meaning) + self.meaning
-            for end, meaning in self.child.ends(line, at).items()
-        }
+        if not (found := self.child.ends(line, at)):
+            return found
+        first, last = (((OPEN, ""),), ((CLOSE, self.label),)) if self.label else ((), self.meaning)
+        return {end: first + meaning + last for end, meaning in found.items()}
 
     def opens(self, key: _Key) -> tuple[bool, bool]:
         return self.child.opens(key)

@@ -2,19 +2,28 @@
 
 from fractions import Fraction
 
-_Meaning = tuple[tuple[str, str | Fraction], ...]
+Meaning = tuple[tuple[str, str | Fraction], ...]
+"""The fields of a match, in the order of the text."""
+OPEN, CLOSE = "(", ")"
 _STEPS = frozenset(("digits", "add", "times", "point", "over", "minus"))
 
 
-def labelled(label: str, meaning: _Meaning) -> _Meaning:
-    """With one number, under `label`, in place of the steps that make it."""
-    steps = tuple(item for item in meaning if item[0] in _STEPS)
-    rest = tuple(item for item in meaning if item[0] not in _STEPS)
-    scales = [("scale", value) for kind, value in steps[-1:] if kind == "times"]
-    return (*rest, *scales, (label, _number(steps)))
+def with_numbers(meaning: Meaning) -> Meaning:
+    """The steps between `OPEN` and `CLOSE` become one number, under the label that closes them."""
+    fields, steps = list[tuple[str, str | Fraction]](), [list[tuple[str, str | Fraction]]()]
+    for name, value in meaning:
+        if name == OPEN:
+            steps.append([])
+        elif name == CLOSE:
+            own = tuple(steps.pop())
+            fields += (("scale", scale) for kind, scale in own[-1:] if kind == "times")
+            fields.append((str(value), _number(own)))
+        else:
+            (steps[-1] if name in _STEPS else fields).append((name, value))
+    return tuple(fields)
 
 
-def _number(steps: _Meaning) -> Fraction:
+def _number(steps: Meaning) -> Fraction:
     # Each term, and whether a scale made it. "Two hundred" is one term, until "thousand" takes it.
     terms: list[tuple[Fraction, bool]] = []
     previous, written, scale, sign = "", "", Fraction(1), 1

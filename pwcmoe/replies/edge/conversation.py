@@ -15,7 +15,7 @@ from pwcmoe.edge.credentials import credential_tokens
 from pwcmoe.edge.options import Options, for_a_reply
 from pwcmoe.edge.sender import EdgeReason
 from pwcmoe.mask.mask import Mask
-from pwcmoe.replies.edge.approved import Approved, Responses
+from pwcmoe.replies.edge.approved import Approved, Covering, Responses
 from pwcmoe.replies.edge.blanks import Blank, blanks_of
 from pwcmoe.replies.edge.reply_sender import ReplyPlan, ReplySender, Turn
 from pwcmoe.replies.edge.reply_stream import ReplyStream
@@ -168,7 +168,8 @@ class _Exchange:
         self.options, self._text, self._responses = options, text, chat._responses
         self._masked, self._begun = chat._mask.explain(text), False
         view = self._masked.view(chat._bundle.codebook)
-        self._covering = self._responses.covering(view, options) if self._responses else None
+        self._asked = self._responses.covering(view, options) if self._responses else Covering()
+        self._covering = self._asked.label
         if chat._station is None or self._covering is not None:
             plan = ReplyPlan(reason="offline" if chat._station is None else "skipped")
         else:
@@ -197,18 +198,18 @@ class _Exchange:
         if approved is None and not self._begun:
             approved = default
             detail = _DISAGREE if self.plan.reason == "skipped" and self._covering else detail
-        filled = (approved or stream.filler).filled
+        filled, asked = (approved or stream.filler).filled, self._asked
         reply = Reply(
             reply=filled.text,
             complete=bool(approved) or stream.complete,
             unfilled=tuple(filled.unfilled),
             public_model=stream.public_model,
-            edge_reason=stream.reason,
+            edge_reason=None if asked.downlink_bytes and self._covering else stream.reason,
             edge_detail=detail,
-            tokens=token_fates(self._masked, self.plan.positions),
-            uplink=self.plan.request.indices + self.plan.history,
-            request_bytes=self.plan.request.ByteSize(),
-            downlink_bytes=stream.bytes,
+            tokens=token_fates(self._masked, (*asked.plan.positions, *self.plan.positions)),
+            uplink=asked.plan.uplink + self.plan.request.indices + self.plan.history,
+            request_bytes=asked.request_bytes + self.plan.request.ByteSize(),
+            downlink_bytes=asked.downlink_bytes + stream.bytes,
             approved_for=approved.label if approved else None,
             credentials=tuple(filled.credentials),
         )
