@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from pwcmoe.edge.answer import Answer as Answer
     from pwcmoe.edge.options import Options as Options
     from pwcmoe.edge.remote import RemoteStation as RemoteStation
+    from pwcmoe.edge.requests import Ranked as Ranked
+    from pwcmoe.edge.requests import Request as Request
     from pwcmoe.edge.slots import Slot as Slot
     from pwcmoe.errors import BundleError as BundleError
     from pwcmoe.errors import DetectorError as DetectorError
@@ -73,6 +75,7 @@ _MODULES = {
     "data.records": "FileFormat",
     "dp.settings": "PrivateTraining RemoteDevices",
     "edge.answer": "Answer",
+    "edge.requests": "Ranked Request",
     "edge.slots": "Slot",
     "replies.edge.conversation": "Conversation Reply",
     "edge.options": "Options",

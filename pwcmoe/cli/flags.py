@@ -11,9 +11,13 @@ if TYPE_CHECKING:
     from datetime import datetime
 
     from pwcmoe.data.records import FileFormat
+    from pwcmoe.edge.options import Send as _Send
     from pwcmoe.mask.policy import Policy
     from pwcmoe.replies.station.writer_options import WriterOptions
     from pwcmoe.wire.security import Security
+else:
+    # `Options` checks it.
+    _Send = str
 
 _FILES, _LINK, _STATION = "Reading files", "Budget", "Reaching a station"
 
@@ -129,6 +133,13 @@ Encoding = Annotated[
     Option(help="The file's encoding, such as cp1250 or mac_roman.", rich_help_panel=_FILES),
 ]
 
+Send = Annotated[
+    _Send,
+    Option(
+        help="needed calls only in doubt, with the task's words; all sends every public word.",
+        rich_help_panel=_LINK,
+    ),
+]
 Select = Annotated[str, Option(help="importance, random or FILE.py:NAME.", rich_help_panel=_LINK)]
 MaxTokens = Annotated[int | None, Option(help="Send at most this many.", rich_help_panel=_LINK)]
 MaxBytes = Annotated[int | None, Option(help="The largest payload.", rich_help_panel=_LINK)]

@@ -15,9 +15,23 @@ if TYPE_CHECKING:
 _PIPE_COLUMNS = 160
 # A short, wide table is printed on its side.
 _TURNED_ROWS, _UNTURNED_COLUMNS = 3, 9
-_MARKS = {"private": "[{}]", "sent": "<{}>", "kept": "{}"}
+_MARKS = {"private": "[{}]", "sent": "<{}>", "over_budget": "{{{}}}"}
+_KEY = {
+    "private": "[private]",
+    "sent": "<sent>",
+    "over_budget": "{over the budget}",
+    "not_needed": "not needed",
+    "offline": "kept, with no link",
+}
+_NO_CALL = {
+    "sure": "no call, since it is sure",
+    "no_request": "no call, since no word of a request can be sent",
+    "all_private": "no call, since every word is private",
+    "follow_up": "no call for a follow-up",
+    "budget": "no call, since no word fits the budget",
+}
 _SPENT = "the privacy budget is spent, so the public model answered"
-LEGEND = "[private]  <sent>  kept"
+LEGEND = "  ".join(mark for fate, mark in _KEY.items() if fate != "offline")
 
 
 def print_json(value: Any) -> None:
@@ -28,13 +42,41 @@ def marked(text: str, answer: "Answer | Reply") -> str:
     """The query with each run of tokens marked by its fate."""
     runs: list[tuple[int, int, str]] = []
     for token in answer.tokens:
-        joins = bool(runs) and runs[-1][2] == token.fate
-        runs.append((runs.pop()[0] if joins else token.start, token.end, token.fate))
+        fate = token.why or token.fate
+        joins = bool(runs) and runs[-1][2] == fate
+        runs.append((runs.pop()[0] if joins else token.start, token.end, fate))
     parts, position = [], 0
     for start, end, fate in runs:
-        parts += [text[position:start], _MARKS[fate].format(text[start:end])]
+        parts += [text[position:start], _MARKS.get(fate, "{}").format(text[start:end])]
         position = end
     return printable("".join(parts))
+
+
+def key(answer: "Answer") -> list[str]:
+    """What the marks of this answer mean."""
+    fates = {token.why or token.fate for token in answer.tokens}
+    marks = [mark for fate, mark in _KEY.items() if fate in fates]
+    return [f"Key: {'  '.join(marks)}"] if marks else []
+
+
+def requests(text: str, answer: "Answer") -> list[str]:
+    """One alone is the answer's own label."""
+    return [
+        printable(
+            f"request {n}: {each.label} ({each.confidence:.0%}): {text[each.start : each.end]}"
+        )
+        for n, each in enumerate(answer.requests, 1)
+        if len(answer.requests) > 1
+    ]
+
+
+def _past_the_limit(answer: "Answer | Reply") -> str:
+    from pwcmoe.wire.uplink import MAX_TOKENS
+
+    unsent = sum(token.why == "over_budget" for token in answer.tokens)
+    if unsent and sum(token.fate == "sent" for token in answer.tokens) >= MAX_TOKENS:
+        return f"a request holds {MAX_TOKENS} tokens, so {unsent:,} more were not sent"
+    return ""
 
 
 def summary(answer: "Answer") -> str:
@@ -43,7 +85,10 @@ def summary(answer: "Answer") -> str:
     if answer.public_model:
         how += f"; {_SPENT}"
     if answer.edge_reason:
-        how = f"by the edge alone: {answer.edge_detail or answer.edge_reason}"
+        reason = answer.skipped_because or answer.edge_reason
+        how = f"by the edge alone: {answer.edge_detail or _NO_CALL.get(reason, reason)}"
+    if unsent := _past_the_limit(answer):
+        how += f"; {unsent}"
     return printable(f"{answer.label} ({answer.confidence:.0%}{doubt}), {how}")
 
 
@@ -66,6 +111,8 @@ def remarks(reply: "Reply") -> str:
     notes = [_SPENT] if reply.public_model else []
     if reply.approved_for is not None:
         notes.append(f"approved for {reply.approved_for}")
+    if unsent := _past_the_limit(reply):
+        notes.append(unsent)
     if not reply.complete:
         state = "incomplete" if reply.reply else "no reply"
         notes.append(f"{state}: {reply.edge_detail or reply.edge_reason}")

@@ -41,6 +41,7 @@ def classify(
     station: flags.Station = None,
     offline: Annotated[bool, Option("--offline", help="Answer on the device alone.")] = False,
     stream: Annotated[bool, Option("--stream", help="Share one gRPC stream.")] = False,
+    send: flags.Send = "needed",
     max_tokens: flags.MaxTokens = None,
     max_bytes: flags.MaxBytes = None,
     snr_db: flags.SnrDb = None,
@@ -75,6 +76,7 @@ def classify(
         raise PwcmoeError("a --live link measures its own SNR; leave out --snr-db")
     profile = None if link is None else LinkProfile.load(link)
     options = Options(
+        send=send,
         max_tokens=max_tokens,
         max_bytes=max_bytes,
         snr_db=snr_db,
@@ -100,8 +102,9 @@ def classify(
         if as_json:
             output.print_json(result.to_json() | heard)
         else:
-            lines = output.summary(result), output.marked(query, result), *output.slots(result)
-            print(*lines, sep="\n  ", flush=True)
+            lines = [output.summary(result), output.marked(query, result)]
+            lines += (*output.requests(query, result), *output.slots(result))
+            print(*lines, *output.key(result) if file is None else (), sep="\n  ", flush=True)
 
     try:
         _each(rows, file, as_json, answer)
@@ -136,6 +139,7 @@ def reply(
     offline: Annotated[
         bool, Option("--offline", help="Send nothing; only --responses can answer.")
     ] = False,
+    send: flags.Send = "needed",
     max_tokens: flags.MaxTokens = None,
     max_bytes: flags.MaxBytes = None,
     snr_db: flags.SnrDb = None,
@@ -178,6 +182,7 @@ def reply(
     text, heard = _hear(text, file, audio, speech_model, model, rules)
     rows = _rows(text, file, flags.file_format(text_column, None, encoding))
     options = Options(
+        send=send,
         max_tokens=max_tokens,
         max_bytes=max_bytes,
         snr_db=snr_db,

@@ -7,6 +7,7 @@ from typing import NamedTuple, get_args
 
 from pwcmoe.edge.answer import Answer
 from pwcmoe.edge.options import Options
+from pwcmoe.edge.requests import Ranked, Request
 from pwcmoe.edge.slots import MASK_TYPES, Slot, SlotFinder, SlotReader, mark_credentials
 from pwcmoe.edge.stretches import Stretch
 from pwcmoe.edge.terms import type_by_name
@@ -52,9 +53,11 @@ def with_follow_up(answer: Answer, finder: SlotFinder, masked: Masked, options: 
     others = [s for s in answer.slots if s.name != name and taken.isdisjoint(range(s.start, s.end))]
     slots = tuple(sorted([*found, *others], key=lambda slot: slot.start))
     if not found:
-        return replace(answer, unsure=True, slots=slots)
+        return replace(answer, unsure=True, slots=slots, requests=())
     unsure = any(slot.resolved is None for slot in found)
-    return replace(answer, label=label, confidence=1.0, unsure=unsure, slots=slots)
+    requests = () if unsure else (Request(label, 1.0, found[0].start, found[-1].end),)
+    answer = replace(answer, label=label, confidence=1.0, ranking=(Ranked(label, 1.0),))
+    return replace(answer, unsure=unsure, slots=slots, requests=requests)
 
 
 def _expected(finder: SlotFinder, expect: str) -> _Expected:

@@ -17,6 +17,7 @@ from pwcmoe.mask.mask import Mask
 from pwcmoe.mask.masked import Masked
 from pwcmoe.mask.sentences import lines_of
 from pwcmoe.mask.signs import with_marks, with_unit
+from pwcmoe.mask.slot_terms import Terms
 
 MASK_TYPES = {"NUMBER": "number", "DATE": "date", "BIRTH_DATE": "date", "PERSON": "name"}
 """The type of a slot that the mask alone gives. Any other is the mask's own, in lower case."""
@@ -55,8 +56,10 @@ class SlotFinder:
     def __init__(self, bundle: Bundle, mask: Mask) -> None:
         self.mask, self.kinds, self.language = mask, bundle.edge.slots, bundle.contract.language
         self.terms = TermFinder(stored_terms(bundle))
-        self.gives_typed = not self.kinds or bool(self.terms.slots)
-        """An assistant's own extractors gave it the amounts and dates that its rows do not mark."""
+        self.gives_typed = not self.kinds or any(
+            own != Terms() for own in self.terms.slots.values()
+        )
+        """An assistant that has more than marked rows also had extractors for amounts and dates."""
         types = [own.type for own in self.terms.slots.values()]
         self.name_of_type: dict[str, str] = {
             own.type: name

@@ -95,7 +95,9 @@ class Responses:
         label, least = self._edge.bundle.labels[number], options.skip_above
         sure = confidence >= (self._edge.unsure_below(options) if least is None else least)
         own = label if sure and label in self.texts else None
-        if self._station is None or (own and not self._has_new):
+        # With no gate it would call for every query, and for what may be a mistyped label.
+        in_doubt_only = self._edge.local.gated and options.send == "needed"
+        if self._station is None or (own and not (self._has_new or in_doubt_only)):
             return Covering(own)
         if not (plan := sender.plan(view, options)).uplink:
             return Covering(own)
