@@ -23,6 +23,7 @@ def gateway(
     unsure_below: Annotated[float | None, Option(help="Replace the bundle's threshold.")] = None,
     station: flags.Station = None,
     offline: Annotated[bool, Option("--offline", help="Answer on the device alone.")] = False,
+    send: flags.Send = "needed",
     max_tokens: flags.MaxTokens = None,
     max_bytes: flags.MaxBytes = None,
     link: flags.Link = None,
@@ -46,6 +47,7 @@ def gateway(
     address = Address.parse(listen)
     address.check_protected(allow_plaintext, "a loopback --listen with a TLS proxy in front")
     options = Options(
+        send=send,
         max_tokens=max_tokens,
         max_bytes=max_bytes,
         link=None if link is None else LinkProfile.load(link),

@@ -37,20 +37,22 @@ def without_a_model(text: str) -> dict[str, Any] | None:
 
 def parse_result(text: str, answer: Answer, threshold: float) -> dict[str, Any]:
     """`threshold` is the confidence that Rasa gives its fallback."""
-    labels = {answer.label: answer.confidence}
+    labels = {each.label: each.confidence for each in answer.ranking}
     # The retrieval intent `faq/fees` is the intent `faq`, and a choice among its responses.
     intents: dict[str, float] = {}
     for label, confidence in labels.items():
         intent = label.partition("/")[0]
         intents[intent] = min(intents.get(intent, 0.0) + confidence, 1.0)
-    ranking = [*intents.items()]
+    best, *others = intents.items()
+    ranking = [best, *sorted(others, key=lambda each: -each[1])]
     if answer.unsure:
         ranking = [(FALLBACK, threshold), *(each for each in ranking if each[0] != FALLBACK)]
     result = _result(text, ranking, [_entity(slot) for slot in answer.slots])
     result["text_tokens"] = [[token.start, token.end] for token in answer.tokens]
     if "/" in answer.label:
         result["response_selector"] = _selected(answer.label, labels)
-    return result | {"pwcmoe": {"answered_by": answer.answered_by, "uplink": answer.uplink.hex()}}
+    own = {"answered_by": answer.answered_by, "uplink": answer.uplink.hex()}
+    return result | {"pwcmoe": own | {"requests": [each.to_json() for each in answer.requests]}}
 
 
 def _result(

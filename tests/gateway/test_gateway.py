@@ -14,6 +14,7 @@ import pytest
 
 from harness.processes import COMMAND, running
 from pwcmoe import Classifier, Options, Slot, StationRefusedError
+from pwcmoe.edge.requests import Ranked
 from pwcmoe.gateway import rasa, server
 from pwcmoe.gateway.parse import ParseRoute
 from pwcmoe.gateway.server import Gateway
@@ -58,7 +59,8 @@ def test_a_parse_is_the_edges_answer_in_rasas_form(url, edge):
     (status, parsed), answer = ask(url, asked), edge.classify(text)
     assert (status, parsed["text"], answer.unsure) == (200, text, False)
     assert parsed["intent"] == {"name": answer.label, "confidence": answer.confidence}
-    assert parsed["intent_ranking"][0] == parsed["intent"]
+    ranking = [{"name": each.label, "confidence": each.confidence} for each in answer.ranking]
+    assert (parsed["intent_ranking"], len(ranking)) == (ranking, 10)
     found = {text[e["start"] : e["end"]]: e for e in parsed["entities"]}
     assert (found["yesterday"]["value"], found["£40.50"]["value"]) == ("2026-03-10", 40.5)
     assert found["£40.50"]["additional_info"] == {"type": "amount", "unit": "GBP"}
@@ -80,9 +82,12 @@ def test_a_follow_up_is_read_as_what_was_expected(url):
 
 def test_a_retrieval_intent_a_role_and_a_pin_are_given_as_rasa_gives_them(edge):
     slots = Slot("city", 0, 1, "a", "to"), Slot("pin", 2, 6, "0042", credential=True, resolved=42)
-    answer = replace(edge.classify(TEXT), label="faq/fees", unsure=False, slots=slots)
+    ranking = Ranked("faq/fees", 0.5), Ranked("pay", 0.25), Ranked("faq/hours", 0.125)
+    answer = replace(
+        edge.classify(TEXT), label="faq/fees", unsure=False, slots=slots, ranking=ranking
+    )
     parsed = rasa.parse_result("a 0042", answer, 0.5)
-    assert parsed["intent"]["name"] == "faq"
+    assert [tuple(i.values()) for i in parsed["intent_ranking"]] == [("faq", 0.625), ("pay", 0.25)]
     assert parsed["response_selector"]["faq"]["response"]["utter_action"] == "utter_faq/fees"
     assert [(e.get("role"), e["value"]) for e in parsed["entities"]] == [
         ("to", "a"),
@@ -188,14 +193,18 @@ def test_a_slow_query_delays_no_other_and_is_finished_at_a_stop(edge):
 
 
 def test_the_command_asks_its_station_logs_no_text_and_stops_cleanly(edge):
-    flags = "gateway", "--listen", "127.0.0.1:0"
+    flags = "gateway", "--listen", "127.0.0.1:0", "--send", "all"
     with running([*COMMAND, *flags]) as (process, url):
         parsed = ask(url, {"text": TEXT})[1]
         assert ask(url, b"Ana", path="/Ana?text=Ana")[0] == 404
         process.send_signal(signal.SIGTERM)
         assert (process.communicate(timeout=30), process.returncode) == (("", ""), 0)
-    expected = Classifier().classify(TEXT)
-    assert parsed["pwcmoe"] == {"answered_by": "station", "uplink": expected.uplink.hex()}
+    expected = Classifier().classify(TEXT, Options(send="all"))
+    assert parsed["pwcmoe"] == {
+        "answered_by": "station",
+        "uplink": expected.uplink.hex(),
+        "requests": expected.to_json()["requests"],
+    }
 
 
 def test_beyond_loopback_it_needs_its_owners_word_and_a_taken_port_is_named(cli, url):
