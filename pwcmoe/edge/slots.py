@@ -90,7 +90,7 @@ class SlotFinder:
             return ()
         own: list[Stretch] = []
         if self.kinds:
-            learned = learned_stretches(tags, self.kinds, lines)
+            learned = learned_stretches(masked, tags, self.kinds, lines)
             own += mended(masked.query.tokens, learned, values, self._holds_names)
         if self.terms.slots:
             own = with_terms(own, self.terms.find(masked.query, lines), values)

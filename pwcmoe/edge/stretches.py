@@ -65,13 +65,15 @@ def typed_stretches(named: Masked, lines: list[range], values: Sequence[Value]) 
 
 
 def learned_stretches(
-    tags: Sequence[int], kinds: Sequence[SlotKind], lines: list[range]
+    masked: Masked, tags: Sequence[int], kinds: Sequence[SlotKind], lines: list[range]
 ) -> list[Stretch]:
+    """What a slot takes of a later line is a slot only if it starts with a private word."""
     return [
         Stretch(range(line.start + places.start, line.start + places.stop), kind.name, kind.role)
         for line in lines
         for places, number in spans_of(tags[line.start : line.stop])
         for kind in [kinds[number]]
+        if places.start or not line.start or tags[line.start] % 2 or masked.types[line.start]
     ]
 
 

@@ -159,7 +159,8 @@ def test_what_the_mask_knows_better_is_no_quantity(offline, text, slots):
         ("show [£20 to £50](sum)", "sum amount 20 GBP; sum amount 50 GBP"),
         ("pay [Ana Ruiz and Kim Lee](payee)", "payee name Ana Ruiz; payee name Kim Lee"),
         ("play [Simon and Garfunkel](artist)", "artist text Simon and Garfunkel"),
-        ("pay [Ana Ruiz\nLost card](payee)", "payee name Ana Ruiz; payee name Lost card"),
+        ("pay [Ana Ruiz\nLost card](payee)", "payee name Ana Ruiz"),
+        ("pay [Ana Ruiz\nKofi Boateng](payee)", "payee name Ana Ruiz; payee name Kofi Boateng"),
         ("pay Mary-[Ann Smith](payee)-Lee", "payee name Mary-Ann Smith-Lee"),
     ],
 )

@@ -114,7 +114,14 @@ class Resolver:
         return minute_of(fields, value.meaning, self._now)
 
     def _date(self, value: Value) -> tuple[Resolved, str | None]:
-        before, _ = self._ends(value)
+        before, after = self._ends(value)
+        if "lacks" in value.fields:
+            # As in "two or three weeks ago".
+            theirs = after.meaning if after and "sign" in after.fields else ()
+            if [name for name, _ in theirs].count("count") != 1:
+                return None, None
+            meaning = (*value.meaning, *(item for item in theirs if item[0] != "count"))
+            value = replace(value, fields=dict(meaning), meaning=meaning)
         day = self._day(value)
         if day and before and (first := self._day(before)) and day < first:
             is_range = "range" in dict(value.link or ())
