@@ -7,19 +7,20 @@ import numpy as np
 from pwcmoe.bundle.integers import STEPS_PER_NAT, Arrays, Dense, Whole, windows
 from pwcmoe.mask.view import BLANK
 
-REQUEST = STEPS_PER_NAT
+REQUEST = 19
 """A view holds a request if its best score reaches this."""
-KEPT = -STEPS_PER_NAT // 2
+KEPT = -10
+"""In such a view, a position with a lower score is an aside."""
 FULL = 2 * STEPS_PER_NAT
 """A position with this score, or within a nat of the view's best, has no penalty."""
-EVEN, STEEPNESS = 2 * STEPS_PER_NAT, 3
+EVEN, STEEPNESS = 38, 5
 """With this as its best score, a view is as likely to hold a request as not."""
-CLEAR, FAINT = 5 * STEPS_PER_NAT // 2, 4 * STEPS_PER_NAT
+CLEAR, FAINT = 9 * STEPS_PER_NAT // 4, 4 * STEPS_PER_NAT
 """The largest penalty of a word in a request's span, and of one that the edge reads at all."""
 
 
 class Relevance:
-    """What the gate makes of a view. Scores are log-odds, in 32nds of a nat."""
+    """What the gate makes of a view. Scores are softened log-odds, in 32nds of a nat."""
 
     def __init__(self, scores: Sequence[float], begins: Sequence[float]) -> None:
         """That each position belongs to a request, and that a further request begins there."""

@@ -13,8 +13,8 @@ MAX_CUTS = 3
 """How deep a message is cut, which makes eight requests at most."""
 BEGINS = -5 * STEPS_PER_NAT
 """Where the gate's score for a beginning is lower, no cut is tried."""
-_MIN_TOKENS, _MIN_CONFIDENCE, _APART = 2, 0.15, 0.003
-_GATE_WEIGHT, _WHOLE_WEIGHT, _APART_WEIGHT = 0.3, 0.5, 0.3
+MIN_TOKENS, MIN_CONFIDENCE, APART = 2, 0.15, 0.003
+GATE_WEIGHT, WHOLE_WEIGHT, APART_WEIGHT = 0.3, 0.5, 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ def pieces_of(
 
     The gate says where a further request may begin, and the two sides' labels whether it does.
     """
-    places = range(_MIN_TOKENS, len(tokens) - _MIN_TOKENS + 1)
+    places = range(MIN_TOKENS, len(tokens) - MIN_TOKENS + 1)
     if not (cuts and places) or max(begins) < BEGINS:
         return []
     # The words that join two requests are dropped, and one of them may bear the score.
@@ -78,12 +78,12 @@ def pieces_of(
 def _are_two(first: Floats, second: Floats, whole: float, score: float) -> bool:
     """Each side is sure of a label that the other rules out, and they are surer apart."""
     one, other = int(first.argmax()), int(second.argmax())
-    if one == other or min(first[one], second[other]) <= _MIN_CONFIDENCE:
+    if one == other or min(first[one], second[other]) <= MIN_CONFIDENCE:
         return False
-    shared = max(float(first[other] / first.sum() + second[one] / second.sum()), _APART)
-    evidence = math.log(first[one] * second[other]) - _APART_WEIGHT * math.log(shared)
-    evidence -= _WHOLE_WEIGHT * math.log(max(whole, _APART))
-    return evidence + _GATE_WEIGHT * score / STEPS_PER_NAT > 0
+    shared = max(float(first[other] / first.sum() + second[one] / second.sum()), APART)
+    evidence = math.log(first[one] * second[other]) - APART_WEIGHT * math.log(shared)
+    evidence -= WHOLE_WEIGHT * math.log(max(whole, APART))
+    return evidence + GATE_WEIGHT * score / STEPS_PER_NAT > 0
 
 
 def with_requests(

@@ -58,6 +58,7 @@ SECRETS = st.one_of(
 ANSWERS = "intent,answer\nlost_or_stolen_card,Sorry {person}.\nchange_pin,In the app.\n"
 OPTIONS = st.builds(
     Options,
+    send=st.sampled_from(["needed", "all"]),
     max_tokens=st.none() | st.integers(0, 6),
     max_bytes=st.none() | st.integers(0, 8) | st.integers(60, 400),
     snr_db=st.none() | st.floats(-38, -20),

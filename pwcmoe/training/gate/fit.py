@@ -25,9 +25,10 @@ _NOISE = 0.3
 _BEGINS_WEIGHT = 4.0
 _SAMPLE = 500
 _CLIPPED = 1e-4
-_KEPT_SHARE = 0.985
-"""Of the words of held-out queries."""
-_MAX_LENIENCE = 3.0
+_FOUND_SHARE, _FOUND_NATS, _MAX_LENIENCE = 0.985, 1.5, 3.0
+"""So many of the held-out queries should have a word with so high a score."""
+_SOFTENING = 0.6
+"""The gate is surer than it should be of wordings that it has not seen."""
 
 
 def train_gate(
@@ -75,12 +76,12 @@ def lenience(gate: RelevanceGate, arrays: Arrays, held_out: Sequence[Sequence[in
     def run(views: list[Sequence[int]]) -> list[Tensor]:
         indices, present = pad(views, table.device)
         logits = gate(table[indices], indices == BLANK, present)[..., 0]
-        return [row[here] for row, here in zip(logits, present, strict=True)]
+        return list(logits.masked_fill(~present, -torch.inf).amax(1))
 
     if not (held_out := [view for view in held_out if any(view)]):
         return 0.0
-    scores = torch.cat(map_by_length(run, held_out, len))
-    return float((-scores.quantile(1 - _KEPT_SHARE)).clamp(0, _MAX_LENIENCE))
+    scores = torch.stack(map_by_length(run, held_out, len))
+    return float((_FOUND_NATS - scores.quantile(1 - _FOUND_SHARE)).clamp(0, _MAX_LENIENCE))
 
 
 @torch.no_grad()
@@ -99,8 +100,9 @@ def pack_gate(gate: RelevanceGate, arrays: Arrays, messages: Messages, lenience:
     packed = dense("relevance.read", gate.read.weight, gate.read.bias, given, unit)
     for n, (weight, bias) in enumerate(layer.parameters() for layer in gate.layers):
         packed |= dense(f"relevance.layers.{n}", weight, bias, unit, unit)
-    bias = gate.score.bias + torch.tensor([lenience, 0])
-    packed |= dense("relevance.score", gate.score.weight, bias, unit, 1 / STEPS_PER_NAT)
+    scale = torch.tensor([_SOFTENING, 1])
+    bias = scale * (gate.score.bias + torch.tensor([lenience, 0]))
+    packed |= dense("relevance.score", scale[:, None] * gate.score.weight, bias, unit, 1 / STEPS_PER_NAT)
     return packed | {"relevance.blank": as_bytes(gate.blank / given)}
 
 

@@ -36,6 +36,7 @@ _PLAIN = 0.25
 _AROUND = (0, 0, 1, 1, 1, 2, 3, 4, 5)
 _NO_MARKS, _NO_STOP = 0.1, 0.2
 _NEAR, _TERSE = 0.2, 0.08
+_ASKED, _ASKED_IF_FEW, _FEW_ROWS = 0.08, 0.25, 1000
 _SWAPPED, _TASK_WORD, _UNREAD = 0.12, 0.04, 0.1
 
 
@@ -58,6 +59,7 @@ class Messages:
             kind: phrases.fillable(own, phrases.things, phrases.actions)
             for kind, own in talk.frames.items()
         }
+        self._asked = _ASKED + _ASKED_IF_FEW * min(_FEW_ROWS / len(requests), 1)
         self._is_subject = {w for w in codebook.words if is_subject(w, language)}.__contains__
         self._common = [w for w in language.words if self._is_subject(w)] or [""]
         self._task = [w for words, _ in requests for w in words if self._is_subject(w)] or [""]
@@ -119,6 +121,8 @@ class Messages:
         words, label = min(rows, key=lambda row: len(row[0]))
         if (draw := rng.random()) < _NEAR and self._near:
             words = rng.choice(self._near)
+        elif rng.random() < self._asked and self._frames["asks"]:
+            words, label = self._words("asks"), -1
         elif draw < _NEAR + _TERSE and len(words) < 10:
             words = [word for word in words if self._is_subject(word)] or words
         if (draw := rng.random()) < 2 * _UNREAD:
