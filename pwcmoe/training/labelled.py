@@ -31,7 +31,8 @@ class Prepared(NamedTuple):
         return self.labels, self.rows.digest, digest_of(self.codebook.to_json())
 
 
-def prepare_rows(job: Job) -> Prepared:
+def prepare_rows(job: Job, codebook: Codebook | None = None) -> Prepared:
+    """With a `codebook`, the contract of an older bundle can be kept."""
     examples, config = job.examples(), job.config
     labels = check_labels(examples)
     check_out_of_scope(config, labels)
@@ -42,7 +43,7 @@ def prepare_rows(job: Job) -> Prepared:
 
     detected = detect(Mask(None, job.policy, language=config.language), [*training, *validation])
     learned = detected if config.local_expert else detected[: len(training)]
-    codebook = build_codebook(learned, config, job.policy, labels=labels)
+    codebook = codebook or build_codebook(learned, config, job.policy, labels=labels)
     rows = prepare(
         job, split, detected, labels, Mask(codebook, job.policy, language=config.language)
     )
