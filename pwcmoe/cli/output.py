@@ -2,6 +2,7 @@
 
 import json
 import sys
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -70,11 +71,11 @@ def requests(text: str, answer: "Answer") -> list[str]:
     ]
 
 
-def _past_the_limit(answer: "Answer | Reply") -> str:
+def _past_the_limit(answer: "Answer | Reply", blanks: int = 0) -> str:
     from pwcmoe.wire.uplink import MAX_TOKENS
 
     unsent = sum(token.why == "over_budget" for token in answer.tokens)
-    if unsent and sum(token.fate == "sent" for token in answer.tokens) >= MAX_TOKENS:
+    if unsent and sum(token.fate == "sent" for token in answer.tokens) + blanks >= MAX_TOKENS:
         return f"a request holds {MAX_TOKENS} tokens, so {unsent:,} more were not sent"
     return ""
 
@@ -111,7 +112,9 @@ def remarks(reply: "Reply") -> str:
     notes = [_SPENT] if reply.public_model else []
     if reply.approved_for is not None:
         notes.append(f"approved for {reply.approved_for}")
-    if unsent := _past_the_limit(reply):
+    # A reply's request also holds a blank for each private run.
+    blanks = sum(fate == "private" for fate, _ in groupby(token.fate for token in reply.tokens))
+    if unsent := _past_the_limit(reply, blanks):
         notes.append(unsent)
     if not reply.complete:
         state = "incomplete" if reply.reply else "no reply"

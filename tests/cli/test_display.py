@@ -38,7 +38,7 @@ def test_queries_labels_and_file_names_cannot_steer_the_terminal(small_bundle, c
 
 def test_nor_can_what_a_station_says_of_a_failure():
     class Failed:
-        approved_for = None
+        approved_for, tokens = None, ()
         public_model, complete, reply, edge_detail = False, False, "", HOSTILE
 
     assert output.remarks(Failed) == "(no reply: ab [2J  c)"
