@@ -13,6 +13,7 @@ from pwcmoe.bundle.layout import SMALL_EDGE
 from pwcmoe.bundle.manifest import Manifest
 from pwcmoe.data.datasets import load_texts
 from pwcmoe.edge.pipeline import Edge
+from pwcmoe.mask.codebook import Codebook
 from pwcmoe.mask.mask import Mask
 from pwcmoe.model.custom_parts import BUILT_IN_PARTS, Parts
 from pwcmoe.model.split import scoring_station
@@ -49,11 +50,13 @@ class Classifier:
     """More text on other subjects, from which `unsure` is learned."""
     asides: str | Path | None = None
     """What users write beside a request, on any subject."""
+    codebook: Codebook | None = None
+    """That of an older bundle, whose contract is then kept."""
 
     @flushing_denormals()
     def train(self) -> Manifest:
         job, config = self.job, self.job.config
-        split, labels, codebook, rows, source = data = prepare_rows(job)
+        split, labels, codebook, rows, source = data = prepare_rows(job, self.codebook)
         backbone = Backbone(config.backbone, config.revisions)
         for_station, encode = station_encoder(config, backbone), teacher(backbone, job.processor)
         outliers = find_outliers(job, rows, encode, self.public)
