@@ -42,7 +42,8 @@ def minute_of(fields: Fields, meaning: Meaning, now: datetime) -> int | None:
             return None
         then = _later(now, int(fields["sign"]) * seconds)
         return 60 * then.hour + then.minute
-    hour, minute, half = int(fields.get("hour", 0)), int(fields.get("minute", 0)), fields.get("half")
+    hour, minute = int(fields.get("hour", 0)), int(fields.get("minute", 0))
+    half = fields.get("half")
     if "clock" in fields:
         hour, minute = divmod(int(fields["clock"]), 100)
     if hour > 24 or minute > 59 or (hour > 12 and half == "am"):
