@@ -8,7 +8,14 @@ from typing import Any
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.bundle.terms import stored_terms
 from pwcmoe.edge.credentials import credential_tokens, names_credential
-from pwcmoe.edge.stretches import Stretch, learned_stretches, mended, typed_stretches, with_terms
+from pwcmoe.edge.stretches import (
+    Stretch,
+    completed,
+    learned_stretches,
+    mended,
+    typed_stretches,
+    with_terms,
+)
 from pwcmoe.edge.terms import TermFinder
 from pwcmoe.edge.values.finding import BARE, Value, find_values
 from pwcmoe.edge.values.grammar import FOLLOW_UPS, Grammar, load_grammar
@@ -91,6 +98,8 @@ class SlotFinder:
         own: list[Stretch] = []
         if self.kinds:
             learned = learned_stretches(masked, tags, self.kinds, lines)
+            if self.gives_typed:
+                learned = completed(learned, values, self.terms.type_of)
             own += mended(masked.query.tokens, learned, values, self._holds_names)
         if self.terms.slots:
             own = with_terms(own, self.terms.find(masked.query, lines), values)

@@ -77,6 +77,24 @@ def learned_stretches(
     ]
 
 
+def completed(
+    learned: Sequence[Stretch], values: Sequence[Value], type_of: Callable[[str], str | None]
+) -> list[Stretch]:
+    """A tagger with few rows may mark only the "tomorrow" of "the day after tomorrow". Where the
+    slots in a value are of one kind, which is for its type, the whole value is that slot."""
+    at = {i: stretch for stretch in learned for i in stretch.tokens}
+    for value in values:
+        places, under = value.tokens, [at[i] for i in value.tokens if i in at]
+        if (
+            len({(stretch.name, stretch.role) for stretch in under}) == 1
+            and type_of(under[0].name) == value.type
+            and under[0].tokens[0] in places
+            and under[-1].tokens[-1] in places
+        ):
+            at |= dict.fromkeys(places, under[0]._replace(tokens=places))
+    return _in_order(at)
+
+
 def mended(
     tokens: Sequence[Token],
     learned: Sequence[Stretch],
@@ -127,6 +145,10 @@ def with_terms(
             at |= dict.fromkeys(places, under[0]._replace(tokens=places))
         elif not under and len(names) == 1:
             at |= dict.fromkeys(places, Stretch(places, names[0]))
+    return _in_order(at)
+
+
+def _in_order(at: dict[int, Stretch]) -> list[Stretch]:
     return [stretch for i, stretch in sorted(at.items()) if i == stretch.tokens.start]
 
 

@@ -36,7 +36,10 @@ class Resolver:
 
     def __call__(self, value: Value) -> Reading:
         kind = "number" if value.type == BARE else value.type
-        if "doubt" in value.fields:
+        tokens = self._query.tokens
+        typed = self._query.text[tokens[value.tokens[0]].start : tokens[value.tokens[-1]].end]
+        # A token's normal form has 102 for 10².
+        if "doubt" in value.fields or any(c.isdigit() and not c.isdecimal() for c in typed):
             return Reading(kind)
         if kind == "name":
             return Reading(kind, plain_text(self._query, value.tokens, name=True))
