@@ -186,7 +186,7 @@ class SlotReader:
         if value.type == BARE and wanted in (None, "number"):
             # Digits that name a card, an order or a postcode are no quantity.
             is_code = any(self._named.types[i] not in (None, "NUMBER") for i in value.tokens)
-            return None if is_code and wanted is None and value.fields["n"] > 99 else reading
+            return None if is_code and wanted is None and int(value.fields["n"]) > 99 else reading
         if reading.type == "number" and wanted and reading.unit is None:
             return self._alone(places, wanted) or reading
         return reading
