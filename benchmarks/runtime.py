@@ -18,7 +18,7 @@ from pwcmoe import export
 C, WEB = FOLDER / "c", FOLDER / "web"
 BUILDS = {
     "C, as `make` builds it": [],
-    "C, with `-mavx2`": ["-mavx2"],
+    "C, with SSE2 and no AVX2": ["-DPWCMOE_NO_AVX2"],
     "C, with no vector instructions": ["-DPWCMOE_PORTABLE", "-fno-tree-vectorize"],
 }
 WASM = "WebAssembly, under Node"
@@ -34,7 +34,7 @@ console.log(texts.map((text) => {{
   return performance.now() - started;
 }}).join(" "));
 """
-LONG = ["a b," * 250, "\ufdfa" * 1000, "4929 " * 200, ("my card has not arived " * 44)[:1000]]
+LONG = ["a b," * 250, "\ufdfa" * 1000, "1," * 500, ("my card has not arived " * 44)[:1000]]
 
 
 def printed_by(command, folder, given):
@@ -81,7 +81,7 @@ def main():
     print_table([costs])
     check(
         [
-            ("C's speed over the encoder's", faster[next(iter(BUILDS))], ">=", 20),
+            ("C's speed over the encoder's", faster[next(iter(BUILDS))], ">=", 40),
             ("WebAssembly's speed over the encoder's", faster[WASM], ">=", 8),
             ("KB of flash", costs["flash KB"], "<=", 750),
             ("KB of RAM", costs["RAM KB for 1,000 characters"], "<=", 64),

@@ -9,6 +9,9 @@ from types import SimpleNamespace
 HERE = Path(__file__).parent / "c"
 REASONS = (None, "skipped", "budget", "deadline", "unavailable", "refused")
 FATES = ("private", "sent", "kept")
+WHYS = (None, "not_needed", "over_budget")
+SKIPS = (None, "sure", "no_request", "all_private")
+SENDS = ("needed", "all")
 
 
 def build(folder, out, *arguments, compiler="cc"):
@@ -30,10 +33,17 @@ def _struct(**fields):
     return type("Struct", (ctypes.Structure,), {"_fields_": list(fields.items())})
 
 
-_Options = _struct(max_tokens=c_size_t, max_bytes=c_size_t, skip_above=c_double, unsure=c_double)
+_Options = _struct(
+    max_tokens=c_size_t, max_bytes=c_size_t, skip_above=c_double, unsure_below=c_double, send=c_int
+)
 _Request = _struct(bytes=c_void_p, size=c_size_t, uplink=c_void_p, uplink_size=c_size_t)
-_Answer = _struct(label=c_char_p, confidence=c_float, unsure=c_bool, edge_reason=c_int)
-_Token = _struct(start=c_size_t, end=c_size_t, fate=c_int)
+_Answer = _struct(label=c_char_p, confidence=c_float, unsure=c_bool, edge_reason=c_int, skip=c_int)
+_Token = _struct(start=c_size_t, end=c_size_t, fate=c_int, why=c_int)
+_Ranked = _struct(label=c_char_p, confidence=c_float)
+_Asked = _struct(label=c_char_p, confidence=c_float, start=c_size_t, end=c_size_t)
+_Reply = _struct(
+    label=c_char_p, size=c_size_t, unfilled=c_char_p * 16, count=c_size_t, credential=c_bool
+)
 _Slot = _struct(start=c_size_t, end=c_size_t, name=c_char_p, role=c_char_p, credential=c_bool)
 _SIGNATURES = {
     "memory_bytes": (c_size_t, c_char_p, c_size_t, c_size_t),
@@ -41,6 +51,7 @@ _SIGNATURES = {
     "default_options": (_Options, c_void_p),
     "prepare": (c_int, c_void_p, c_char_p, c_size_t, POINTER(_Options), POINTER(_Request)),
     "finish": (c_int, c_void_p, c_char_p, c_size_t, POINTER(_Answer)),
+    "approved_reply": (c_int, c_void_p, c_char_p, c_size_t, POINTER(_Reply)),
     "explain": (c_char_p, c_int),
 }
 
@@ -67,7 +78,7 @@ class Native:
         self._text = text if isinstance(text, bytes) else text.encode()
         settings, self.request = self._library.pwcmoe_default_options(self._edge), _Request(size=9)
         for name, value in options.items():
-            setattr(settings, name, value)
+            setattr(settings, name, SENDS.index(value) if name == "send" else value)
         given = self._text, len(self._text), settings, self.request
         self._check(self._library.pwcmoe_prepare(self._edge, *given))
         return ctypes.string_at(self.request.bytes, self.request.size) or None
@@ -81,10 +92,29 @@ class Native:
             unsure=answer.unsure,
             edge_reason=REASONS[answer.edge_reason],
             tokens=[(*self._span(t), FATES[t.fate]) for t in self._all("token", _Token())],
+            whys=[WHYS[t.why] for t in self._all("token", _Token())],
+            skipped_because=SKIPS[answer.skip],
+            ranking=[(r.label.decode(), r.confidence) for r in self._all("ranked", _Ranked())],
+            requests=[
+                (r.label.decode(), *self._span(r), r.confidence)
+                for r in self._all("user_request", _Asked())
+            ],
             slots=[
                 (*self._span(s), s.name.decode(), s.role and s.role.decode(), s.credential)
                 for s in self._all("slot", _Slot())
             ],
+        )
+
+    def reply(self, room=50_000):
+        """Its label, its text, what is unfilled, and whether it holds a credential; or None."""
+        text, reply = ctypes.create_string_buffer(room), _Reply()
+        self._check(self._library.pwcmoe_approved_reply(self._edge, text, room, reply))
+        unfilled = [name.decode() for name in reply.unfilled[: reply.count]]
+        return reply.label and (
+            reply.label.decode(),
+            text.raw[: reply.size].decode(),
+            unfilled,
+            reply.credential,
         )
 
     def _all(self, name, item):

@@ -61,13 +61,37 @@ static void *copy_of(const uint8_t *bytes, size_t size) {
   return memcpy(malloc(size), bytes, size);
 }
 
+static void check_lists(const pwcmoe_edge *edge, size_t text_bytes) {
+  pwcmoe_slot slot;
+  pwcmoe_ranked ranked;
+  pwcmoe_user_request asked;
+  for (size_t cursor = 0; pwcmoe_next_slot(edge, &cursor, &slot);) {
+    if (slot.start >= slot.end || slot.end > text_bytes || strlen(slot.name) > model_bytes) abort();
+  }
+  for (size_t cursor = 0; pwcmoe_next_ranked(edge, &cursor, &ranked);) {
+    if (!(ranked.confidence >= 0) || strlen(ranked.label) > model_bytes) abort();
+  }
+  for (size_t cursor = 0; pwcmoe_next_user_request(edge, &cursor, &asked);) {
+    if (asked.start >= asked.end || asked.end > text_bytes || strlen(asked.label) > model_bytes)
+      abort();
+  }
+}
+
+static void check_reply(const pwcmoe_edge *edge, size_t room) {
+  char *text = malloc(room);
+  pwcmoe_reply reply;
+  pwcmoe_approved_reply(edge, text, room, &reply);
+  if (reply.size >= room || text[reply.size]) abort();
+  free(text);
+}
+
 static void run(pwcmoe_edge *edge, const uint8_t *settings, pwc_array response, pwc_array text) {
   pwcmoe_options options = {settings[1] ? settings[1] : PWCMOE_NO_LIMIT,
-                            settings[2] ? settings[2] : PWCMOE_NO_LIMIT, settings[0] & 8 ? 0.5 : 1,
-                            0.5};
+                            settings[2] ? settings[2] : PWCMOE_NO_LIMIT,
+                            settings[0] & 8 ? 0.5 : PWCMOE_OWN_THRESHOLD, 0.5,
+                            settings[0] & 16 ? PWCMOE_SEND_ALL : PWCMOE_SEND_NEEDED};
   pwcmoe_request request;
   pwcmoe_answer answer;
-  pwcmoe_slot slot;
   if (pwcmoe_prepare(edge, (const char *)text.bytes, text.count, &options, &request)) {
     if (request.size) abort();
     return;
@@ -77,9 +101,8 @@ static void run(pwcmoe_edge *edge, const uint8_t *settings, pwc_array response, 
   if (!(answer.confidence >= 0 && answer.confidence <= 1) || strlen(answer.label) > model_bytes) {
     abort();
   }
-  for (size_t cursor = 0; pwcmoe_next_slot(edge, &cursor, &slot);) {
-    if (slot.start >= slot.end || slot.end > text.count || strlen(slot.name) > model_bytes) abort();
-  }
+  check_lists(edge, text.count);
+  check_reply(edge, 256U - settings[1]);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -126,22 +126,25 @@ def export(
     target: str,
     model: str | Path | None = None,
     policy: str | Path | Policy | None = None,
+    responses: str | Path | None = None,
 ) -> Manifest:
     """Write what a device needs of a bundle, and nothing that belongs to its station.
 
-    `target` is `python`, `c` or `web`. The last two read no policy at run time, so `policy` is
-    built into their model.
+    `target` is `python`, `c` or `web`. The last two read no other file at run time, so `policy` and
+    the approved answers in `responses` are built into their model.
     """
     if target not in ("python", "c", "web"):
         raise PwcmoeError(f"unknown target '{target}'; choose from python, c, web")
     bundle = Bundle(model)
     if target == "python":
-        if policy is not None:
-            raise PwcmoeError("the Python edge takes its policy when it runs, and not at export")
+        if policy is not None or responses is not None:
+            what = "approved answers" if policy is None else "policy"
+            raise PwcmoeError(f"the Python edge takes its {what} when it runs, and not at export")
         export_edge(bundle, Path(out))
         return Bundle(out).manifest
     extras.require_whole(f"--target {target}")
     from pwcmoe.native.folders import export_c, export_web
 
-    (export_c if target == "c" else export_web)(bundle, Path(out), load_policy(policy))
+    write = export_c if target == "c" else export_web
+    write(bundle, Path(out), load_policy(policy), None if responses is None else Path(responses))
     return bundle.manifest

@@ -107,6 +107,9 @@ def export(
     model: flags.Model = None,
     policy: flags.PolicyFile = None,
     replace_policy: flags.ReplacePolicy = False,
+    responses: Annotated[
+        Path | None, Option(help="Approved answers by label, to build into a C or web edge.")
+    ] = None,
 ) -> None:
     """Write what a device needs, and nothing that belongs to the station."""
     import pwcmoe
@@ -114,7 +117,11 @@ def export(
     if target == "python" and policy == Path(os.environ.get("PWCMOE_POLICY", "")):
         policy = None  # That edge reads the variable when it runs.
     manifest = pwcmoe.export(
-        out, target=target, model=model, policy=flags.policy(policy, replace_policy)
+        out,
+        target=target,
+        model=model,
+        policy=flags.policy(policy, replace_policy),
+        responses=responses,
     )
     print(printable(f"Wrote {out} ({manifest.fingerprint})."))
 

@@ -24,13 +24,13 @@ _WASM_FLAGS = (
 )
 
 
-def export_c(bundle: Bundle, out: Path, policy: Policy | None) -> None:
-    files = _shipped(C) | _notice(bundle) | {MODEL: model_file(bundle, policy)}
+def export_c(bundle: Bundle, out: Path, policy: Policy | None, responses: Path | None) -> None:
+    files = _shipped(C) | _notice(bundle) | {MODEL: model_file(bundle, policy, responses)}
     write_export(out, "c", bundle.contract.fingerprint, files)
 
 
-def export_web(bundle: Bundle, out: Path, policy: Policy | None) -> None:
-    model = model_file(bundle, policy)
+def export_web(bundle: Bundle, out: Path, policy: Policy | None, responses: Path | None) -> None:
+    model = model_file(bundle, policy, responses)
     extras.require("web", "--target web")
     files = {name: content for name, content in _shipped(WEB).items() if not name.endswith(".c")}
     files = _named_by_content(files | _notice(bundle), {MODEL: model, WASM: _compile()})

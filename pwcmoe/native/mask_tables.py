@@ -6,6 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from pwcmoe.bundle import integers
+from pwcmoe.edge import stretches
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask import tagger
 from pwcmoe.mask.cues import BUILT_IN_NAMES, Cues
@@ -28,7 +29,8 @@ _MAX_TYPES, _MAX_STEPS = 254, 1024
 
 def type_names(mask: Mask) -> list[str]:
     own = (rule.type for rule in _policy_rules(mask) if isinstance(rule, Rule))
-    names = list(dict.fromkeys([*_FIXED_TYPES, *(rule.type for rule in mask.cues.rules), *own]))
+    cued = (rule.type for rule in mask.cues.rules)
+    names = list(dict.fromkeys([*_FIXED_TYPES, *cued, *own, *stretches.NAMES.values()]))
     if len(names) > _MAX_TYPES:
         raise PwcmoeError(f"the mask has more types than the C runtime's {_MAX_TYPES}")
     return names

@@ -1,22 +1,26 @@
 """The one file that the C runtime reads. docs/edge-format.md describes it."""
 
 import zlib
+from functools import partial
+from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
 
 from pwcmoe.bundle import integers
-from pwcmoe.bundle.layout import SMALL_EDGE
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.credentials import names_credential
 from pwcmoe.edge.pipeline import Edge
+from pwcmoe.edge.ranker import read_arrays
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.codebook import Codebook
 from pwcmoe.mask.policy import Policy
 from pwcmoe.native import tables
+from pwcmoe.native.answer_tables import answer_tables
+from pwcmoe.native.gate_tables import gate_tables
 from pwcmoe.native.mask_tables import mask_tables, type_names
 from pwcmoe.native.patterns import Patterns
 from pwcmoe.native.unicode import unicode_tables
+from pwcmoe.native.value_tables import value_tables
 
 MAGIC = b"PWCM"
 VERSION = 3
@@ -25,13 +29,17 @@ _MAX_CODE_BITS = 32
 _MAX_SLOTS = 1024
 
 
-def model_file(bundle: Bundle, policy: Policy | None = None) -> bytes:
+def model_file(
+    bundle: Bundle, policy: Policy | None = None, responses: Path | None = None
+) -> bytes:
     _check_runs(bundle)
-    mask, edge = Edge(bundle, policy).mask, bundle.edge
+    device, edge = Edge(bundle, policy), bundle.edge
+    mask, types = device.mask, type_names(device.mask)
     words = tables.Words(bundle.codebook.words, "the codebook")
     order = [bundle.codebook.index(word) for word in words.words]
-    patterns = Patterns()
+    arrays, patterns = read_arrays(bundle), Patterns()
     of_the_mask = mask_tables(mask, patterns)
+    of_values = value_tables(device.slots, bundle.codebook, patterns, types)
     body = b"".join(
         (
             tables.number(bundle.fingerprint),
@@ -40,15 +48,18 @@ def model_file(bundle: Bundle, policy: Policy | None = None) -> bytes:
             tables.names([] if edge.out_of_scope is None else [edge.out_of_scope]),
             tables.names(slot.name for slot in edge.slots),
             tables.names(slot.role or "" for slot in edge.slots),
-            tables.names(type_names(mask)),
+            tables.names(types),
             tables.array([any(map(names_credential, (s.name, s.role))) for s in edge.slots], "u1"),
-            tables.array(list(map(names_credential, type_names(mask))), "u1"),
+            tables.array(list(map(names_credential, types)), "u1"),
             unicode_tables(),
             bytes(patterns),
             bytes(words),
             _codes(bundle.codebook, order),
             of_the_mask,
-            _experts(bundle, order),
+            _experts(bundle, arrays, order),
+            gate_tables(arrays, order, types),
+            of_values,
+            answer_tables(device, responses),
         )
     )
     header = map(tables.number, (VERSION, _HEADER_BYTES + len(body), zlib.crc32(body)))
@@ -81,15 +92,8 @@ def _codes(codebook: Codebook, order: list[int]) -> bytes:
     return tables.array(counts, "u2") + tables.array(ranks[order], "u2")
 
 
-def _experts(bundle: Bundle, order: list[int]) -> bytes:
-    arrays = safetensors.numpy.load(bundle.read(SMALL_EDGE))
-    experts = range(len(arrays["gate.bias"]))
-
-    def layer(*names: str) -> bytes:
-        """Several become one, with the outputs of each in turn."""
-        parts = ("weight", "bias", "scale")
-        return tables.layer(*(np.hstack([arrays[f"{n}.{part}"] for n in names]) for part in parts))
-
+def _experts(bundle: Bundle, arrays: integers.Arrays, order: list[int]) -> bytes:
+    experts, layer = range(len(arrays["gate.bias"])), partial(tables.named_layer, arrays)
     others = zip(arrays["other_keys"].tolist(), arrays["other_rows"].tolist(), strict=True)
     parts = [
         tables.number(arrays["kinds"].shape[1]),

@@ -34,8 +34,9 @@ class Patterns:
     def add(self, pattern: regex.Pattern[str]) -> int:
         """Gives its number, or raises `UnsupportedError`."""
         program = _Program(self._classes)
+        written = "(?i)" * bool(pattern.flags & regex.IGNORECASE) + pattern.pattern
         try:
-            start = program.match(parse(pattern.pattern), _MATCH, "value" not in pattern.groupindex)
+            start = program.match(parse(written), _MATCH, "value" not in pattern.groupindex)
         except RecursionError:
             raise UnsupportedError("groups that nest too deeply") from None
         # The last step is the first to run.

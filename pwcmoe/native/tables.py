@@ -24,10 +24,12 @@ def array(values: ArrayLike, kind: str) -> bytes:
 
 
 def lists(groups: Iterable[Sequence[Any]], kind: str) -> bytes:
-    """Where each starts and the last one ends, and then all of their items."""
+    """The size of an offset, where each starts and the last one ends, and all of their items."""
     groups = list(groups)
     offsets = list(accumulate(map(len, groups), initial=0))
-    return array(offsets, "u4") + array([item for group in groups for item in group], kind)
+    size = 2 if offsets[-1] < 2**16 else 4
+    items = [item for group in groups for item in group]
+    return number(size) + array(offsets, f"u{size}") + array(items, kind)
 
 
 def names(texts: Iterable[str]) -> bytes:
@@ -47,6 +49,12 @@ def layer(weight: NDArray[np.int8], bias: ArrayLike, scale: ArrayLike) -> bytes:
     """weight: [inputs, outputs]"""
     rows = np.pad(weight.T, ((0, 0), (0, -len(weight) % _INPUT_STEP)))
     return array(bias, "i4") + array(scale, "i4") + array(rows.ravel(), "i1")
+
+
+def named_layer(arrays: Mapping[str, NDArray[Any]], *names: str) -> bytes:
+    """Several become one, with the outputs of each in turn."""
+    parts = ("weight", "bias", "scale")
+    return layer(*(np.hstack([arrays[f"{name}.{part}"] for name in names]) for part in parts))
 
 
 class Words:

@@ -83,7 +83,14 @@ def _stand_ins(everything: str) -> dict[str, str]:
 
 def _mapping(becomes: dict[str, str]) -> bytes:
     changed = {ord(c): other.encode() for c, other in becomes.items() if other != c}
-    return tables.array(list(changed), "u4") + tables.lists(changed.values(), "u1")
+    runs = {code: n for n, code in enumerate(changed) if code - 1 not in changed}
+    return b"".join(
+        (
+            tables.array(list(runs), "u4"),
+            tables.lists(changed.values(), "u1"),
+            tables.array([*runs.values(), len(changed)], "u2"),
+        )
+    )
 
 
 def _compositions(characters: list[str]) -> bytes:

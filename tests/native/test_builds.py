@@ -9,21 +9,29 @@ from functools import cache
 import pytest
 
 from harness.native import HERE, build, on_the_board
-from pwcmoe import Options
+from pwcmoe import Options, Policy
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.pipeline import Edge, PlannedQuery
+from pwcmoe.mask.slot_terms import SlotTerms, Terms
+from pwcmoe.native.model_file import model_file
 from tests.edge.test_credentials import CREDENTIALS
-from tests.helpers import missing, program
-from tests.native.texts import drawn, one_line_each
+from tests.helpers import ROOT, missing, program
+from tests.native.texts import drawn, of_values, one_line_each
 
 SANITIZERS = "-fsanitize=address,undefined -fno-sanitize-recover=all"
 LONG = ["a b," * 250, "\ufdfa" * 1000, "4929 " * 200, ("my card has not arived " * 44)[:1000]]
-KEYS = ("label", "unsure", "uplink", "tokens", "slots")
+ASKED = [
+    "My aunt is ill again. How do I change my pin? And also why was my top up declined?",
+    "I'm Zoë Okafor, the weather was awful all week, and my crad has not arrived",
+]
+KEYS = ("label", "unsure", "skipped_because", "uplink", "tokens")
+# C resolves no value.
+SLOT_KEYS = ("name", "start", "end", "value", "role")
 
 
 @pytest.fixture(scope="module")
 def texts():
-    return one_line_each(drawn(400)) + LONG
+    return one_line_each([*drawn(400), *of_values("en", 40), *ASKED]) + LONG
 
 
 @pytest.fixture
@@ -53,16 +61,22 @@ def reading(text, model):
     return edge_of(model).prepare(text, Options()).query
 
 
+def compared(answer):
+    slots = [{key: slot[key] for key in SLOT_KEYS if key in slot} for slot in answer["slots"]]
+    requests = [(each["label"], each["start"], each["end"]) for each in answer["requests"]]
+    more = {"slots": slots, "requests": requests, "ranked": len(answer["ranking"])}
+    return {key: answer[key] for key in KEYS} | more
+
+
 def by_python(texts, model=None, **options):
     planned = (PlannedQuery(reading(text, model), Options(**options)) for text in texts)
-    answers = (query.answer(None).to_json() for query in planned)
-    return [{key: answer[key] for key in KEYS} for answer in answers]
+    return [compared(query.answer(None).to_json()) for query in planned]
 
 
 def by_example(command, texts):
     given = "".join(f"{text}\n" for text in texts).encode()
     lines = subprocess.check_output(command, input=given).splitlines()
-    return [{key: answer[key] for key in KEYS} for answer in map(json.loads, lines)]
+    return [compared(json.loads(line)) for line in lines]
 
 
 def needs(compiler, flags, tmp_path, source="int main(void) { return 0; }"):
@@ -74,9 +88,9 @@ def needs(compiler, flags, tmp_path, source="int main(void) { return 0; }"):
 @pytest.mark.parametrize(
     ("compiler", "flags"),
     [
-        ("gcc", "-O3 -march=native"),
+        ("gcc", "-O3"),
         ("gcc", f"-O1 -DPWCMOE_PORTABLE {SANITIZERS}"),
-        ("clang", "-O3"),
+        ("clang", "-O3 -DPWCMOE_NO_AVX2"),
         ("clang", f"-O1 -march=native {SANITIZERS}"),
     ],
 )
@@ -111,7 +125,21 @@ def test_a_cortex_m4_agrees_with_python(folder, texts, slotted, slotted_file):
         shutil.copy(slotted_file, folder)
 
 
-def test_a_fuzzer_finds_no_crash_and_no_hang(c_folder, texts, slotted_file, tmp_path):
+@pytest.fixture
+def full_file(slotted, tmp_path, monkeypatch):
+    """With every table that a model can have."""
+    terms = {"person": Terms(lookup=("my card",), patterns=(r"\d{2}\b",), type="name")}
+    monkeypatch.setattr("pwcmoe.edge.slots.stored_terms", lambda _: SlotTerms(slots=terms))
+    (answers := tmp_path / "answers.csv").write_text(
+        "label,response\ndefault,-£{amount} {person}\na,({number})\n"
+    )
+    (path := tmp_path / "full.bin").write_bytes(
+        model_file(Bundle(slotted), Policy.load(ROOT / "examples/policy.toml"), answers)
+    )
+    return path
+
+
+def test_a_fuzzer_finds_no_crash_and_no_hang(c_folder, texts, full_file, tmp_path):
     flags = f"-O1 -fsanitize=fuzzer {SANITIZERS}"
     needs("clang", flags, tmp_path, "int LLVMFuzzerTestOneInput(char *d, long n) { return 0; }")
     # The layers' loops take one path for any input, and to trace it is a third of a run's time.
@@ -128,9 +156,9 @@ def test_a_fuzzer_finds_no_crash_and_no_hang(c_folder, texts, slotted_file, tmp_
     )
     for n, text in enumerate(texts[::4]):
         changes = bytes([n, 16, 0, 1]) * (n % 2)
-        head = bytes([4 * (n % 2), 0, n % 12, len(scores)]) + changes
+        head = bytes([4 * (n % 2) + 16 * (n % 3 > 0), 0, n % 12, len(scores)]) + changes
         (corpus / str(n)).write_bytes(head + scores + text.encode()[:300])
-    for model in (c_folder / "model.bin", slotted_file):
+    for model in (c_folder / "model.bin", full_file):
         command = [fuzzer, "-seed=1", "-runs=15000", "-max_len=400", "-timeout=20", corpus]
         # Linux gives a child its parent's peak memory, so only single allocations are limited.
         command += ["-rss_limit_mb=0", "-malloc_limit_mb=64"]
@@ -141,8 +169,8 @@ def test_a_fuzzer_finds_no_crash_and_no_hang(c_folder, texts, slotted_file, tmp_
 
 
 def test_an_example_takes_the_budget_flags(example, texts):
-    command = [*example, "--max-tokens", "2", "--skip-above", "0.7"]
-    assert by_example(command, texts) == by_python(texts, max_tokens=2, skip_above=0.7)
+    command = [*example, "--max-tokens", "2", "--skip-above", "0.7", "--send", "all"]
+    assert by_example(command, texts) == by_python(texts, max_tokens=2, skip_above=0.7, send="all")
 
 
 def test_an_example_prints_no_credential(example, slotted, slotted_file):
@@ -175,6 +203,7 @@ def test_an_example_names_each_bad_line_and_answers_the_rest(example):
         ["--max-bytes", "1.5"],
         ["--max-bytes"],
         ["--skip-above", "2"],
+        ["--send", "some"],
         ["--bytes", "3"],
         ["--model", __file__],
         ["--input", "no-such-file"],

@@ -13,7 +13,8 @@ from tests.helpers import ROOT, program
 HTTP = "127.0.0.1:8081"
 COPY = "npm install --prefix . --install-links --offline ./web"
 FATE = """import { Classifier } from "pwcmoe-edge";
-console.log((await Classifier.load()).prepare("rate").finish(null).tokens[0].fate);"""
+const edge = await Classifier.load();
+console.log(edge.prepare("rate", { send: "all" }).finish(null).tokens[0].fate);"""
 
 
 def test_the_page_goes_from_a_bundle_to_each_target(tmp_path):
@@ -25,6 +26,7 @@ def test_the_page_goes_from_a_bundle_to_each_target(tmp_path):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     settings = {"cwd": tmp_path, "text": True, "env": os.environ | {"PATH": path}}
     (tmp_path / "app.c").write_text(code["c"])
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     printed = ""
     with ExitStack() as stack:
         for line in lines:
@@ -36,9 +38,10 @@ def test_the_page_goes_from_a_bundle_to_each_target(tmp_path):
                 printed += subprocess.check_output(["bash", "-ec", line], **settings)
         (tmp_path / "app.mjs").write_text(code["js"].replace(HTTP, address))
         assert subprocess.check_output(["node", "app.mjs"], **settings) == "exchange_rate station\n"
-    assert len(re.findall(r'"label": ?"card_arrival"', printed)) == 2
+    assert len(re.findall(r'(?m)^{"label": ?"card_arrival"', printed)) == 3
     assert "\nlost_or_stolen_card\n" in printed
-    assert re.search(r"\n[0-9a-f]+ change_pin\n", printed)
+    assert re.search(r"\n[0-9a-f]* change_pin\n", printed)
+    assert "Sorry for the wait, Ana Ruiz." in printed
     assert (tmp_path / "edge/build/classify").is_file()
 
     # The page ends with a stricter policy, which every way to install it must have delivered.

@@ -96,7 +96,7 @@ def test_export_replaces_its_own_files_and_no_others(c_folder, tmp_path):
     "ending", [b"\xff", b"\xc0\xaf", b"\xe2\x82", b"\xed\xa0\x80", b"\xf4\x90\x80\x80", b"\x80"]
 )
 def test_invalid_utf8_sends_nothing_and_leaves_no_earlier_query(native, ending):
-    assert native.prepare("where is my card")
+    assert native.prepare("where is my card", send="all")
     with pytest.raises(NativeError, match="UTF-8"):
         native.prepare(b"where is my card " + ending)
     assert (native.request.size, native.request.uplink_size) == (0, 0)
@@ -106,7 +106,7 @@ def test_invalid_utf8_sends_nothing_and_leaves_no_earlier_query(native, ending):
 
 def test_the_limit_counts_characters(library, model):
     edge = Native(library, model, max_characters=10)
-    assert edge.prepare("card €€€€€")
+    assert edge.prepare("card €€€€€", send="all")
     with pytest.raises(NativeError, match="limit"):
         edge.prepare("card cards!")
     assert edge.request.size == 0
@@ -145,7 +145,7 @@ def test_a_changed_or_cut_model_is_refused(library, model):
     ids=["denied", "no model", "no token", "a page", "empty", "too long"],
 )
 def test_a_refusal_or_rubbish_leaves_the_edges_own_answer(native, response, reason):
-    native.prepare("my card has not arrived")
+    native.prepare("my card has not arrived", send="all")
     alone, found = native.finish(), native.finish(response)
     assert (found.label, found.confidence) == (alone.label, alone.confidence)
     assert found.edge_reason == reason

@@ -70,6 +70,7 @@ def test_no_request_holds_a_word_of_a_secret(page, station):
     made, python = [], Classifier(offline=True)
     page.on("request", lambda request: made.append(request))
     page.fill("#max-bytes", "11")
+    page.check("#send-all")
     for secrets in SECRETS:
         ask(page, FRAME.format(*secrets), station)
         expect(page.locator("#tokens .private")).to_have_text(" ".join(secrets).split())
@@ -78,9 +79,30 @@ def test_no_request_holds_a_word_of_a_secret(page, station):
     one, other = ((r.url, r.all_headers(), r.post_data_buffer) for r in made)
     assert one == other
     assert one[0] == f"{station}/v1/classify"
-    assert one[2] == python.prepare(FRAME.format(*SECRETS[0]), Options(max_bytes=11)).request
+    assert (
+        one[2]
+        == python.prepare(FRAME.format(*SECRETS[0]), Options(max_bytes=11, send="all")).request
+    )
     words = [word.lower() for secrets in SECRETS for s in secrets for word in s.split()]
     assert [word for word in words if word.isalpha() and word in repr(one).lower()] == []
+
+
+def test_the_page_says_why_each_word_stayed_and_why_there_was_no_call(page, station, built_in):
+    made = []
+    page.on("request", lambda request: made.append(request.url))
+    ask(page, text := "My aunt is ill again. How do I change my pin?", station)
+    expect(page.locator("#by")).to_contain_text("it is sure")
+    kept = [text[t.start : t.end] for t in built_in.classify(text).tokens if t.why == "not_needed"]
+    assert "again" in kept
+    expect(page.locator("#tokens .not_needed")).to_have_text(kept)
+    expect(page.locator("#requests")).to_contain_text("change_pin")
+    expect(page.locator("#requests")).not_to_contain_text("aunt")
+    assert made == []
+    page.check("#send-all")
+    page.fill("#max-bytes", "0")
+    ask(page, "my card is late", station)
+    expect(page.locator("#tokens .over_budget")).to_have_count(4)
+    expect(page.locator("#ranking")).to_contain_text("%")
 
 
 def test_with_no_station_it_makes_no_request_and_shows_markup_as_text(page):
@@ -98,6 +120,7 @@ def test_with_no_station_it_makes_no_request_and_shows_markup_as_text(page):
 @pytest.mark.parametrize(("listed", "why"), [(False, "origin"), (True, "lacks this model")])
 def test_a_station_that_refuses_leaves_the_tabs_own_answer(small_bundle, page, site, listed, why):
     options = ServerOptions(listen="127.0.0.1:0", http="127.0.0.1:0", allow_origins=[site] * listed)
+    page.check("#send-all")
     with Server(Station(small_bundle), options) as server:
         ask(page, FRAME.format(*SECRETS[0]), server.http_url)
     expect(page.locator("#by")).to_contain_text(why)
@@ -123,9 +146,10 @@ def test_it_answers_alone_when_the_station_is_late_down_or_wrong(web_folder):
     with web_server(Faulty) as url:
         answers = node(
             web_folder,
-            f"""for (const fault of {faults}) {{
+            f"""const send = "all";
+            for (const fault of {faults}) {{
               const edge = await Classifier.load({{ station: `{url}/${{fault}}` }});
-              say(await edge.classify("my card has not arrived", {{ deadlineMs: 1500 }}));
+              say(await edge.classify("my card has not arrived", {{ deadlineMs: 1500, send }}));
             }}""",
         )
         done.set()
@@ -137,10 +161,10 @@ def test_it_answers_alone_when_the_station_is_late_down_or_wrong(web_folder):
 def test_queries_that_wait_together_each_get_their_own_answer(web_folder, station, built_in):
     texts = ["my card has not arrived", "how do I change my pin", "what is the exchange rate"]
     script = f"""const edge = await Classifier.load({{ station: "{station}" }});
-      const ask = (text) => edge.classify(text, {{ deadlineMs: 30000 }});
+      const ask = (text) => edge.classify(text, {{ deadlineMs: 30000, send: "all" }});
       (await Promise.all({texts}.map(ask))).forEach(say);"""
     found = [(a["label"], a["confidence"], len(a["tokens"])) for a in node(web_folder, script)]
-    wanted = map(built_in.classify, texts)
+    wanted = (built_in.classify(text, Options(send="all")) for text in texts)
     assert found == [
         (a.label, pytest.approx(a.confidence, abs=1e-3), len(a.tokens)) for a in wanted
     ]
@@ -151,6 +175,7 @@ def test_a_mistake_in_a_call_is_named(web_folder):
         "edge.prepare('a', { max_bytes: 3 })": "unknown option max_bytes",
         "edge.prepare('a', { maxBytes: -1 })": "whole number",
         r"edge.prepare('card \ud83d')": "surrogate",
+        "edge.prepare('a', { send: 'some' })": "'needed' or 'all'",
         "edge.prepare(3)": "must be a string",
         "edge.classify('a', { deadlineMs: 0 })": "deadlineMs",
         "Classifier.load({ model: new Uint8Array(99) })": "damaged",
@@ -172,8 +197,9 @@ def test_plain_text_beyond_loopback_is_refused_before_any_call(web_folder):
     taken = [{"station": url} for url in ("https://station.invalid", "http://[::1]:1")]
     taken += [{"station": far[0], "allowPlaintext": True}]
     script = f"""globalThis.fetch = async (url) => {{ say(url.protocol); throw new Error() }};
+      const ask = (edge) => edge.classify("my card", {{ send: "all" }});
       for (const settings of {json.dumps(refused + relative + taken)}) {{
-        await Classifier.load(settings).then((e) => e.classify("my card"), (e) => say(e.message));
+        await Classifier.load(settings).then(ask, (e) => say(e.message));
       }}"""
     said = node(web_folder, script)
     causes = [("TLS" in line and "allowPlaintext" in line, "URL" in line) for line in said[:-3]]
@@ -191,7 +217,10 @@ def test_the_script_calls_a_station_but_not_in_plain_text_unless_asked(web_folde
     assert "TLS" in refused.stderr
     assert "--allow-plaintext" in refused.stderr
     assert run("http://station.invalid", "--allow-plaintext").returncode == 0
-    assert json.loads(run(station, text="my card is late").stdout)["answered_by"] == "station"
+    assert (
+        json.loads(run(station, "--send", "all", text="my card is late").stdout)["answered_by"]
+        == "station"
+    )
 
 
 def test_the_page_sends_plain_text_beyond_loopback_only_if_its_box_is_ticked(page):
@@ -202,6 +231,7 @@ def test_the_page_sends_plain_text_beyond_loopback_only_if_its_box_is_ticked(pag
     expect(page.locator("#error")).to_contain_text("needs TLS")
     assert made == []
     page.check("#allow-plaintext")
+    page.check("#send-all")
     ask(page, "my card is late", "http://station.invalid")
     assert made == ["http://station.invalid/v1/classify"]
 
@@ -215,7 +245,8 @@ def test_a_stricter_policy_reaches_a_browser_that_has_kept_the_old_files(
     for path in folder.iterdir():
         os.utime(path, (1e9, 1e9))
     first_fate = """import("./index.js").then((module) => module.Classifier.load()).then(
-      (edge) => edge.prepare("card").finish(null).tokens[0].fate, (error) => error.message)"""
+      (edge) => edge.prepare("card", { send: "all" }).finish(null).tokens[0].fate,
+      (error) => error.message)"""
     handler = partial(SimpleHTTPRequestHandler, directory=folder)
     with web_server(handler) as url, browser.new_context() as context:
 

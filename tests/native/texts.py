@@ -1,6 +1,7 @@
 """Text that is meant to find where two edges differ."""
 
 import json
+import random
 import re
 from functools import cache
 
@@ -8,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pwcmoe.data.datasets import load_examples
+from pwcmoe.edge.values.grammar import load_grammar
 from pwcmoe.mask.built_in import built_in
+from pwcmoe.mask.languages import FOLDER
 from tests.helpers import data_file
 
 _CUE_WORDS = sorted({word for code in ("en", "de", "es") for word in built_in(code).cues.known})
@@ -42,9 +45,9 @@ _JOINED = st.tuples(_PIECES, st.sampled_from(_MARKS)).map("".join)
 TEXTS = st.lists(_JOINED, min_size=1, max_size=12).map("".join) | st.text()
 OPTIONS = [
     {},
-    {"max_bytes": 11},
-    {"max_bytes": 2, "skip_above": 0.9},
-    {"max_tokens": 3, "skip_above": 0.4},
+    {"max_bytes": 11, "send": "all"},
+    {"max_bytes": 2, "skip_above": 0.99},
+    {"max_tokens": 3, "skip_above": 0.4, "send": "all"},
 ]
 
 
@@ -54,6 +57,32 @@ def drawn(count):
     found = []
     settings(max_examples=count)(given(TEXTS)(lambda text: found.append(text)))()
     return found
+
+
+def of_values(code, count):
+    """Words of a language's grammar of values, in any order."""
+    draw, usual = (
+        random.Random(0),
+        "1 12 40 2026 05 1,200 3.50 Ana Okafor Zqx £ - . , \n".split(" "),
+    )
+    words = [*sorted(load_grammar(code).words), *usual * 15]
+    rows = (draw.choices(words, k=draw.randint(1, 12)) for _ in range(count))
+    return ["".join(word + draw.choice(["", " ", " ", " "]) for word in row) for row in rows]
+
+
+def messages(count):
+    """Requests among asides and names. Some are past the gate's reach, or 256 tokens."""
+    draw, requests = random.Random(0), of_files("banking77/train.csv")
+    frames = (FOLDER / "en/talk/life.txt").read_text("utf-8").splitlines()[1:100]
+    asides = [re.sub(r"\(([^|)]*)[^)]*\)", r"\1", frame) for frame in frames]
+    asides += ["I'm Zoë Okafor", "this is Lino", "at 14 Alder Road"] * 9
+
+    def part():
+        text = draw.choice(draw.choice([requests, asides]))
+        return text.replace("ar", "ra") if draw.random() < 0.1 else text
+
+    rows = ([part() for _ in range(draw.choice([1, 2, 2, 3, 3, 4, 6, 30]))] for _ in range(count))
+    return tuple(draw.choice([" ", " ", "\n", ", and also "]).join(row) for row in rows)
 
 
 def of_files(*names):

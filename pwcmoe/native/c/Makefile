@@ -1,4 +1,4 @@
-# `make` builds ./classify and libpwcmoe.a. On x86, CFLAGS="-O3 -mavx2" is faster.
+# `make` builds ./classify and libpwcmoe.a.
 # `make cortex-m4.elf` builds the example for a board, and `make qemu` runs it on queries.txt.
 CFLAGS ?= -O3
 WARNINGS := -std=c99 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wvla

@@ -8,8 +8,8 @@
 #include "pwcmoe.h"
 
 enum { MAX_LINE_BYTES = 4 * PWCMOE_MAX_CHARACTERS + 8, FAILED = 2 };
-static const char USAGE[] = "usage: classify [--max-bytes N] [--max-tokens N] [--skip-above P] "
-                            "[--model FILE] [--input FILE]";
+static const char USAGE[] = "usage: classify [--send needed|all] [--max-bytes N] [--max-tokens N] "
+                            "[--skip-above P] [--model FILE] [--input FILE]";
 
 static void fail(const char *subject, const char *cause) {
   (void)fprintf(stderr, "error: %s: %s\n", subject, cause);
@@ -31,8 +31,8 @@ static const char *flag(char **arguments, const char *name) {
 }
 
 static void check_flags(char **arguments) {
-  static const char *const known[] = {"--max-bytes", "--max-tokens", "--skip-above", "--model",
-                                      "--input"};
+  static const char *const known[] = {"--send",       "--max-bytes", "--max-tokens",
+                                      "--skip-above", "--model",     "--input"};
   for (; *arguments; arguments += 2) {
     if (!strcmp(*arguments, "--help")) exit(puts(USAGE) < 0);
     bool found = false;
@@ -51,11 +51,18 @@ static size_t limit(char **arguments, const char *name) {
 
 static double share(char **arguments, const char *name) {
   const char *text = flag(arguments, name);
-  if (!text) return 1;
+  if (!text) return PWCMOE_OWN_THRESHOLD;
   char *end;
   double value = strtod(text, &end);
   if (end == text || *end || !(value >= 0 && value <= 1)) fail(name, "must be between 0 and 1");
   return value;
+}
+
+static pwcmoe_send what_to_send(char **arguments, const char *name) {
+  const char *text = flag(arguments, name);
+  if (!text || !strcmp(text, "needed")) return PWCMOE_SEND_NEEDED;
+  if (strcmp(text, "all") != 0) fail(name, "must be needed or all");
+  return PWCMOE_SEND_ALL;
 }
 
 static void *read_file(const char *path, size_t *size) {
@@ -81,9 +88,9 @@ static bool read_line(FILE *input, char *line, size_t *size) {
 }
 
 /* Control characters are escaped, those of Latin-1 too, so that none reaches a terminal. */
-static void print_string(const char *key, const char *text, size_t size) {
+static void print_text(const char *text, size_t size) {
   const unsigned char *bytes = (const unsigned char *)text;
-  printf("\"%s\": \"", key);
+  putchar('"');
   for (size_t i = 0; i < size; i++) {
     bool latin = bytes[i] == 0xC2 && i + 1 < size && bytes[i + 1] < 0xA0;
     unsigned byte = bytes[i += latin];
@@ -96,6 +103,17 @@ static void print_string(const char *key, const char *text, size_t size) {
   putchar('"');
 }
 
+static void print_string(const char *key, const char *text, size_t size) {
+  printf("\"%s\": ", key);
+  print_text(text, size);
+}
+
+static void print_label(const char *opening, const char *label, float confidence) {
+  printf("%s", opening);
+  print_string("label", label, strlen(label));
+  printf(", \"confidence\": %.4f", (double)confidence);
+}
+
 /* In characters, as `pwcmoe classify --json` counts. */
 static void print_span(const char *text, size_t start, size_t end) {
   unsigned long before = 0, inside = 0;
@@ -103,22 +121,20 @@ static void print_span(const char *text, size_t start, size_t end) {
   printf("\"start\": %lu, \"end\": %lu", before, before + inside);
 }
 
-static void print_answer(const pwcmoe_edge *edge, const char *text, pwcmoe_request request,
-                         pwcmoe_answer answer) {
+static void print_tokens(const pwcmoe_edge *edge, const char *text) {
   static const char *const fates[] = {"private", "sent", "kept"};
-  putchar('{');
-  print_string("label", answer.label, strlen(answer.label));
-  printf(", \"confidence\": %.4f, \"unsure\": %s, \"uplink\": \"", (double)answer.confidence,
-         answer.unsure ? "true" : "false");
-  for (size_t i = 0; i < request.uplink_size; i++) printf("%02x", request.uplink[i]);
-  printf("\", \"tokens\": [");
+  static const char *const whys[] = {NULL, "not_needed", "over_budget"};
   pwcmoe_token token;
   for (size_t cursor = 0, n = 0; pwcmoe_next_token(edge, &cursor, &token); n++) {
     printf(n ? ", {" : "{");
     print_span(text, token.start, token.end);
-    printf(", \"fate\": \"%s\"}", fates[token.fate]);
+    printf(", \"fate\": \"%s\"", fates[token.fate]);
+    if (token.why) printf(", \"why\": \"%s\"", whys[token.why]);
+    putchar('}');
   }
-  printf("], \"slots\": [");
+}
+
+static void print_slots(const pwcmoe_edge *edge, const char *text) {
   pwcmoe_slot slot;
   for (size_t cursor = 0, n = 0; pwcmoe_next_slot(edge, &cursor, &slot); n++) {
     printf(n ? ", {" : "{");
@@ -135,7 +151,59 @@ static void print_answer(const pwcmoe_edge *edge, const char *text, pwcmoe_reque
     }
     putchar('}');
   }
-  puts("]}");
+}
+
+static void print_labels(const pwcmoe_edge *edge, const char *text) {
+  pwcmoe_ranked ranked;
+  pwcmoe_user_request asked;
+  printf(", \"ranking\": [");
+  for (size_t cursor = 0, n = 0; pwcmoe_next_ranked(edge, &cursor, &ranked); n++) {
+    print_label(n ? ", {" : "{", ranked.label, ranked.confidence);
+    putchar('}');
+  }
+  printf("], \"requests\": [");
+  for (size_t cursor = 0, n = 0; pwcmoe_next_user_request(edge, &cursor, &asked); n++) {
+    print_label(n ? ", {" : "{", asked.label, asked.confidence);
+    printf(", ");
+    print_span(text, asked.start, asked.end);
+    putchar('}');
+  }
+  putchar(']');
+}
+
+static void print_reply(const pwcmoe_edge *edge) {
+  static char text[(PWCMOE_MAX_REPLY_SLOTS + 1) * MAX_LINE_BYTES];
+  pwcmoe_reply reply;
+  if (pwcmoe_approved_reply(edge, text, sizeof text, &reply) || !reply.label) return;
+  printf(", \"reply\": {");
+  print_string("label", reply.label, strlen(reply.label));
+  if (!reply.credential) {
+    printf(", ");
+    print_string("text", text, reply.size);
+  }
+  printf(", \"unfilled\": [");
+  for (size_t n = 0; n < reply.unfilled_count; n++) {
+    if (n) printf(", ");
+    print_text(reply.unfilled[n], strlen(reply.unfilled[n]));
+  }
+  printf("]}");
+}
+
+static void print_answer(const pwcmoe_edge *edge, const char *text, pwcmoe_request request,
+                         pwcmoe_answer answer) {
+  static const char *const skips[] = {"null", "\"sure\"", "\"no_request\"", "\"all_private\""};
+  print_label("{", answer.label, answer.confidence);
+  printf(", \"unsure\": %s, \"skipped_because\": %s, \"uplink\": \"",
+         answer.unsure ? "true" : "false", skips[answer.skipped_because]);
+  for (size_t i = 0; i < request.uplink_size; i++) printf("%02x", request.uplink[i]);
+  printf("\", \"tokens\": [");
+  print_tokens(edge, text);
+  printf("], \"slots\": [");
+  print_slots(edge, text);
+  putchar(']');
+  print_labels(edge, text);
+  print_reply(edge);
+  puts("}");
 }
 
 static bool classify(pwcmoe_edge *edge, const pwcmoe_options *options, const char *text,
@@ -174,6 +242,7 @@ int main(int count, char **arguments) {
       pwcmoe_open(model, model_bytes, PWCMOE_MAX_CHARACTERS, memory, memory_bytes, &edge);
   if (status != PWCMOE_OK) fail(path, pwcmoe_explain(status));
   pwcmoe_options options = pwcmoe_default_options(edge);
+  options.send = what_to_send(arguments, "--send");
   options.max_bytes = limit(arguments, "--max-bytes");
   options.max_tokens = limit(arguments, "--max-tokens");
   options.skip_above = share(arguments, "--skip-above");

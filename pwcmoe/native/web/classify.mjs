@@ -7,8 +7,8 @@ import { Classifier } from "./index.js";
 
 const USAGE =
   "usage: node classify.mjs [--max-bytes N] [--max-tokens N] [--skip-above P] [--model FILE] [--input FILE]\n" +
-  "                         [--station URL] [--allow-plaintext]";
-const FLAGS = ["max-bytes", "max-tokens", "skip-above", "model", "input", "station"];
+  "                         [--send needed|all] [--station URL] [--allow-plaintext]";
+const FLAGS = ["send", "max-bytes", "max-tokens", "skip-above", "model", "input", "station"];
 const MAX_LINE_BYTES = 40_008;
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
@@ -18,17 +18,22 @@ function fail(message) {
 }
 
 // With offsets in characters, as `pwcmoe classify --json` counts them.
-function describe(text, { label, confidence, unsure, uplink, tokens, slots }) {
+function describe(text, answer) {
+  const { unsure, skippedBecause, uplink, tokens, slots, ranking, requests, reply } = answer;
   const places = [];
   [...text, " "].forEach((character, n) => places.push(...Array(character.length).fill(n)));
   const moved = (span) => ({ ...span, start: places[span.start], end: places[span.end] });
+  const rounded = ({ label, confidence }) => ({ label, confidence: Number(confidence.toFixed(4)) });
   return {
-    label,
-    confidence: Number(confidence.toFixed(4)),
+    ...rounded(answer),
     unsure,
+    skipped_because: skippedBecause,
     uplink: Buffer.from(uplink).toString("hex"),
     tokens: tokens.map(moved),
     slots: slots.map(moved),
+    ranking: ranking.map(rounded),
+    requests: requests.map((request) => ({ ...moved(request), ...rounded(request) })),
+    reply: reply ?? undefined,
   };
 }
 
@@ -57,6 +62,7 @@ async function main() {
   if (values.help) return console.log(USAGE);
   const number = (name) => (name in values ? Number(values[name].trim() || NaN) : undefined);
   const options = {
+    send: values.send,
     maxBytes: number("max-bytes"),
     maxTokens: number("max-tokens"),
     skipAbove: number("skip-above"),

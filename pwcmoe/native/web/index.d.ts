@@ -13,12 +13,17 @@ export interface Settings {
   wasm?: ArrayBuffer | Uint8Array;
 }
 
-/** Of several limits the tightest holds. With none, every public token is sent. */
+/** Of several limits the tightest holds. */
 export interface Options {
+  /**
+   * By default it calls only in doubt, with the task's words that the relevance gate keeps. With
+   * "all", or a bundle that has no gate, it calls with every public token.
+   */
+  send?: "needed" | "all";
   maxTokens?: number;
   /** Limits the uplink, without framing. */
   maxBytes?: number;
-  /** Send nothing if the public words alone give at least this confidence. */
+  /** Send nothing if the public words alone give at least this confidence. 1 never skips. */
   skipAbove?: number;
   /** Takes the place of the bundle's threshold. */
   unsureBelow?: number;
@@ -31,6 +36,30 @@ export interface Token {
   start: number;
   end: number;
   fate: "private" | "sent" | "kept";
+  /** Why a public token was kept on the device. */
+  why?: "not_needed" | "over_budget" | "offline";
+}
+
+export interface Ranked {
+  label: string;
+  confidence: number;
+}
+
+/** One thing that the text asks for. */
+export interface UserRequest extends Ranked {
+  start: number;
+  end: number;
+}
+
+/** An approved answer from `export --responses`, with its slots filled in. */
+export interface Reply {
+  /** The one whose answer this is, or "default". */
+  label: string;
+  text: string;
+  /** Each slot that became [?], as it was written. */
+  unfilled: string[];
+  /** It may hold a password, a PIN or a code, so JSON.stringify and copies leave `text` out. */
+  readonly credential: boolean;
 }
 
 /** Its value is the user's own words, which may be a secret. */
@@ -52,10 +81,17 @@ export interface Answer {
   answeredBy: "station" | "edge";
   /** Why the edge answered alone. A station that refused lacks this model, or wants a token. */
   edgeReason: "offline" | "skipped" | "budget" | "deadline" | "unavailable" | "refused" | null;
+  /** Why there was no call, where `edgeReason` is "skipped". */
+  skippedBecause: "sure" | "no_request" | "all_private" | null;
   /** Every byte of the request that depends on the query. */
   uplink: Uint8Array;
   tokens: Token[];
   slots: Slot[];
+  /** The ten likeliest labels, from `label` down. */
+  ranking: Ranked[];
+  /** In the order of the text. There is none if the answer is `unsure`. */
+  requests: UserRequest[];
+  reply: Reply | null;
 }
 
 /** A query between its request and its answer. Only `request` may leave the device. */

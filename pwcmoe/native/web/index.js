@@ -2,12 +2,18 @@
 
 const MAX_TEXT_BYTES = 40_000;
 const MAX_RESPONSE_BYTES = 4096;
+const MAX_REPLY_SLOTS = 16;
+const MAX_REPLY_BYTES = (MAX_REPLY_SLOTS + 1) * MAX_TEXT_BYTES + 1;
 const PAGE_BYTES = 65_536;
 const TOO_LONG = 6;
+const OWN_THRESHOLD = -1;
 const RESERVE_MS = 20;
 const REASONS = [null, "skipped", "budget", "deadline", "unavailable", "refused"];
 const FATES = ["private", "sent", "kept"];
-const OPTIONS = ["maxTokens", "maxBytes", "skipAbove", "unsureBelow", "deadlineMs"];
+const WHYS = [null, "not_needed", "over_budget"];
+const SKIPS = [null, "sure", "no_request", "all_private"];
+const SENDS = ["needed", "all"];
+const OPTIONS = ["send", "maxTokens", "maxBytes", "skipAbove", "unsureBelow", "deadlineMs"];
 const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
@@ -45,6 +51,19 @@ function limit(name, value = Infinity) {
 function share(name, value) {
   if (typeof value === "number" && value >= 0 && value <= 1) return value;
   throw new PwcmoeError(`${name} must be between 0 and 1`);
+}
+
+function whatToSend(value = "needed") {
+  if (SENDS.includes(value)) return SENDS.indexOf(value);
+  throw new PwcmoeError("send must be 'needed' or 'all'");
+}
+
+// What is not enumerable stays out of JSON.stringify, and so out of logs.
+function withText(object, key, value, credential) {
+  return Object.defineProperties(object, {
+    [key]: { value, enumerable: !credential, writable: true },
+    credential: { value: Boolean(credential) },
+  });
 }
 
 function endpointOf(station, allowPlaintext) {
@@ -88,8 +107,12 @@ export class Classifier {
   #calls;
   #bytes;
   #results;
+  #floats;
   #text;
   #response;
+  #reply;
+  #names = new Map();
+  #modelEnd;
   #endpoint;
   #headers;
   #current = null;
@@ -114,10 +137,13 @@ export class Classifier {
     const modelAt = reserve(model.length);
     new Uint8Array(calls.memory.buffer).set(model, modelAt);
     const needed = calls.memory_bytes(modelAt, model.length);
+    this.#modelEnd = modelAt + model.length;
+    this.#reply = reserve(MAX_REPLY_BYTES);
     this.#text = reserve(MAX_TEXT_BYTES + MAX_RESPONSE_BYTES + 1 + needed);
     this.#response = this.#text + MAX_TEXT_BYTES;
     this.#bytes = new Uint8Array(calls.memory.buffer);
-    this.#results = new Uint32Array(calls.memory.buffer, calls.results_at(), 5);
+    this.#results = new Uint32Array(calls.memory.buffer, calls.results_at(), 4 + MAX_REPLY_SLOTS);
+    this.#floats = new Float32Array(calls.memory.buffer, calls.results_at(), 4);
     const memory = this.#response + MAX_RESPONSE_BYTES + 1;
     this.#check(calls.open_edge(modelAt, model.length, memory, needed));
   }
@@ -133,8 +159,9 @@ export class Classifier {
       settings: [
         limit("maxTokens", options.maxTokens),
         limit("maxBytes", options.maxBytes),
-        share("skipAbove", options.skipAbove ?? 1),
+        options.skipAbove == null ? OWN_THRESHOLD : share("skipAbove", options.skipAbove),
         share("unsureBelow", options.unsureBelow ?? this.#calls.unsure_below()),
+        whatToSend(options.send),
       ],
     };
     this.#load(query);
@@ -153,7 +180,8 @@ export class Classifier {
     }
     if (!this.#endpoint) {
       const answer = this.prepare(text, { ...options, maxTokens: 0 }).finish(null);
-      return { ...answer, edgeReason: "offline" };
+      const tokens = answer.tokens.map((token) => (token.why ? { ...token, why: "offline" } : token));
+      return { ...answer, tokens, edgeReason: "offline", skippedBecause: null };
     }
     const { request, finish } = this.prepare(text, options);
     const waitMs = Math.ceil(deadlineMs - Math.min(RESERVE_MS, deadlineMs / 5));
@@ -194,7 +222,7 @@ export class Classifier {
     const heard = response && new Uint8Array(response).subarray(0, MAX_RESPONSE_BYTES + 1);
     if (heard) this.#bytes.set(heard, this.#response);
     const confidence = this.#calls.finish(heard ? this.#response : 0, heard?.length ?? 0);
-    const [label, unsure, reason] = this.#results;
+    const [label, unsure, reason, skip] = this.#results;
     const places = query.bytes.length === query.text.length ? null : placesOf(query.bytes);
     const all = (next, make) => {
       const found = [];
@@ -204,28 +232,46 @@ export class Classifier {
       }
       return found;
     };
+    const ranked = (row) => ({ label: this.#string(row[2]), confidence: this.#floats[3] });
     return {
       label: this.#string(label),
       confidence,
       unsure: Boolean(unsure),
       answeredBy: reason ? "edge" : "station",
       edgeReason: REASONS[reason],
+      skippedBecause: SKIPS[skip],
       uplink: query.uplink,
-      tokens: all(this.#calls.next_token, (start, end, row) => ({ start, end, fate: FATES[row[2]] })),
+      tokens: all(this.#calls.next_token, (start, end, row) =>
+        row[3]
+          ? { start, end, fate: FATES[row[2]], why: WHYS[row[3]] }
+          : { start, end, fate: FATES[row[2]] },
+      ),
       slots: all(this.#calls.next_slot, (start, end, [, , name, role, credential]) => {
         const slot = { name: this.#string(name), start, end };
-        // What is not enumerable stays out of JSON.stringify, and so out of logs.
-        Object.defineProperties(slot, {
-          value: { value: query.text.slice(start, end), enumerable: !credential, writable: true },
-          credential: { value: Boolean(credential) },
-        });
+        withText(slot, "value", query.text.slice(start, end), credential);
         return role ? Object.assign(slot, { role: this.#string(role) }) : slot;
       }),
+      ranking: all(this.#calls.next_ranked, (start, end, row) => ranked(row)),
+      requests: all(this.#calls.next_user_request, (start, end, row) => ({ ...ranked(row), start, end })),
+      reply: this.#approved(),
     };
   }
 
+  #approved() {
+    this.#check(this.#calls.approved_reply(this.#reply, MAX_REPLY_BYTES));
+    if (!this.#results[0]) return null;
+    const [label, size, credential, count, ...names] = this.#results;
+    const unfilled = names.slice(0, count).map((at) => this.#string(at));
+    const text = decoder.decode(this.#bytes.subarray(this.#reply, this.#reply + size));
+    return withText({ label: this.#string(label), unfilled }, "text", text, credential);
+  }
+
+  // Those of the runtime and the model never change, so each is decoded once.
   #string(at) {
-    return decoder.decode(this.#bytes.subarray(at, this.#bytes.indexOf(0, at)));
+    if (this.#names.has(at)) return this.#names.get(at);
+    const name = decoder.decode(this.#bytes.subarray(at, this.#bytes.indexOf(0, at)));
+    if (at < this.#modelEnd) this.#names.set(at, name);
+    return name;
   }
 
   #check(status) {

@@ -67,23 +67,23 @@ static uint16_t nearest(pwcmoe_edge *edge, size_t token) {
   return (uint16_t)found;
 }
 
-static bool is_scrap(const pwcmoe_edge *edge, size_t i) {
+static bool is_scrap(const pwcmoe_edge *edge, const uint8_t *types, size_t i) {
   return edge->tokens[i].index != PWC_BLANK &&
-         (edge->types[i] == PWC_ATTACHED || edge->types[i] == PWC_BETWEEN);
+         (types[i] == PWC_ATTACHED || types[i] == PWC_BETWEEN);
 }
 
 /* Sets `meant` and `meant_types`. Only a word that is private for its spelling is corrected. */
-void pwc_correct(pwcmoe_edge *edge) {
+void pwc_correct(pwcmoe_edge *edge, const uint8_t *types) {
   for (size_t i = 0; i < edge->count; i++) {
     edge->meant[i] = edge->tokens[i].index;
-    edge->meant_types[i] = edge->types[i];
+    edge->meant_types[i] = types[i];
   }
   for (size_t start = 0, end; start < edge->count; start = end + 1) {
     bool corrected = false, only_scraps = true;
-    for (end = start; end < edge->count && edge->types[end]; end++) {
-      uint16_t index = edge->types[end] == PWC_UNLISTED ? nearest(edge, end) : (uint16_t)PWC_BLANK;
+    for (end = start; end < edge->count && types[end]; end++) {
+      uint16_t index = types[end] == PWC_UNLISTED ? nearest(edge, end) : (uint16_t)PWC_BLANK;
       if (index == PWC_BLANK) {
-        only_scraps = only_scraps && is_scrap(edge, end);
+        only_scraps = only_scraps && is_scrap(edge, types, end);
         continue;
       }
       edge->meant[end] = index;

@@ -37,14 +37,15 @@ pwcmoe_status pwcmoe_open(const void *model, size_t model_bytes, size_t max_char
   *opened = draft;
   pwc_lay_out(opened, aligned);
   opened->network.model = &opened->model;
+  pwc_choose_loop(&opened->network);
   opened->placeholder = pwc_placeholder_token(opened);
   *edge = opened;
   return PWCMOE_OK;
 }
 
 pwcmoe_options pwcmoe_default_options(const pwcmoe_edge *edge) {
-  return (pwcmoe_options){PWCMOE_NO_LIMIT, PWCMOE_NO_LIMIT, 1,
-                          edge ? (double)edge->model.unsure_below : 0};
+  return (pwcmoe_options){PWCMOE_NO_LIMIT, PWCMOE_NO_LIMIT, PWCMOE_OWN_THRESHOLD,
+                          edge ? (double)edge->model.unsure_below : 0, PWCMOE_SEND_NEEDED};
 }
 
 /* With one blank for each run of private tokens. `shown` then has the way back to the tokens. */
@@ -61,13 +62,31 @@ static pwc_view view_of(pwcmoe_edge *edge, const uint8_t *types, const uint16_t 
 
 static bool is_share(double value) { return value >= 0 && value <= 1; }
 
+static bool are_valid(const pwcmoe_options *options) {
+  return (is_share(options->skip_above) || options->skip_above == PWCMOE_OWN_THRESHOLD) &&
+         is_share(options->unsure_below) &&
+         (options->send == PWCMOE_SEND_NEEDED || options->send == PWCMOE_SEND_ALL);
+}
+
+/* Each token takes the weights of its position, which is never a later one. */
+static void spread_weights(pwcmoe_edge *edge) {
+  pwc_weights all = edge->plan.weights;
+  unsigned dropped = edge->plan.reason == PWCMOE_SKIPPED ? PWC_WANTED : 0;
+  for (size_t i = edge->count, position = edge->shown.count - 1; i-- > 0;) {
+    all.marks[i] = (uint8_t)(all.marks[position] & ~dropped);
+    all.penalties[i] = all.penalties[position];
+    all.begins[i] = all.begins[position];
+    position -= i == pwc_start_of(&edge->shown, position);
+  }
+}
+
 pwcmoe_status pwcmoe_prepare(pwcmoe_edge *edge, const char *text, size_t text_bytes,
                              const pwcmoe_options *options, pwcmoe_request *request) {
   if (request) *request = (pwcmoe_request){0};
   if (edge) edge->stage = PWC_EMPTY;
   if (!edge || !request || (!text && text_bytes)) return PWCMOE_BAD_ARGUMENT;
   pwcmoe_options own = options ? *options : pwcmoe_default_options(edge);
-  if (!is_share(own.skip_above) || !is_share(own.unsure_below)) return PWCMOE_BAD_ARGUMENT;
+  if (!are_valid(&own)) return PWCMOE_BAD_ARGUMENT;
   if (text_bytes > 4 * edge->max_characters) return PWCMOE_TOO_LONG;
   edge->text = (pwc_array){(const uint8_t *)text, text_bytes};
   size_t length = pwc_length(edge->text);
@@ -80,58 +99,76 @@ pwcmoe_status pwcmoe_prepare(pwcmoe_edge *edge, const char *text, size_t text_by
   pwc_view view = view_of(edge, edge->types, NULL);
   pwc_plan_request(&edge->network, view, &own, &edge->plan);
   if (edge->plan.sent) *request = pwc_encode(&edge->model, view, &edge->plan);
-
-  for (size_t i = 0; i < edge->count; i++) edge->sent[i] = false;
-  for (size_t position = 0; position < view.count; position++) {
-    edge->sent[pwc_start_of(&edge->shown, position)] = edge->plan.chosen[position];
-  }
+  spread_weights(edge);
   edge->unsure_below = own.unsure_below;
   edge->stage = PWC_PREPARED;
   return PWCMOE_OK;
 }
 
 /* The predicted importance of the words that were spelt well enough to send, up to 1. */
-static float spelt_share(pwcmoe_edge *edge) {
-  bool corrected = false;
-  for (size_t i = 0; i < edge->count; i++) {
-    corrected = corrected || edge->types[i] != edge->meant_types[i];
-  }
-  if (!corrected) return 1;
-  pwc_view view = view_of(edge, edge->meant_types, edge->meant);
-  uint32_t total = pwc_odds(&edge->network, view), spelt = 0;
-  for (size_t position = 0; position < view.count; position++) {
+static float spelt_share(pwcmoe_edge *edge, pwc_view meant) {
+  uint32_t total = pwc_odds(&edge->network, meant, edge->meant_marks), spelt = 0;
+  for (size_t position = 0; position < meant.count; position++) {
     if (edge->types[pwc_start_of(&edge->shown, position)]) continue;
     spelt += (uint32_t)edge->network.scores[position];
   }
   return (float)spelt / (float)total;
 }
 
-/* Sets `head`, and `tags` if the model finds slots. */
-static void run_experts(pwcmoe_edge *edge) {
-  pwc_source query = {{edge->meant, edge->count}, edge};
-  if (edge->count) pwc_read(&edge->network, &query);
-  for (size_t i = 0; i < edge->model.small.head.outputs; i++) {
-    edge->head[i] = edge->count ? edge->network.outputs[i] : 0;
+/* Typos may have hidden a request from the gate, and words from the station. */
+static void allow_for_typos(pwcmoe_edge *edge, pwc_evidence *given) {
+  bool corrected = false;
+  for (size_t i = 0; i < edge->count; i++)
+    corrected = corrected || (edge->types[i] && !edge->meant_types[i]);
+  if (!corrected) return;
+  pwc_view meant = view_of(edge, edge->meant_types, edge->meant);
+  int32_t odds = pwc_weigh(&edge->network, meant, (pwc_weights){.marks = edge->meant_marks});
+  if (odds > given->most_inside) given->most_inside = odds;
+  if (given->heard) given->coverage *= spelt_share(edge, meant);
+}
+
+static void read_query(pwcmoe_edge *edge, pwc_evidence *given) {
+  pwc_source source =
+      pwc_reading(edge, (pwc_range){0, (uint16_t)edge->count}, edge->model.relevance.faint);
+  pwc_read(&edge->network, &source);
+  /* The gate has no say if it has seen nothing but a blank, unless that hides only names. */
+  bool unseen = source.words.count > 1 || !(source.tokens[0] & PWC_A_NAME);
+  if (unseen && edge->plan.skipped_because == PWCMOE_ALL_PRIVATE) given->most_inside = INT32_MAX;
+}
+
+/* Sets the `chances` of the whole query. */
+static void run_experts(pwcmoe_edge *edge, const pwc_heard *scores) {
+  const pwc_plan *plan = &edge->plan;
+  pwc_evidence given = {edge->network.outputs,      plan->log_odds, scores, plan->sent, 0,
+                        scores ? plan->coverage : 0};
+  allow_for_typos(edge, &given);
+  bool as_guessed = plan->guessed;
+  for (size_t i = 0; i < edge->count; i++) {
+    if (plan->weights.penalties[i] > edge->model.relevance.faint) continue;
+    given.tokens++;
+    as_guessed = as_guessed && !edge->types[i];
   }
-  if (edge->model.slot_names.count) pwc_find_tags(edge, &query);
+  if (as_guessed) {
+    given.own = plan->guess;
+  } else if (given.tokens) {
+    read_query(edge, &given);
+  } else {
+    for (size_t i = 0; i < edge->model.small.head.outputs; i++) edge->network.outputs[i] = 0;
+    given.most_inside = INT32_MIN;
+  }
+  pwc_merge(&edge->model, &given, edge->chances);
 }
 
-/* The edge cannot judge a label that it lacks, so its own share what those leave. */
-static void weigh_new_labels(pwcmoe_edge *edge, const pwc_heard *heard, pwcmoe_answer *answer) {
-  pwc_array name = heard->best_new_label;
-  answer->confidence *= (float)(100 - heard->new_percent) / 100;
-  if ((float)heard->best_percent / 100 <= answer->confidence) return;
-  for (size_t i = 0; i < name.count; i++) edge->new_label[i] = (char)name.bytes[i];
-  edge->new_label[name.count] = 0;
-  answer->label = edge->new_label;
-  answer->confidence = (float)heard->best_percent / 100;
-}
-
-static bool is_out_of_scope(const pwc_model *model, const char *label) {
-  if (!model->out_of_scope.count) return false;
-  const char *other = pwc_name(&model->out_of_scope, 0);
-  while (*label && *label == *other) label++, other++;
-  return *label == *other;
+/* The caller's response need not outlive the call. Each name had a tag there, so its NUL fits. */
+static void keep_new_labels(pwcmoe_edge *edge, pwc_heard *heard) {
+  uint8_t *copy = edge->new_labels;
+  for (size_t n = 0; n < heard->new_labels.count; n++) {
+    pwc_array *name = &heard->new_labels.labels[n].label;
+    for (size_t i = 0; i < name->count; i++) copy[i] = name->bytes[i];
+    name->bytes = copy;
+    copy += name->count;
+    *copy++ = 0;
+  }
 }
 
 pwcmoe_status pwcmoe_finish(pwcmoe_edge *edge, const uint8_t *response, size_t response_bytes,
@@ -143,29 +180,34 @@ pwcmoe_status pwcmoe_finish(pwcmoe_edge *edge, const uint8_t *response, size_t r
   if (edge->plan.sent && response) {
     reason = pwc_decode_response(&edge->model, (pwc_array){response, response_bytes}, &heard);
   }
-  /* A bare label is the station's last word, and the edge can only say how far it agrees. */
-  bool scored = reason == PWCMOE_NOT_ALONE && !heard.bare;
-  size_t label = reason == PWCMOE_NOT_ALONE && heard.bare ? heard.label : SIZE_MAX;
+  pwc_name_types(edge);
+  /* With a gate, a name must not be corrected, or read, as if it were a word. */
+  pwc_correct(edge, edge->model.relevance.depth ? edge->names : edge->types);
+  if (reason == PWCMOE_NOT_ALONE) keep_new_labels(edge, &heard);
+  run_experts(edge, reason == PWCMOE_NOT_ALONE && !heard.bare ? &heard : NULL);
+  pwc_rank_labels(edge, reason == PWCMOE_NOT_ALONE ? &heard : NULL);
+  pwc_find_requests(edge);
+  pwc_find_slots(edge);
 
-  if (!edge->model.slot_names.count) pwc_name_types(edge);
-  pwc_correct(edge);
-  float coverage = scored ? edge->plan.coverage * spelt_share(edge) : 0;
-  run_experts(edge);
-  answer->confidence = pwc_merge(edge, scored ? &heard : NULL, coverage, &label);
-  answer->label = pwc_name(&edge->model.labels, label);
-  if (scored) weigh_new_labels(edge, &heard, answer);
-  answer->unsure = (double)answer->confidence < edge->unsure_below ||
-                   is_out_of_scope(&edge->model, answer->label);
-  answer->edge_reason = reason;
+  pwc_ranked best = edge->ranking.labels[0];
+  bool unsure =
+      (double)best.confidence < edge->unsure_below || pwc_is_out_of_scope(&edge->model, best.label);
+  if (unsure) edge->request_count = 0;
+  *answer = (pwcmoe_answer){(const char *)best.label.bytes, best.confidence, unsure, reason,
+                            edge->plan.skipped_because};
   edge->stage = PWC_FINISHED;
   return PWCMOE_OK;
 }
 
 bool pwcmoe_next_token(const pwcmoe_edge *edge, size_t *cursor, pwcmoe_token *token) {
   if (!edge || edge->stage == PWC_EMPTY || *cursor >= edge->count) return false;
-  size_t i = (*cursor)++;
-  pwcmoe_fate fate = edge->types[i] ? PWCMOE_PRIVATE : edge->sent[i] ? PWCMOE_SENT : PWCMOE_KEPT;
-  *token = (pwcmoe_token){edge->tokens[i].start, edge->tokens[i].end, fate};
+  size_t i = (*cursor)++, marks = edge->plan.weights.marks[i];
+  *token = (pwcmoe_token){edge->tokens[i].start, edge->tokens[i].end, PWCMOE_KEPT, PWCMOE_NOT_KEPT};
+  if (edge->types[i] || marks & PWC_CHOSEN) {
+    token->fate = edge->types[i] ? PWCMOE_PRIVATE : PWCMOE_SENT;
+  } else {
+    token->why = marks & PWC_WANTED ? PWCMOE_OVER_BUDGET : PWCMOE_NOT_NEEDED;
+  }
   return true;
 }
 
@@ -175,7 +217,8 @@ const char *pwcmoe_explain(pwcmoe_status status) {
   case PWCMOE_DAMAGED_MODEL: return "the model is damaged, or is not a pwcmoe model";
   case PWCMOE_OTHER_FORMAT:
     return "the model has another format than this runtime; export both again";
-  case PWCMOE_TOO_LITTLE_MEMORY: return "the memory is less than pwcmoe_memory_bytes asks for";
+  case PWCMOE_TOO_LITTLE_MEMORY:
+    return "the memory is less than pwcmoe_memory_bytes asks for, or than the reply needs";
   case PWCMOE_BAD_ARGUMENT: return "an argument is missing or out of range";
   case PWCMOE_BAD_UTF8: return "the query is not valid UTF-8";
   case PWCMOE_TOO_LONG: return "the query has more characters than the limit";

@@ -1,36 +1,50 @@
 /* The inner loop of every layer: four rows of weights times one input, of a multiple of 16.
  *
- * The compiler's target chooses the version. All give the same sums. PWCMOE_PORTABLE asks for the
- * plain one.
+ * The compiler's target chooses the version, and x86 has a wider one for a processor with AVX2. All
+ * give the same sums. PWCMOE_PORTABLE asks for the plain one, and PWCMOE_NO_AVX2 leaves the wider
+ * one out.
  */
 #ifndef PWC_DOT_H
 #define PWC_DOT_H
 
 #include "model.h"
 
-#if defined(__AVX2__) && !defined(PWCMOE_PORTABLE)
+#if defined(__SSE2__) && defined(__GNUC__) && !defined(PWCMOE_PORTABLE) && !defined(PWCMOE_NO_AVX2)
+#include <cpuid.h>
 #include <immintrin.h>
 
-static inline __m256i pwc_add_products(__m256i sum, const int8_t *weights, __m256i x) {
+#define PWC_WIDE __attribute__((target("avx2"), flatten))
+
+/* The system, too, must keep the wide registers. */
+static inline bool pwc_has_avx2(void) {
+  unsigned a, b, c, d;
+  if (!__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_OSXSAVE)) return false;
+  __asm__ volatile("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
+  return (a & 6) == 6 && __get_cpuid_count(7, 0, &a, &b, &c, &d) && b & bit_AVX2;
+}
+
+PWC_WIDE static inline __m256i pwc_add_wide(__m256i sum, const int8_t *weights, __m256i x) {
   __m256i wide = _mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)weights));
   return _mm256_add_epi32(sum, _mm256_madd_epi16(wide, x));
 }
 
-static inline void pwc_dot(const int8_t *const *rows, const int16_t *x, size_t n, int32_t *sums) {
+PWC_WIDE static inline void pwc_wide_dot(const int8_t *const *rows, const int16_t *x, size_t n,
+                                         int32_t *sums) {
   __m256i a = _mm256_setzero_si256(), b = a, c = a, d = a;
   for (size_t i = 0; i < n; i += 16) {
     __m256i part = _mm256_loadu_si256((const void *)(x + i));
-    a = pwc_add_products(a, rows[0] + i, part);
-    b = pwc_add_products(b, rows[1] + i, part);
-    c = pwc_add_products(c, rows[2] + i, part);
-    d = pwc_add_products(d, rows[3] + i, part);
+    a = pwc_add_wide(a, rows[0] + i, part);
+    b = pwc_add_wide(b, rows[1] + i, part);
+    c = pwc_add_wide(c, rows[2] + i, part);
+    d = pwc_add_wide(d, rows[3] + i, part);
   }
   a = _mm256_hadd_epi32(_mm256_hadd_epi32(a, b), _mm256_hadd_epi32(c, d));
   _mm_storeu_si128((void *)sums,
                    _mm_add_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1)));
 }
+#endif
 
-#elif defined(__SSE2__) && !defined(PWCMOE_PORTABLE)
+#if defined(__SSE2__) && !defined(PWCMOE_PORTABLE)
 #include <emmintrin.h>
 
 /* Each weight is unpacked as a high byte, which saves a shift and makes the sum 256 times larger.

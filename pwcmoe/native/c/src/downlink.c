@@ -62,8 +62,7 @@ static bool is_new_name(const pwc_model *model, pwc_array name, pwc_array earlie
     if (!name.bytes[i]) return false;
   }
   for (size_t i = 0; i < model->labels.count; i++) {
-    pwc_array known = pwc_list(&model->labels, i);
-    if (!pwc_compare(name, (pwc_array){known.bytes, known.count - 1})) return false;
+    if (!pwc_compare(name, pwc_text_of(&model->labels, i))) return false;
   }
   field found;
   for (size_t at = 0; read_field(earlier, &at, &found);) {
@@ -86,10 +85,7 @@ static bool read_new_labels(const pwc_model *model, pwc_array response, pwc_hear
       return false;
     }
     heard->new_percent += percent;
-    if (percent > heard->best_percent) {
-      heard->best_percent = percent;
-      heard->best_new_label = name;
-    }
+    pwc_rank(&heard->new_labels, (pwc_ranked){name, (float)percent / 100});
   }
   return true;
 }

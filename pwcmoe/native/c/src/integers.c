@@ -16,24 +16,59 @@ void pwc_put(pwc_network *network, size_t at, const int8_t *row, size_t width) {
   for (size_t i = 0; !row && i < width; i++) inputs[i] = 0;
 }
 
-/* (x . weight + bias) * scale / 2^16, rounded down. */
-void pwc_dense(pwc_network *network, const pwc_layer *layer) {
+typedef void (*dot)(const int8_t *const *rows, const int16_t *x, size_t n, int32_t *sums);
+
+/* (x . weight + bias) * scale / 2^16, rounded down. All inputs are zero but from `start` to `end`.
+ */
+static inline void dense_by(dot sum_rows, pwc_network *network, const pwc_layer *layer,
+                            size_t start, size_t end) {
   const pwc_layer own = *layer;
   const int16_t *inputs = network->inputs;
   int32_t *outputs = network->outputs;
   pwc_put(network, own.inputs, NULL, own.stride - own.inputs);
+  start = start / 16 * 16;
+  end = (end + 15) / 16 * 16;
   for (size_t first = 0; first < own.outputs; first += 4) {
     const int8_t *rows[4];
     for (size_t k = 0; k < 4; k++) {
-      rows[k] = own.weights + pwc_min(first + k, own.outputs - 1) * own.stride;
+      rows[k] = own.weights + pwc_min(first + k, own.outputs - 1) * own.stride + start;
     }
-    pwc_dot(rows, inputs, own.stride, outputs + first);
+    sum_rows(rows, inputs + start, end - start, outputs + first);
   }
   for (size_t i = 0; i < own.outputs; i++) {
     int64_t sum = (int64_t)outputs[i] + (int32_t)pwc_u32(own.biases, i);
     int64_t score = sum * (int32_t)pwc_u32(own.scales, i) >> 16;
     outputs[i] = (int32_t)(score < -MAX_SCORE ? -MAX_SCORE : score > MAX_SCORE ? MAX_SCORE : score);
   }
+}
+
+#ifdef PWC_WIDE
+PWC_WIDE static void wide_dense(pwc_network *network, const pwc_layer *layer, size_t start,
+                                size_t end) {
+  dense_by(pwc_wide_dot, network, layer, start, end);
+}
+#endif
+
+static void plain_dense(pwc_network *network, const pwc_layer *layer, size_t start, size_t end) {
+  dense_by(pwc_dot, network, layer, start, end);
+}
+
+void pwc_choose_loop(pwc_network *network) {
+  network->dense = plain_dense;
+#ifdef PWC_WIDE
+  if (pwc_has_avx2()) network->dense = wide_dense;
+#endif
+}
+
+void pwc_dense(pwc_network *network, const pwc_layer *layer) {
+  network->dense(network, layer, 0, layer->inputs);
+}
+
+/* Runs a layer on a row between two others, which are NULL past the ends of the text. */
+void pwc_convolve(pwc_network *network, const pwc_layer *layer, const int8_t *const rows[3]) {
+  size_t width = layer->inputs / 3;
+  for (size_t k = 0; k < 3; k++) pwc_put(network, k * width, rows[k], width);
+  network->dense(network, layer, rows[0] ? 0 : width, (rows[2] ? 3 : 2) * width);
 }
 
 /* Runs a layer on the last one's outputs, rectified. */

@@ -43,10 +43,12 @@ static void by_spelling(pwc_network *network, pwc_array word, int8_t *vector) {
   }
 }
 
-void pwc_embed(pwc_network *network, const pwc_source *source, size_t token, int8_t *vector) {
+void pwc_embed(pwc_network *network, const pwc_source *source, size_t i, int8_t *vector) {
   const pwc_small *small = &network->model->small;
-  size_t index = source->words.indices[token];
-  if (index != PWC_BLANK || !source->edge) {
+  size_t token = pwc_token_of(source, i);
+  const uint16_t *indices = source->edge ? source->edge->meant : source->words.indices;
+  size_t index = token & PWC_A_NAME ? PWC_BLANK : indices[token];
+  if (index != PWC_BLANK || !source->edge || token & PWC_A_NAME) {
     unpack(small, pwc_u16(small->listed_rows, index), vector);
     return;
   }

@@ -25,37 +25,41 @@ static float exponential(float x) {
   return power.value * (1 + x * (1 + x * (1.0F / 2 + x * (1.0F / 6 + x * series))));
 }
 
-/* Of a sum of odds, which is at least 1. */
-static float logarithm(float x) {
+float pwc_logarithm(float x) {
   int twos = 0;
-  x = clamp(x, 1, 1e6F);
+  x = clamp(x, 1e-9F, 1e6F);
   for (; x > 1.4142F; twos++) x /= 2;
+  for (; x < 0.7071F; twos--) x *= 2;
   float z = (x - 1) / (x + 1), z2 = z * z;
   return (float)twos * LN2 + 2 * z * (1 + z2 * (1.0F / 3 + z2 * (1.0F / 5 + z2 * (1.0F / 7))));
 }
 
-/* The edge's log-odds that one of the labels is right. */
-static float log_mass(const pwcmoe_edge *edge, int32_t best) {
-  size_t labels = edge->model.labels.count;
-  float total = 0;
-  if (!edge->count) return -MAX_NATS;
-  for (size_t i = 0; i < labels; i++) {
-    total += exponential((float)(edge->head[i] - best) / PWC_STEPS_PER_NAT);
-  }
-  return (float)(best - edge->head[labels]) / PWC_STEPS_PER_NAT + logarithm(total);
-}
-
 typedef struct {
-  const pwcmoe_edge *edge;
+  const pwc_model *model;
+  const int32_t *own;
   const pwc_heard *heard;
   int32_t best;
   float here, there;
 } sides;
 
+static float own_score(const sides *both, size_t label) {
+  return (float)(both->own[label] - both->best) / PWC_STEPS_PER_NAT;
+}
+
+/* The edge's log-odds that one of the labels is right. */
+static float log_mass(const sides *both, int32_t most_inside) {
+  size_t labels = both->model->labels.count;
+  float total = 0;
+  for (size_t i = 0; i < labels; i++) total += exponential(own_score(both, i));
+  float inside = pwc_logarithm(total) - own_score(both, labels);
+  float most = (float)most_inside / PWC_STEPS_PER_NAT;
+  return clamp(inside < most ? inside : most, -MAX_NATS, MAX_NATS);
+}
+
 static float score(const sides *both, size_t label) {
-  float own = both->here * (float)(both->edge->head[label] - both->best) / PWC_STEPS_PER_NAT;
+  float own = both->here * own_score(both, label);
   if (!both->heard) return own;
-  return own + both->there * pwc_heard_score(&both->edge->model, both->heard, label);
+  return own + both->there * pwc_heard_score(both->model, both->heard, label);
 }
 
 static float trust(const pwc_small *small, const float *known, size_t side) {
@@ -64,32 +68,39 @@ static float trust(const pwc_small *small, const float *known, size_t side) {
   return exponential(sum);
 }
 
-/* The probability of `*label`. If that is SIZE_MAX, it becomes the likeliest. */
-float pwc_merge(const pwcmoe_edge *edge, const pwc_heard *heard, float coverage, size_t *label) {
-  const pwc_model *model = &edge->model;
-  size_t labels = model->labels.count, top = 0;
-  float sent = (float)edge->plan.sent, known[PWC_EVIDENCE] = {heard ? 0.0F : 1.0F}, belief = 0;
+/* Sets the probability of each label. */
+void pwc_merge(const pwc_model *model, const pwc_evidence *given, float *chances) {
+  const pwc_heard *heard = given->heard;
+  size_t labels = model->labels.count;
+  float sent = (float)given->sent, known[PWC_EVIDENCE] = {heard ? 0.0F : 1.0F}, belief = 0;
   if (heard) {
     known[2] = 1;
-    known[3] = coverage;
-    known[4] = sent / (float)edge->count;
+    known[3] = given->coverage;
+    known[4] = sent / (float)pwc_max(given->tokens, given->sent);
     known[5] = exponential(-sent / 3);
     belief = -MAX_NATS;
   }
-  sides both = {edge, heard, edge->head[pwc_argmax(edge->head, labels)],
-                trust(&model->small, known, 0), trust(&model->small, known, 1)};
-  float most = score(&both, 0), total = 0;
+  sides both = {model,
+                given->own,
+                heard,
+                given->own[pwc_argmax(given->own, labels)],
+                trust(&model->small, known, 0),
+                trust(&model->small, known, 1)};
+  float most = score(&both, 0), total = 0, fits = 0;
   for (size_t i = 0; i < labels; i++) {
     if (heard) belief = clamp(pwc_heard_score(model, heard, i), belief, 0);
-    if (score(&both, i) > most) most = score(&both, top = i);
+    if (score(&both, i) > most) most = score(&both, i);
   }
-  for (size_t i = 0; i < labels; i++) total += exponential(score(&both, i) - most);
+  for (size_t i = 0; i < labels; i++) {
+    chances[i] = exponential(score(&both, i) - most);
+    total += chances[i];
+  }
 
-  float inside = clamp(log_mass(edge, both.best), -MAX_NATS, MAX_NATS), fits = 0;
-  float clues[PWC_CLUES] = {1, inside, -logarithm(total), belief, belief * known[3]};
+  float clues[PWC_CLUES] = {1, log_mass(&both, given->most_inside), -pwc_logarithm(total), belief,
+                            belief * known[3]};
   for (size_t i = 0; i < PWC_CLUES; i++) {
     fits += clues[i] * pwc_f32(model->small.scope, heard ? PWC_CLUES + i : i);
   }
-  if (*label == SIZE_MAX) *label = top;
-  return clamp(exponential(score(&both, *label) - most) / total / (1 + exponential(-fits)), 0, 1);
+  float scale = 1 / total / (1 + exponential(-fits));
+  for (size_t i = 0; i < labels; i++) chances[i] = clamp(chances[i] * scale, 0, 1);
 }

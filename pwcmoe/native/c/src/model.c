@@ -44,15 +44,16 @@ static pwc_array indices(reader *in, size_t count, size_t limit) {
   return found;
 }
 
-static pwc_lists lists(reader *in, size_t item_bytes) {
-  pwc_lists found = {.offsets = array(in, 4), .item_bytes = item_bytes};
-  found.items = array(in, item_bytes);
-  for (size_t i = 0, last = 0; i < found.offsets.count; i++) {
-    size_t offset = pwc_u32(found.offsets, i);
-    expect(in, last <= offset && offset <= found.items.count);
+static pwc_lists lists(reader *in, uint8_t item_bytes) {
+  uint8_t offset_bytes = in->model->version >= 3 && number(in) == 2 ? 2 : 4;
+  pwc_array offsets = array(in, offset_bytes), items = array(in, item_bytes);
+  pwc_lists found = {offsets.bytes, items.bytes, 0, offset_bytes, item_bytes};
+  for (size_t i = 0, last = 0; i < offsets.count; i++) {
+    size_t offset = pwc_offset(&found, i);
+    expect(in, last <= offset && offset <= items.count);
     last = offset;
   }
-  if (expect(in, found.offsets.count > 0)) found.count = found.offsets.count - 1;
+  if (expect(in, offsets.count > 0)) found.count = offsets.count - 1;
   return found;
 }
 
@@ -85,7 +86,11 @@ static pwc_words words(reader *in) {
 static pwc_mapping mapping(reader *in) {
   pwc_mapping found = {.keys = array(in, 4)};
   found.values = lists(in, 1);
-  expect(in, found.values.count == found.keys.count);
+  if (in->model->version < 3) {
+    expect(in, found.values.count == found.keys.count);
+  } else {
+    found.firsts = indices(in, found.keys.count + 1, found.values.count + 1);
+  }
   return found;
 }
 
@@ -188,14 +193,14 @@ static void read_patterns(reader *in, pwc_patterns *patterns) {
   }
 }
 
-static void read_policy(reader *in, pwc_policy *policy) {
-  policy->phrase_lengths = array(in, 2);
-  policy->digest_heads = array(in, 4);
-  policy->digest_tails = exactly(in, 4, policy->digest_heads.count);
+static void read_rules(reader *in, pwc_rules *rules, size_t types) {
+  rules->phrase_lengths = array(in, 2);
+  rules->digest_heads = array(in, 4);
+  rules->digest_tails = exactly(in, 4, rules->digest_heads.count);
   if (in->model->version < 3) return;
   size_t patterns = number(in);
-  policy->patterns = indices(in, patterns, in->model->patterns.programs.count);
-  policy->pattern_types = indices(in, patterns, in->model->type_names.count);
+  rules->patterns = indices(in, patterns, in->model->patterns.programs.count);
+  rules->pattern_types = indices(in, patterns, types);
 }
 
 static void read_policies(reader *in, pwc_model *model) {
@@ -205,7 +210,7 @@ static void read_policies(reader *in, pwc_model *model) {
     return;
   }
   size_t count = model->version == 2 ? 1 : PWC_POLICIES;
-  for (size_t n = 0; n < count; n++) read_policy(in, &model->policies[n]);
+  for (size_t n = 0; n < count; n++) read_rules(in, &model->policies[n], model->type_names.count);
 }
 
 static void read_tagger(reader *in, pwc_tagger *tagger) {
@@ -266,6 +271,113 @@ static void read_small(reader *in, pwc_small *small) {
   read_experts(in, small);
 }
 
+static void read_thresholds(reader *in, pwc_relevance *gate) {
+  gate->sure_above = number(in);
+  pwc_array scores = exactly(in, 2, 6), counts = exactly(in, 1, 4), weights = exactly(in, 4, 5);
+  if (!in->ok) return;
+  gate->request = (int16_t)pwc_u16(scores, 0);
+  gate->kept = (int16_t)pwc_u16(scores, 1);
+  gate->full = (int16_t)pwc_u16(scores, 2);
+  gate->even = (int16_t)pwc_u16(scores, 3);
+  gate->steepness = (int16_t)pwc_u16(scores, 4);
+  gate->begins = (int16_t)pwc_u16(scores, 5);
+  gate->clear = counts.bytes[0];
+  gate->faint = counts.bytes[1];
+  gate->no_weight = counts.bytes[2];
+  gate->min_tokens = counts.bytes[3];
+  gate->min_confidence = pwc_f32(weights, 0);
+  gate->apart = pwc_f32(weights, 1);
+  gate->gate_weight = pwc_f32(weights, 2);
+  gate->whole_weight = pwc_f32(weights, 3);
+  gate->apart_weight = pwc_f32(weights, 4);
+  expect(in, gate->clear <= gate->faint && gate->faint < gate->no_weight && gate->min_tokens > 0);
+  expect(in, gate->steepness > 0 && gate->steepness <= 64);
+}
+
+static void read_relevance(reader *in, pwc_relevance *gate) {
+  const pwc_model *model = in->model;
+  gate->depth = number(in);
+  if (!gate->depth || !expect(in, gate->depth <= PWC_MAX_DEPTH)) return;
+  read_thresholds(in, gate);
+  gate->blank = exactly(in, 1, model->small.width);
+  gate->task_words = exactly(in, 1, (model->codebook.words.count + 7) / 8);
+  gate->name_types = exactly(in, 1, model->type_names.count);
+  gate->read = layer(in, model->small.width);
+  for (size_t n = 0; n < gate->depth; n++) {
+    gate->layers[n] = layer(in, 3 * gate->read.outputs);
+    expect(in, gate->layers[n].outputs == gate->read.outputs);
+  }
+  gate->score = layer(in, gate->read.outputs);
+  expect(in, gate->score.outputs == 2);
+}
+
+static void check_node(reader *in, pwc_array node, size_t number) {
+  if (!expect(in, node.count > 0)) return;
+  unsigned kind = pwc_u16(node, 0);
+  if (kind == PWC_DIGITS_NODE) expect(in, node.count == 7 && pwc_u16(node, 1) > 0);
+  if (kind == PWC_TEST_NODE) expect(in, node.count == 3);
+  for (size_t i = 1; i < node.count; i++) {
+    if (kind == PWC_WORDS_NODE) expect(in, pwc_u16(node, i) != PWC_ABSENT);
+    if (kind >= PWC_SEQUENCE_NODE) expect(in, pwc_u16(node, i) < number);
+  }
+}
+
+static void read_grammar(reader *in, pwc_grammar *grammar) {
+  grammar->words = words(in);
+  grammar->groups = exactly(in, 1, grammar->words.count);
+  grammar->parts = number(in);
+  grammar->nodes = lists(in, 2);
+  size_t nodes = grammar->nodes.count;
+  for (size_t n = 0; n < nodes; n++) check_node(in, pwc_list(&grammar->nodes, n), n);
+  grammar->starts = exactly(in, 4, nodes);
+  grammar->rules = array(in, 8);
+  for (size_t i = 0; i < 4 * grammar->rules.count; i++) {
+    expect(in, pwc_u16(grammar->rules, i) < (i % 4 ? nodes : PWC_VALUE_TYPES));
+  }
+  grammar->link = number(in);
+  expect(in, grammar->link < nodes && nodes <= PWC_MAX_NODES);
+  grammar->types = indices(in, PWC_VALUE_TYPES, in->model->type_names.count);
+  grammar->of_types = exactly(in, 1, in->model->type_names.count);
+}
+
+static void read_terms(reader *in, pwc_terms *terms) {
+  terms->gives_typed = number(in) != 0;
+  terms->names = names(in);
+  size_t slots = terms->names.count, kinds = in->model->slot_names.count;
+  expect(in, slots <= MAX_SLOTS);
+  terms->credentials = exactly(in, 1, slots);
+  terms->of_values = exactly(in, 2, PWC_VALUE_TYPES);
+  for (size_t i = 0; i < terms->of_values.count; i++) {
+    expect(in, pwc_u16(terms->of_values, i) < slots || pwc_u16(terms->of_values, i) == PWC_ABSENT);
+  }
+  terms->of_kinds = exactly(in, 2, kinds);
+  terms->types_of_kinds = exactly(in, 1, kinds);
+  read_rules(in, &terms->own, slots);
+  terms->of_phrases = indices(in, terms->own.digest_heads.count, slots);
+}
+
+static pwc_lists lists_of_indices(reader *in, size_t limit) {
+  pwc_lists found = lists(in, 2);
+  for (size_t n = 0; n < found.count; n++) {
+    pwc_array list = pwc_list(&found, n);
+    for (size_t i = 0; i < list.count; i++) expect(in, pwc_u16(list, i) < limit);
+  }
+  return found;
+}
+
+static void read_answers(reader *in, pwc_answers *answers) {
+  answers->texts = names(in);
+  answers->slots = names(in);
+  answers->admitted = exactly(in, 16, answers->texts.count);
+  answers->parts = lists_of_indices(in, pwc_min(answers->texts.count, answers->slots.count));
+  for (size_t n = 0; n < answers->parts.count; n++) {
+    expect(in, pwc_list(&answers->parts, n).count - 1 <= PWCMOE_MAX_REPLY_SLOTS);
+  }
+  answers->new_labels = names(in);
+  answers->of_labels = lists_of_indices(in, answers->parts.count);
+  expect(in, answers->of_labels.count == in->model->labels.count + 1 + answers->new_labels.count);
+}
+
 static void read_names(reader *in, pwc_model *model) {
   model->labels = names(in);
   model->out_of_scope = names(in);
@@ -301,6 +413,12 @@ pwcmoe_status pwc_read_model(pwc_array file, pwc_model *model) {
   read_cues(&in, &model->cues);
   read_tagger(&in, &model->tagger);
   read_small(&in, &model->small);
+  if (model->version >= 3) {
+    read_relevance(&in, &model->relevance);
+    read_grammar(&in, &model->grammar);
+    read_terms(&in, &model->terms);
+    if (number(&in)) read_answers(&in, &model->answers);
+  }
   return expect(&in, in.left.count == 0) ? PWCMOE_OK : PWCMOE_DAMAGED_MODEL;
 }
 

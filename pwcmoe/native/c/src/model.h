@@ -11,8 +11,9 @@ typedef struct {
 } pwc_array;
 
 typedef struct {
-  pwc_array offsets, items;
-  size_t count, item_bytes;
+  const uint8_t *offsets, *items;
+  size_t count;
+  uint8_t offset_bytes, item_bytes;
 } pwc_lists;
 
 /* Sorted keys, and a row for each. */
@@ -27,9 +28,10 @@ typedef struct {
   size_t count;
 } pwc_words;
 
-/* Sorted code points, and the UTF-8 that each becomes. */
+/* Runs of code points, and the UTF-8 that each becomes. */
 typedef struct {
-  pwc_array keys;
+  pwc_array keys;   /* The first of each run. */
+  pwc_array firsts; /* The number of its value, and last their count. Empty if each run is one. */
   pwc_lists values;
 } pwc_mapping;
 
@@ -73,10 +75,11 @@ typedef struct {
   size_t most_steps;
 } pwc_patterns;
 
+/* The digests of phrases, and patterns with the type or the slot that each gives. */
 typedef struct {
   pwc_array phrase_lengths, digest_heads, digest_tails;
   pwc_array patterns, pattern_types;
-} pwc_policy;
+} pwc_rules;
 
 /* The bundle's, and one that was added to it. */
 enum { PWC_POLICIES = 2 };
@@ -101,6 +104,66 @@ typedef struct {
   pwc_layer slots_near, slots_score;
 } pwc_small;
 
+/* A node is its kind and then: words; the fewest and most digits, and the least and greatest value
+ * in halves; nothing; a flag and whether it is wanted; or the nodes before it that are its parts.
+ */
+enum {
+  PWC_WORDS_NODE,
+  PWC_DIGITS_NODE,
+  PWC_ANY_NODE,
+  PWC_TEST_NODE,
+  PWC_SEQUENCE_NODE,
+  PWC_CHOICE_NODE
+};
+enum { PWC_NAME_VALUE = 6, PWC_BARE_VALUE, PWC_VALUE_TYPES };
+enum { PWC_MAX_NODES = 4096, PWC_NUMERIC_TYPE = 8 };
+
+typedef struct {
+  pwc_words words;
+  pwc_array groups; /* Each word's, of 32, and in the highest bit whether it is a part of words. */
+  size_t parts, link;
+  pwc_lists nodes;
+  pwc_array starts;   /* The groups that each node may start with. */
+  pwc_array rules;    /* A type of value, and the nodes for before it, itself and after it. */
+  pwc_array types;    /* The mask's name for each type of value. */
+  pwc_array of_types; /* The type of value for each of the mask's, and PWC_NUMERIC_TYPE. */
+} pwc_grammar;
+
+typedef struct {
+  pwc_lists names; /* Of the slots that have terms. */
+  pwc_array credentials;
+  /* Which of those a type of value, a learned slot and a phrase belong to, or PWC_ABSENT. */
+  pwc_array of_values, of_kinds, of_phrases;
+  pwc_array types_of_kinds; /* The type of value that each learned slot holds, or 0. */
+  pwc_rules own;
+  bool gives_typed; /* The values are slots too, beside those that were learned. */
+} pwc_terms;
+
+/* A part of an approved answer is a text and, but for the last, the slot after it. */
+typedef struct {
+  pwc_lists texts, slots;
+  pwc_array admitted;   /* For each part, 16 bytes: the shapes of value that make no address. */
+  pwc_lists parts;      /* Of each answer. */
+  pwc_lists new_labels; /* Those that only a station may know. */
+  pwc_lists of_labels;  /* The answers of each label, the default ones, and those of new labels. */
+} pwc_answers;
+
+enum { PWC_MAX_DEPTH = 6, PWC_NAME = 1 };
+
+/* With no gate, its depth is 0. */
+typedef struct {
+  size_t depth;
+  uint32_t sure_above; /* In 256ths. */
+  /* Scores, penalties and weights, as `pwcmoe/edge/relevance.py` and `requests.py` name them. */
+  int16_t request, kept, full, even, steepness, begins;
+  uint8_t clear, faint, no_weight, min_tokens;
+  float min_confidence, apart, gate_weight, whole_weight, apart_weight;
+  pwc_array blank;
+  pwc_array task_words; /* A bit for each word of the codebook. */
+  pwc_array name_types; /* For each type: PWC_NAME, or more if it may be part of one. */
+  pwc_layer read, layers[PWC_MAX_DEPTH], score;
+} pwc_relevance;
+
 typedef struct {
   uint32_t version, fingerprint;
   float unsure_below;
@@ -111,11 +174,15 @@ typedef struct {
   pwc_words mask_words;
   pwc_array mask_flags, types_off;
   pwc_patterns patterns;
-  pwc_policy policies[PWC_POLICIES];
+  pwc_rules policies[PWC_POLICIES];
   pwc_lists policy_phrases; /* In their place, in a file of version 1. */
   pwc_cues cues;
   pwc_tagger tagger;
   pwc_small small;
+  pwc_relevance relevance;
+  pwc_grammar grammar;
+  pwc_terms terms;
+  pwc_answers answers;
   size_t most_inputs, most_outputs; /* Of any layer. */
 } pwc_model;
 
@@ -172,14 +239,24 @@ static inline float pwc_f32(pwc_array array, size_t i) {
   return number.value;
 }
 
+static inline size_t pwc_offset(const pwc_lists *lists, size_t i) {
+  pwc_array offsets = {lists->offsets, lists->count + 1};
+  return lists->offset_bytes == 2 ? pwc_u16(offsets, i) : pwc_u32(offsets, i);
+}
+
 static inline pwc_array pwc_list(const pwc_lists *lists, size_t i) {
-  size_t start = pwc_u32(lists->offsets, i);
-  return (pwc_array){lists->items.bytes + start * lists->item_bytes,
-                     pwc_u32(lists->offsets, i + 1) - start};
+  size_t start = pwc_offset(lists, i);
+  return (pwc_array){lists->items + start * lists->item_bytes, pwc_offset(lists, i + 1) - start};
 }
 
 static inline const char *pwc_name(const pwc_lists *names, size_t i) {
   return (const char *)pwc_list(names, i).bytes;
+}
+
+/* Without its NUL. */
+static inline pwc_array pwc_text_of(const pwc_lists *names, size_t i) {
+  pwc_array name = pwc_list(names, i);
+  return (pwc_array){name.bytes, name.count - 1};
 }
 
 static inline unsigned pwc_kind_of(pwc_array steps, size_t step) { return steps.bytes[8 * step]; }

@@ -6,35 +6,38 @@
  */
 #include "edge.h"
 
-enum { WINDOW = 2 * PWC_REACH };
+/* A thread's start or end is marked if it lies inside a token. */
+enum { WINDOW = 2 * PWC_REACH, INSIDE = 0x8000 };
 
 typedef struct {
-  pwcmoe_edge *edge;
+  const pwc_lists *classes;
   pwc_array steps;
-  pwc_letter *window; /* The characters around `at`. */
-  size_t at;
-  pwc_thread *waiting; /* For the character at `at`, best first. */
-  size_t count, found;
+  pwc_matching own;
+  size_t at;    /* The character to take, in the middle of the window. */
+  size_t count; /* Of the threads that wait for it, best first. */
+  size_t found;
 } machine;
 
 static bool holds(const machine *run, size_t step) {
   size_t away = pwc_u16(run->steps, 4 * step) >> 8;
-  uint32_t character = run->window[(run->at + PWC_REACH + away) % WINDOW].character;
-  pwc_array bounds =
-      pwc_list(&run->edge->model.patterns.classes, pwc_u16(run->steps, 4 * step + 1));
+  uint32_t character = run->own.window[(run->at + PWC_REACH + away) % WINDOW].character;
+  pwc_array bounds = pwc_list(run->classes, pwc_u16(run->steps, 4 * step + 1));
   return pwc_first_at_least(bounds, character + 1) % 2;
 }
 
 static void note_match(machine *run, pwc_thread thread) {
-  pwc_range *matches = run->edge->matching.matches;
+  pwc_range *matches = run->own.matches;
   run->found = thread.earlier;
+  if (run->own.whole_tokens && (thread.hidden.start | thread.hidden.end) & INSIDE) return;
+  thread.hidden.start %= INSIDE;
+  thread.hidden.end %= INSIDE;
   size_t end = run->found ? matches[run->found - 1].end : 0;
   if (thread.hidden.end > end) matches[run->found++] = thread.hidden;
 }
 
 /* Takes the steps that read no character. It stops at a match, unless that would be empty. */
 static bool follow(machine *run, pwc_thread thread, bool may_match) {
-  const pwc_matching *own = &run->edge->matching;
+  const pwc_matching *own = &run->own;
   for (size_t depth = 0;;) {
     size_t step = thread.step;
     unsigned kind = own->seen[step] ? PWC_FAIL : pwc_kind_of(run->steps, step);
@@ -44,7 +47,7 @@ static bool follow(machine *run, pwc_thread thread, bool may_match) {
       note_match(run, thread);
       return true;
     }
-    if (kind == PWC_TAKE || kind == PWC_HIDE) run->waiting[run->count++] = thread;
+    if (kind == PWC_TAKE || kind == PWC_HIDE) run->own.waiting[run->count++] = thread;
     if (kind == PWC_SPLIT) own->stack[depth++] = (pwc_thread){other, thread.earlier, thread.hidden};
     if (kind == PWC_FORGET) thread.hidden = (pwc_range){0, 0};
     thread.step = kind == PWC_PEEK && !holds(run, step) ? other : then;
@@ -55,21 +58,22 @@ static bool follow(machine *run, pwc_thread thread, bool may_match) {
 }
 
 static void forget_steps(const machine *run) {
-  uint8_t *seen = run->edge->matching.seen;
+  uint8_t *seen = run->own.seen;
   for (size_t step = 0; step < run->steps.count; step++) seen[step] = false;
-  for (size_t i = 0; i < run->count; i++) seen[run->waiting[i].step] = true;
+  for (size_t i = 0; i < run->count; i++) seen[run->own.waiting[i].step] = true;
 }
 
 /* Moves the threads that take the character past it, into `moved`, and gives their number. */
 static size_t take(const machine *run, pwc_thread *moved) {
-  uint16_t token = run->window[run->at % WINDOW].token;
+  pwc_letter letter = run->own.window[run->at % WINDOW];
   size_t count = 0;
   for (size_t i = 0; i < run->count; i++) {
-    pwc_thread thread = run->waiting[i];
+    pwc_thread thread = run->own.waiting[i];
     if (!holds(run, thread.step)) continue;
-    if (token != PWC_ABSENT && pwc_kind_of(run->steps, thread.step) == PWC_HIDE) {
-      if (!thread.hidden.end) thread.hidden.start = token;
-      thread.hidden.end = (uint16_t)(token + 1);
+    if (letter.token != PWC_ABSENT && pwc_kind_of(run->steps, thread.step) == PWC_HIDE) {
+      if (!thread.hidden.end)
+        thread.hidden.start = (uint16_t)(letter.token + (letter.follows ? INSIDE : 0));
+      thread.hidden.end = (uint16_t)(letter.token + 1 + (letter.goes_on ? INSIDE : 0));
     }
     thread.step = pwc_u16(run->steps, 4U * thread.step + 2);
     moved[count++] = thread;
@@ -77,13 +81,13 @@ static size_t take(const machine *run, pwc_thread *moved) {
   return count;
 }
 
-size_t pwc_find_matches(pwcmoe_edge *edge, size_t pattern, pwc_letters read) {
-  const pwc_matching *own = &edge->matching;
-  machine run = {
-      edge, pwc_list(&edge->model.patterns.programs, pattern), own->window, 0, own->waiting, 0, 0};
+size_t pwc_find_matches(pwcmoe_edge *edge, const pwc_matching *own, size_t pattern,
+                        pwc_letters read) {
+  const pwc_patterns *patterns = &edge->model.patterns;
+  machine run = {&patterns->classes, pwc_list(&patterns->programs, pattern), *own, 0, 0, 0};
   pwc_place place = {0};
   for (size_t i = 0; i < WINDOW; i++) {
-    run.window[i] = i < PWC_REACH ? read(edge, &place) : PWC_NO_LETTER;
+    own->window[i] = i < PWC_REACH ? read(edge, &place) : PWC_NO_LETTER;
   }
   for (size_t moved = 0;; run.at++) {
     bool matched = false;
@@ -92,10 +96,10 @@ size_t pwc_find_matches(pwcmoe_edge *edge, size_t pattern, pwc_letters read) {
     for (size_t i = 0; i < moved && !matched; i++) matched = follow(&run, own->moved[i], true);
     /* The ways that the match cut short are open to the next one. */
     if (matched) forget_steps(&run);
-    if (run.window[run.at % WINDOW].character == PWC_INVALID) return run.found;
+    if (own->window[run.at % WINDOW].character == PWC_INVALID) return run.found;
     follow(&run, (pwc_thread){(uint16_t)(run.steps.count - 1), (uint16_t)run.found, {0, 0}}, false);
     moved = take(&run, own->moved);
-    run.window[(run.at + PWC_REACH) % WINDOW] = read(edge, &place);
+    own->window[(run.at + PWC_REACH) % WINDOW] = read(edge, &place);
   }
 }
 
@@ -103,8 +107,8 @@ pwc_letter pwc_typed_letter(pwcmoe_edge *edge, pwc_place *place) {
   size_t at = place->at;
   while (place->token < edge->count && edge->tokens[place->token].end <= at) place->token++;
   bool inside = place->token < edge->count && edge->tokens[place->token].start <= at;
-  return (pwc_letter){pwc_decode(edge->text, &place->at),
-                      (uint16_t)(inside ? place->token : PWC_ABSENT)};
+  return (pwc_letter){.character = pwc_decode(edge->text, &place->at),
+                      .token = (uint16_t)(inside ? place->token : PWC_ABSENT)};
 }
 
 /* The tokens' spellings, with one space for each gap. */
@@ -115,8 +119,10 @@ pwc_letter pwc_normal_letter(pwcmoe_edge *edge, pwc_place *place) {
     pwc_spell(edge, place->token++);
     place->at = 0;
     if (place->token > 1 && !pwc_has(edge, place->token - 1, PWC_GLUED)) {
-      return (pwc_letter){' ', PWC_ABSENT};
+      return (pwc_letter){.character = ' ', .token = PWC_ABSENT};
     }
   }
-  return (pwc_letter){cased->characters[place->at++], (uint16_t)(place->token - 1)};
+  size_t at = place->at++;
+  return (pwc_letter){cased->characters[at], (uint16_t)(place->token - 1), at > 0,
+                      place->at < cased->count};
 }

@@ -7,7 +7,9 @@ static void flag(pwcmoe_edge *edge, size_t start, size_t end, size_t type) {
   }
 }
 
-static bool is_private(pwcmoe_edge *edge, const pwc_policy *policy, size_t first, size_t length) {
+/* The phrases that these tokens are: those from the result up to `*end`. */
+size_t pwc_find_phrase(pwcmoe_edge *edge, const pwc_rules *rules, size_t first, size_t length,
+                       size_t *end) {
   pwc_hasher hasher;
   pwc_start_digest(&hasher);
   for (size_t i = first; i < first + length; i++) {
@@ -16,18 +18,21 @@ static bool is_private(pwcmoe_edge *edge, const pwc_policy *policy, size_t first
   }
   uint32_t words[2];
   pwc_finish_digest(&hasher, words);
-  size_t at = pwc_first_at_least(policy->digest_heads, words[0]);
-  for (; at < policy->digest_heads.count && pwc_u32(policy->digest_heads, at) == words[0]; at++) {
-    if (pwc_u32(policy->digest_tails, at) == words[1]) return true;
+  size_t start = *end = pwc_first_at_least(rules->digest_heads, words[0]);
+  for (size_t at = start;
+       at < rules->digest_heads.count && pwc_u32(rules->digest_heads, at) == words[0]; at++) {
+    if (pwc_u32(rules->digest_tails, at) < words[1]) start = at + 1;
+    if (pwc_u32(rules->digest_tails, at) <= words[1]) *end = at + 1;
   }
-  return false;
+  return start;
 }
 
-static void flag_by_digest(pwcmoe_edge *edge, const pwc_policy *policy) {
+static void flag_by_digest(pwcmoe_edge *edge, const pwc_rules *policy) {
   for (size_t n = 0; n < policy->phrase_lengths.count; n++) {
     size_t length = pwc_u16(policy->phrase_lengths, n);
-    for (size_t i = 0; length && i + length <= edge->count; i++) {
-      if (is_private(edge, policy, i, length)) flag(edge, i, i + length, PWC_POLICY);
+    for (size_t i = 0, end; length && i + length <= edge->count; i++) {
+      size_t start = pwc_find_phrase(edge, policy, i, length, &end);
+      if (start < end) flag(edge, i, i + length, PWC_POLICY);
     }
   }
 }
@@ -53,8 +58,8 @@ static void flag_by_words(pwcmoe_edge *edge) {
   }
 }
 
-static void flag_by_pattern(pwcmoe_edge *edge, const pwc_policy *policy, size_t n, pwc_letters in) {
-  size_t count = pwc_find_matches(edge, pwc_u16(policy->patterns, n), in);
+static void flag_by_pattern(pwcmoe_edge *edge, const pwc_rules *policy, size_t n, pwc_letters in) {
+  size_t count = pwc_find_matches(edge, &edge->matching, pwc_u16(policy->patterns, n), in);
   for (size_t i = 0; i < count; i++) {
     pwc_range found = edge->matching.matches[i];
     flag(edge, found.start, found.end, pwc_u16(policy->pattern_types, n));
@@ -63,7 +68,7 @@ static void flag_by_pattern(pwcmoe_edge *edge, const pwc_policy *policy, size_t 
 
 void pwc_flag_by_policy(pwcmoe_edge *edge) {
   for (size_t i = 0; i < PWC_POLICIES; i++) {
-    const pwc_policy *policy = &edge->model.policies[i];
+    const pwc_rules *policy = &edge->model.policies[i];
     flag_by_digest(edge, policy);
     for (size_t n = 0; n < policy->patterns.count; n++) {
       flag_by_pattern(edge, policy, n, pwc_normal_letter);

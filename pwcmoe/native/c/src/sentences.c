@@ -18,6 +18,10 @@ static bool is_inner_point(const pwcmoe_edge *edge, size_t i) {
 
 void pwc_find_breaks(pwcmoe_edge *edge) {
   bool stop = false, point = false;
+  for (size_t i = 1; i < edge->count && edge->model.version >= 3; i++) {
+    pwc_token *token = &edge->tokens[i];
+    if (has_line_break(edge->text, token[-1].end, token->start)) token->flags |= PWC_NEW_LINE;
+  }
   for (size_t i = 1; i < edge->count && edge->model.cues.knows_sentences; i++) {
     pwc_token last = edge->tokens[i - 1], *token = &edge->tokens[i];
     if (last.flags & PWC_STOP) {

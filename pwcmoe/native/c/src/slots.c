@@ -1,65 +1,15 @@
 /* The values in a query. They stay on the device, and decide nothing that is sent. */
 #include "edge.h"
 
-enum { TRANSITION_STEP = 2 };
-
-static void score_tags(pwc_network *network, const pwc_source *source, size_t token) {
-  const pwc_small *small = &network->model->small;
-  size_t hidden = small->local.outputs;
-  const int8_t *rows[3];
-  for (size_t k = 0; k < 3; k++) rows[k] = pwc_state(network, source, token + k - 1);
-  for (size_t k = 0; k < 3; k++) pwc_put(network, k * hidden, rows[k], hidden);
-  pwc_put(network, 3 * hidden, network->pooled, 2 * hidden);
-  pwc_dense(network, &small->slots_near);
-  pwc_feed(network, &small->slots_score);
-}
-
-/* Moves `path_scores` past a token, and notes the tag from which each of its own is best reached.
- */
-static void step(pwcmoe_edge *edge, const pwc_source *source, size_t token) {
-  const pwc_small *small = &edge->model.small;
-  size_t tags = small->slots_score.outputs, origins = token ? tags : 1;
-  int32_t *scores = edge->network.outputs;
-  score_tags(&edge->network, source, token);
-  for (size_t tag = 0; tag < tags; tag++) {
-    const int8_t *moves = (const int8_t *)small->transitions.bytes + tag * tags;
-    int32_t best = INT32_MIN;
-    for (size_t from = 0; from < origins; from++) {
-      int32_t score = edge->path_scores[from] + TRANSITION_STEP * moves[from];
-      if (score <= best) continue;
-      best = score;
-      edge->back[token % PWC_VITERBI_BLOCK * tags + tag] = (uint16_t)from;
-    }
-    scores[tag] += best;
-  }
-  int32_t most = scores[pwc_argmax(scores, tags)];
-  for (size_t tag = 0; tag < tags; tag++) edge->path_scores[tag] = scores[tag] - most;
-}
-
-static void copy(int32_t *to, const int32_t *from, size_t count) {
-  for (size_t i = 0; i < count; i++) to[i] = from[i];
-}
-
-/* Sets `tags` by Viterbi's algorithm. The way back is kept for one block of tokens, and is found
- * again for each earlier one from the scores at its start. */
-void pwc_find_tags(pwcmoe_edge *edge, const pwc_source *source) {
-  size_t tags = edge->model.small.slots_score.outputs;
-  for (size_t tag = 0; tag < tags; tag++) edge->path_scores[tag] = 0;
-  for (size_t i = 0; i < edge->count; i++) {
-    if (i % PWC_VITERBI_BLOCK == 0) {
-      copy(edge->checkpoints + i / PWC_VITERBI_BLOCK * tags, edge->path_scores, tags);
-    }
-    step(edge, source, i);
-  }
-  size_t tag = pwc_argmax(edge->path_scores, tags);
-  for (size_t i = edge->count; i-- > 0;) {
-    if ((i + 1) % PWC_VITERBI_BLOCK == 0 && i + 1 < edge->count) {
-      copy(edge->path_scores, edge->checkpoints + i / PWC_VITERBI_BLOCK * tags, tags);
-      for (size_t j = i + 1 - PWC_VITERBI_BLOCK; j <= i; j++) step(edge, source, j);
-    }
-    edge->tags[i] = (uint16_t)tag;
-    tag = edge->back[i % PWC_VITERBI_BLOCK * tags + tag];
-  }
+/* Sets `slots`. */
+void pwc_find_slots(pwcmoe_edge *edge) {
+  const pwc_model *model = &edge->model;
+  if (model->slot_names.count && edge->count) pwc_find_tags(edge);
+  for (size_t i = 0; i < edge->count; i++) edge->slots[i] = 0;
+  pwc_find_values(edge);
+  if (model->slot_names.count) pwc_find_learned(edge);
+  if (model->terms.names.count) pwc_find_terms(edge);
+  if (!model->slot_names.count || model->terms.gives_typed) pwc_find_typed(edge);
 }
 
 static bool holds_credential(const pwcmoe_edge *edge, size_t first, const pwcmoe_slot *slot) {
@@ -70,42 +20,49 @@ static bool holds_credential(const pwcmoe_edge *edge, size_t first, const pwcmoe
   return false;
 }
 
-/* Tag 2n + 1 begins slot n, and 2n + 2 continues it. */
-static bool tagged_slot(const pwcmoe_edge *edge, size_t *cursor, pwcmoe_slot *slot) {
-  size_t first = (*cursor)++;
-  if (!edge->tags[first]) return false;
-  size_t n = (edge->tags[first] - 1U) / 2;
-  while (*cursor < edge->count && edge->tags[*cursor] == 2 * n + 2) ++*cursor;
-  const char *role = pwc_name(&edge->model.slot_roles, n);
-  *slot = (pwcmoe_slot){edge->tokens[first].start, edge->tokens[*cursor - 1].end,
-                        pwc_name(&edge->model.slot_names, n), *role ? role : NULL,
-                        n < edge->model.credential_slots.count &&
-                            edge->model.credential_slots.bytes[n]};
-  return true;
+static void name_by_terms(const pwc_model *model, size_t n, pwcmoe_slot *slot) {
+  slot->name = pwc_name(&model->terms.names, n);
+  slot->credential = model->terms.credentials.bytes[n];
 }
 
-/* For a model that learned none. */
-static bool typed_slot(const pwcmoe_edge *edge, size_t *cursor, pwcmoe_slot *slot) {
-  size_t first = *cursor;
-  uint8_t type = edge->names[first];
-  while (*cursor < edge->count && edge->names[*cursor] == type) ++*cursor;
-  if (type == PWC_PUBLIC || type == PWC_UNLISTED || type == PWC_ATTACHED || type == PWC_BETWEEN ||
-      type == PWC_NEAR_PASSWORD) {
-    return false;
-  }
-  *slot = (pwcmoe_slot){edge->tokens[first].start, edge->tokens[*cursor - 1].end,
-                        pwc_name(&edge->model.type_names, type), NULL, false};
-  if (type == PWC_NUMBER) pwc_widen_number(edge, slot);
+static void name_as_learned(const pwc_model *model, size_t n, pwcmoe_slot *slot) {
+  const char *role = pwc_name(&model->slot_roles, n);
+  slot->name = pwc_name(&model->slot_names, n);
+  slot->role = *role ? role : NULL;
+  slot->credential = n < model->credential_slots.count && model->credential_slots.bytes[n];
+}
+
+/* Gives its type, unless that gave it the name of a team's slot. */
+static const char *name_by_type(const pwcmoe_edge *edge, size_t own, pwcmoe_slot *slot) {
+  static const char types[PWC_VALUE_TYPES][9] = {"",     "amount",   "number", "date",
+                                                 "time", "duration", "name",   "number"};
+  const pwc_model *model = &edge->model;
+  size_t type = own & 0xFF, value = own >> 8;
+  slot->name = pwc_name(&model->type_names, type);
+  if (!value && type == PWC_NUMBER) pwc_widen_number(edge, slot);
+  if (!value && model->grammar.of_types.count)
+    value = model->grammar.of_types.bytes[type] % PWC_VALUE_TYPES;
+  size_t renamed = value ? pwc_u16(model->terms.of_values, value) : PWC_ABSENT;
+  if (renamed == PWC_ABSENT) return value ? types[value] : slot->name;
+  name_by_terms(model, renamed, slot);
+  return NULL;
+}
+
+bool pwc_next_slot(const pwcmoe_edge *edge, size_t *cursor, pwcmoe_slot *slot, const char **type) {
+  while (*cursor < edge->count && !edge->slots[*cursor]) ++*cursor;
+  if (*cursor >= edge->count) return false;
+  size_t first = (*cursor)++, own = edge->slots[first] & ~(unsigned)PWC_OPENS_SLOT;
+  while (*cursor < edge->count && edge->slots[*cursor] == own) ++*cursor;
+  *slot = (pwcmoe_slot){.start = edge->tokens[first].start, .end = edge->tokens[*cursor - 1].end};
+  *type = own & PWC_TYPED ? name_by_type(edge, own & PWC_SLOT_NUMBER, slot) : NULL;
+  if (own & PWC_LEARNED) name_as_learned(&edge->model, own & PWC_SLOT_NUMBER, slot);
+  if (own & PWC_TERM) name_by_terms(&edge->model, own & PWC_SLOT_NUMBER, slot);
+  slot->credential = slot->credential || holds_credential(edge, first, slot);
+  if (*type && slot->credential) *type = "text";
   return true;
 }
 
 bool pwcmoe_next_slot(const pwcmoe_edge *edge, size_t *cursor, pwcmoe_slot *slot) {
-  while (edge && edge->stage == PWC_FINISHED && *cursor < edge->count) {
-    size_t first = *cursor;
-    if ((edge->model.slot_names.count ? tagged_slot : typed_slot)(edge, cursor, slot)) {
-      slot->credential = slot->credential || holds_credential(edge, first, slot);
-      return true;
-    }
-  }
-  return false;
+  const char *type;
+  return edge && edge->stage == PWC_FINISHED && pwc_next_slot(edge, cursor, slot, &type);
 }

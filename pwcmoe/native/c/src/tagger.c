@@ -80,14 +80,13 @@ static int8_t *values(const pwcmoe_edge *edge, size_t n, size_t i) {
 
 static void convolve(pwcmoe_edge *edge, size_t n, size_t i) {
   const pwc_layer *layer = &edge->model.tagger.layers[n];
-  size_t width = layer->inputs / 3, outputs = layer->outputs;
+  size_t outputs = layer->outputs;
   int8_t *after = values(edge, n + 1, i);
   const int8_t *before = values(edge, n, i);
   if (!after || !before) return;
-  for (size_t k = 0; k < 3; k++) {
-    pwc_put(&edge->network, k * width, values(edge, n, i + k * DILATIONS[n] - DILATIONS[n]), width);
-  }
-  pwc_dense(&edge->network, layer);
+  const int8_t *rows[] = {values(edge, n, i - DILATIONS[n]), before,
+                          values(edge, n, i + DILATIONS[n])};
+  pwc_convolve(&edge->network, layer, rows);
   const int32_t *found = edge->network.outputs;
   for (size_t j = 0; j < outputs; j++) {
     after[j] = pwc_clip((found[j] > 0 ? found[j] : 0) + (n ? before[j] : 0), 0);

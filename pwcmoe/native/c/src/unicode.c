@@ -42,9 +42,15 @@ static uint32_t combining(const pwc_unicode *unicode, uint32_t character) {
 
 /* Empty if the character stays as it is. */
 static pwc_array mapped(const pwc_mapping *mapping, uint32_t character) {
-  size_t i = pwc_first_at_least(mapping->keys, character);
-  bool found = i < mapping->keys.count && pwc_u32(mapping->keys, i) == character;
-  return found ? pwc_list(&mapping->values, i) : (pwc_array){NULL, 0};
+  size_t end = pwc_first_at_least(mapping->keys, character + 1);
+  if (!end) return (pwc_array){NULL, 0};
+  size_t first = end - 1, past_first = character - pwc_u32(mapping->keys, first);
+  if (mapping->firsts.count) {
+    first = pwc_u16(mapping->firsts, first);
+    end = pwc_u16(mapping->firsts, end);
+  }
+  bool found = first < end && past_first < end - first;
+  return found ? pwc_list(&mapping->values, first + past_first) : (pwc_array){NULL, 0};
 }
 
 static void append_in_order(const pwc_unicode *unicode, pwc_characters *text, uint32_t character) {

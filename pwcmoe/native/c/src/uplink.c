@@ -27,7 +27,7 @@ pwcmoe_request pwc_encode(const pwc_model *model, pwc_view view, const pwc_plan 
   uint8_t *uplink = plan->request + PWC_REQUEST_HEAD, *head = uplink;
   size_t at = 0;
   for (size_t i = 0; i < view.count; i++) {
-    if (!plan->chosen[i]) continue;
+    if (!(plan->weights.marks[i] & PWC_CHOSEN)) continue;
     uint32_t code;
     size_t bits = pwc_code(&model->codebook, view.indices[i], &code);
     at = put_bits(uplink, at, code, bits);

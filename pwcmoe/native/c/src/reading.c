@@ -1,0 +1,24 @@
+/* What the edge's own experts read: with a gate, the requests above all, and every name alike.
+ *
+ * They see the secrets, so they decide nothing that is sent.
+ */
+#include "edge.h"
+
+/* A row of names, with whatever is hidden only for touching them, becomes one empty word. */
+pwc_source pwc_reading(pwcmoe_edge *edge, pwc_range tokens, size_t most_penalty) {
+  pwc_array of_names = edge->model.relevance.name_types;
+  const uint8_t *penalties = edge->plan.weights.penalties;
+  size_t count = 0, row_start = 0;
+  bool named = false;
+  for (size_t i = tokens.start; i < tokens.end; i++) {
+    if (penalties[i] > most_penalty) continue;
+    unsigned part = of_names.count ? of_names.bytes[edge->meant_types[i]] : 0;
+    edge->read[count++] = (uint16_t)i;
+    named = part && (named || part == PWC_NAME);
+    if (!part) row_start = count;
+    if (!named) continue;
+    edge->read[row_start] |= PWC_A_NAME;
+    count = row_start + 1;
+  }
+  return (pwc_source){{NULL, count}, edge, edge->read, penalties};
+}
