@@ -19,6 +19,7 @@ from pwcmoe.wire.uplink import IndexCodec
 from pwcmoe.wire.v1.station_pb2 import COMPLETE, CUT_SHORT, ReplyPiece, ReplyRequest
 from tests.helpers import eventually, fake_station
 
+pytestmark = pytest.mark.usefixtures("sending_all")
 PAYMENT = "please send $1,250.50 to Zainab Okafor from my account"
 CODEBOOK = Bundle().codebook
 
@@ -220,7 +221,7 @@ def test_a_token_limit_cuts_words_and_keeps_blanks(station):
 def test_the_command_prints_one_line_for_each_row(station, cli, tmp_path):
     station.says("Hello, [name 1].\x1b")
     (rows := tmp_path / "rows.txt").write_text(f"I am Zainab\n{'x' * 10_001}\nwhat is my balance\n")
-    ask = ["reply", "--input", rows, "--station", station.address]
+    ask = ["reply", "--send", "all", "--input", rows, "--station", station.address]
     alone, together = (cli(*ask, "--json", *more) for more in ([], ["--conversation"]))
     assert alone.status == 2
     assert [line.get("reply") for line in alone.lines] == [

@@ -10,6 +10,7 @@ from pwcmoe.replies.history import HistoryCodec
 from pwcmoe.replies.references import references, renumber
 from pwcmoe.wire.v1.station_pb2 import COMPLETE, CUT_SHORT, ReplyPiece
 
+pytestmark = pytest.mark.usefixtures("sending_all")
 PAYEE = "send the money to Ottoline Farraday please"
 
 

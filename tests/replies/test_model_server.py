@@ -32,6 +32,7 @@ from pwcmoe.replies.station.chat_stream import ModelServerError, pieces_of
 from pwcmoe.replies.station.prompt import INSTRUCTIONS
 from tests.helpers import eventually, hub_model
 
+pytestmark = pytest.mark.usefixtures("sending_all")
 PAYMENT = "Send $250 to Marta Quill from my savings"
 KEY = "sk-a-key-for-tests"
 

@@ -164,6 +164,19 @@ def test_the_integers_give_the_shares_that_the_ranker_was_taught():
     assert shares == pytest.approx([0.1, 0, 0.55, 0.35], abs=0.03)
 
 
+def test_a_tuned_edge_drops_an_aside_and_keeps_its_users_turns(tuned):
+    replier, aside = Replier(tuned), "My husband is ill and I have been up all night."
+    text = f"{aside} Send 75 dollars to Zainab"
+    reply = replier.reply(text, PATIENT)
+    assert [text[t.start : t.end] for t in reply.tokens if t.fate == "sent"] == [
+        "Send",
+        "dollars",
+        "to",
+    ]
+    assert reply.reply == "Send 75 to Zainab?"
+    assert replier.reply(aside, PATIENT).skipped_because == "no_request"
+
+
 def test_the_reply_names_a_payee_whom_the_station_never_saw(tuned):
     with serving("--model", tuned) as (_, address), Replier(tuned, station=address) as replier:
         chat, shown = replier.conversation(), []

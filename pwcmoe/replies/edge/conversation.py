@@ -7,7 +7,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from functools import cached_property
 from inspect import isawaitable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.answer import TokenFate, token_fates
@@ -24,7 +24,9 @@ from pwcmoe.wire.station import MAX_HISTORY, ReplyTransport
 if TYPE_CHECKING:
     import asyncio
 
+_Skip = Literal["approved", "follow_up", "no_request"]
 _DISAGREE = "the public words chose an approved answer, and the private ones a label that has none"
+_NO_REQUEST = "no word of it was taken for a request; --send all would send it"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,6 +49,8 @@ class Reply:
     downlink_bytes: int
     approved_for: str | None = None
     """The label whose approved answer this is, if it is one."""
+    skipped_because: _Skip | None = None
+    """Why there was no call, where `edge_reason` is `skipped`."""
     credentials: tuple[tuple[int, int], ...] = ()
     """The start and end in `reply` of each password, PIN or code. `to_json` hides them."""
 
@@ -175,7 +179,7 @@ class _Exchange:
         else:
             plan = chat._sender.plan(view, chat._history, options)
         blanks = blanks_of(self._masked, credential_tokens(chat._mask, self._masked))
-        new = dict(zip(plan.new_blanks, blanks, strict=False))
+        new = dict(zip(plan.new_blanks, plan.of_sent_blanks(view, blanks), strict=True))
         self.plan, self.blanks = plan, chat._blanks | new
         self.stream = ReplyStream(chat._bundle, plan, lambda n: self.blanks.get(plan.blank(n) or 0))
 
@@ -184,6 +188,12 @@ class _Exchange:
         if self._responses is None:
             return None, None
         return self._responses.answers(self._text, self.options, self._covering)
+
+    @property
+    def _skip(self) -> _Skip:
+        if self._covering:
+            return "approved"
+        return "no_request" if self.options.expect is None else "follow_up"
 
     def shown_for(self, piece: str) -> str:
         """An approved answer that the private words find takes the place of the station's."""
@@ -197,16 +207,21 @@ class _Exchange:
         stream, (approved, default), detail = self.stream, self._answers, self.stream.detail
         if approved is None and not self._begun:
             approved = default
-            detail = _DISAGREE if self.plan.reason == "skipped" and self._covering else detail
+            if self.plan.reason == "skipped" and self._masked.types:
+                detail = {"approved": _DISAGREE, "no_request": _NO_REQUEST}.get(self._skip)
         filled, asked = (approved or stream.filler).filled, self._asked
+        reason = None if asked.downlink_bytes and self._covering else stream.reason
+        sent = (*asked.plan.positions, *self.plan.positions)
+        wanted = None if reason == "offline" else (*asked.plan.wanted, *self.plan.wanted)
         reply = Reply(
             reply=filled.text,
             complete=bool(approved) or stream.complete,
             unfilled=tuple(filled.unfilled),
             public_model=stream.public_model,
-            edge_reason=None if asked.downlink_bytes and self._covering else stream.reason,
+            edge_reason=reason,
+            skipped_because=self._skip if reason == "skipped" else None,
             edge_detail=detail,
-            tokens=token_fates(self._masked, (*asked.plan.positions, *self.plan.positions)),
+            tokens=token_fates(self._masked, sent, wanted),
             uplink=asked.plan.uplink + self.plan.request.indices + self.plan.history,
             request_bytes=asked.request_bytes + self.plan.request.ByteSize(),
             downlink_bytes=asked.downlink_bytes + stream.bytes,

@@ -3,18 +3,22 @@ as the station wrote them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from pwcmoe.bundle.store import Bundle
-from pwcmoe.edge.models import load_ranker
+from pwcmoe.edge.models import load_model, load_ranker
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.selection import Importance
 from pwcmoe.edge.sender import EdgeReason, fit_budget, rank
 from pwcmoe.mask.view import BLANK, PublicView
+from pwcmoe.replies.edge.needed import Needed
 from pwcmoe.replies.history import HistoryCodec
 from pwcmoe.replies.references import renumber, without_first
 from pwcmoe.wire.station import MAX_HISTORY, MAX_REPLY_CHARACTERS
 from pwcmoe.wire.uplink import IndexCodec
 from pwcmoe.wire.v1.station_pb2 import ReplyRequest
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +40,13 @@ class ReplyPlan:
     """The blanks that the request holds, history and all. It numbers the first of them 1."""
     new_blanks: range = range(0)
     reason: EdgeReason | None = None
+    wanted: Sequence[int] = ()
+    """The positions that would be sent if there were room."""
+
+    def of_sent_blanks(self, view: PublicView, values: Sequence[_T]) -> list[_T]:
+        """`values` has one for each blank of the view."""
+        blanks = (position for position, index in enumerate(view.indices) if index == BLANK)
+        return [v for at, v in zip(blanks, values, strict=True) if at in self.positions]
 
     @property
     def history(self) -> bytes:
@@ -52,18 +63,25 @@ class ReplyPlan:
 class ReplySender:
     def __init__(self, bundle: Bundle) -> None:
         self._fingerprint, self._codec = bundle.fingerprint, IndexCodec(bundle.codebook.code_bits)
-        self._importance = Importance(load_ranker(bundle))
+        model = load_model(bundle) if bundle.classifies else None
+        self._importance = Importance(model or load_ranker(bundle))
+        task_words = () if model is None else model.task_words
+        self._needed = Needed(bundle.codebook, bundle.contract.language, task_words)
         self._history = HistoryCodec(bundle.codebook)
 
     def plan(self, view: PublicView, history: Sequence[Turn], options: Options) -> ReplyPlan:
         """The best word, the blanks in order, the other words, and then the latest turns."""
-        if not view.indices:
+        needed = self._needed_positions(view, history, options)
+        if not needed or options.expect is not None:
             return ReplyPlan(reason="skipped")
-        words = rank(view, self._importance(view), options, view.positions)[: options.max_tokens]
-        blanks = [position for position, index in enumerate(view.indices) if index == BLANK]
+        wanted = rank(view, self._importance(view), options, needed) if view.positions else []
+        blanks, words = (
+            [p for p in needed if view.indices[p] == BLANK],
+            wanted[: options.max_tokens],
+        )
         positions = fit_budget(view, [*words[:1], *blanks, *words[1:]], self._codec, options)
         if not positions or options.max_tokens == 0:
-            return ReplyPlan(reason="budget")
+            return ReplyPlan(reason="budget", wanted=wanted)
         indices = [view.indices[position] for position in positions]
         payload, budget = self._codec.encode(indices), options.budget_bytes
         start = history[-1].blanks.stop if history else 1
@@ -78,7 +96,14 @@ class ReplySender:
         request = ReplyRequest(
             fingerprint=self._fingerprint, indices=payload, packed_history=earlier
         )
-        return ReplyPlan(request, positions, range(first, new.stop), new)
+        return ReplyPlan(request, positions, range(first, new.stop), new, wanted=wanted)
+
+    def _needed_positions(
+        self, view: PublicView, history: Sequence[Turn], options: Options
+    ) -> Sequence[int]:
+        if options.send == "needed" and (relevance := self._importance.relevance(view)):
+            return self._needed(view, relevance.kept, history[-1].reply if history else "")
+        return range(len(view.indices))
 
 
 def _renumbered(turns: Sequence[Turn]) -> list[tuple[bytes, str]]:

@@ -48,13 +48,16 @@ class Messages:
         talk: Talk,
         codebook: Codebook,
         near: Sequence[Words] = (),
+        *,
+        negations: bool = True,
     ) -> None:
         """`requests` have the empty word for what is private, and a negative label if they have
-        none. `near` are variants of them."""
+        none. `near` are variants of them. With `negations`, a refusal or a denial is an aside."""
         self._requests, self._near = [r for r in requests if r[0]], [w for w in near if w]
         fakes = Fakes(setup.seed, setup.config.language)
         self._codebook, self._rng, language = codebook, fakes.rng, fakes.language
         self._phrases = phrases = Phrases([words for words, _ in requests], fakes)
+        self._negates = negations and phrases.can_negate
         self._frames = frames = {
             kind: phrases.fillable(own, phrases.things, phrases.actions)
             for kind, own in talk.frames.items()
@@ -69,7 +72,7 @@ class Messages:
             (lambda: self._words("details"), 8, True),
             (lambda: self._words("reasons"), 3, True),
             (lambda: self._words("settled"), 14, frames["settled"]),
-            (lambda: phrases.negation(self._rng), 10, phrases.can_negate),
+            (lambda: phrases.negation(self._rng), 10, self._negates),
             (lambda: self._varied(self._rng.choice(talk.others)), 8, talk.others),
             (lambda: self._varied(self._rng.choice(talk.own)), 14, talk.own),
         ]
@@ -83,7 +86,7 @@ class Messages:
         rng = self._rng
         if (draw := rng.random()) < _BARE:
             return self._ended(self._request()[0])
-        if draw < _BARE + _NEGATION and self._phrases.can_negate:
+        if draw < _BARE + _NEGATION and self._negates:
             negation = self._ended([(word, Role.ASIDE) for word in self._phrases.negation(rng)])
             return self._framed("leads", REQUEST=negation) if rng.random() < _LEAD else negation
         text = self._aside() if draw < _BARE + _ALL_ASIDE else self._core()

@@ -11,6 +11,7 @@ from pwcmoe.training.bundling import write_bundle
 from pwcmoe.training.job import Job, source_name
 from pwcmoe.training.public_text import public_codebook, public_sentences
 from pwcmoe.training.reply.blanking import blank_dialogues
+from pwcmoe.training.reply.gate import with_gate
 from pwcmoe.training.reply.ranking import meaningful_words, meanings_of, train_ranker
 from pwcmoe.training.reply.run import load_language_model, read_dialogues, tune_station
 
@@ -34,6 +35,7 @@ class PacReply:
         masked = Mask(codebook, open_policy, language=config.language).many(sentences)
         meanings, views = meanings_of(codebook, config), [each.view(codebook) for each in masked]
         ranker = train_ranker(job, meanings, meaningful_words(views, meanings))
+        ranker = with_gate(job, ranker, views, codebook)
 
         blanked = blank_dialogues(dialogues, Mask(codebook, job.policy, language=config.language))
         exported = tune_station(job, model, blanked, halves.tolist(), codebook, ranker)

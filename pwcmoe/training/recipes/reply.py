@@ -1,4 +1,4 @@
-"""Replies: an edge that ranks a user's words, and an adapter on the station's language model."""
+"""Replies: an edge that gates and ranks a user's words, and an adapter on the station's model."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from pwcmoe.progress import log
 from pwcmoe.training.bundling import write_bundle
 from pwcmoe.training.job import Job, source_name
 from pwcmoe.training.reply.blanking import blank_dialogues
+from pwcmoe.training.reply.gate import with_gate
 from pwcmoe.training.reply.ranking import meanings_of, telling_words, train_ranker
 from pwcmoe.training.reply.run import load_language_model, read_dialogues, tune_station
 from pwcmoe.training.vocabulary import build_codebook
@@ -28,7 +29,9 @@ class Reply:
         codebook = build_codebook(detected, config, job.policy, replies=True)
         log.info("%d conversations, %d words in the codebook", len(dialogues), len(codebook) - 1)
         blanked = blank_dialogues(dialogues, Mask(codebook, job.policy, language=config.language))
-        ranker = train_ranker(job, meanings_of(codebook, config), telling_words(blanked, codebook))
+        targets = telling_words(blanked, codebook)
+        ranker = train_ranker(job, meanings_of(codebook, config), targets)
+        ranker = with_gate(job, ranker, [view for view, _ in targets], codebook)
 
         exported = tune_station(job, model, blanked, [[True] * len(blanked)], codebook, ranker)
         source = Source(name=source_name(job.data), rows=sum(map(len, dialogues)))

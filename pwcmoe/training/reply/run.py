@@ -12,12 +12,14 @@ from pwcmoe.data.dialogues import Dialogue, load_dialogues
 from pwcmoe.edge.ranker import IntegerRanker
 from pwcmoe.edge.selection import Importance
 from pwcmoe.mask.codebook import Codebook
+from pwcmoe.progress import log
 from pwcmoe.replies.station.language_model import LanguageModel
 from pwcmoe.training.bundling import Exported, NewEdge
 from pwcmoe.training.job import Job, digest_of
 from pwcmoe.training.reply.blanking import Blanked
 from pwcmoe.training.reply.scripts import scripts_of
 from pwcmoe.training.reply.tuning import Tuner
+from pwcmoe.wire.uplink import MAX_TOKENS
 
 
 def read_dialogues(job: Job) -> list[Dialogue]:
@@ -42,6 +44,8 @@ def tune_station(
     """An adapter for each world, which flags its `dialogues`, on what this edge would send."""
     importance, edge = Importance(IntegerRanker(ranker)), safetensors.numpy.save(dict(ranker))
     scripts = [scripts_of(dialogue, codebook, importance.uncached) for dialogue in dialogues]
+    if long := sum(len(turn.masked.view_tokens) > MAX_TOKENS for d in dialogues for turn in d):
+        log.warning("turns that are learned by their first %d tokens alone: %d", MAX_TOKENS, long)
     learned = [
         [script for some, inside in zip(scripts, world, strict=True) if inside for script in some]
         for world in worlds
