@@ -6,8 +6,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pwcmoe.cli import flags, output
+
+if TYPE_CHECKING:
+    from pwcmoe.edge.answer import Answer
 
 _QUERIES = (
     "Hi, I'm Maria Okafor and my new card still hasn't arrived at 14 Alder Road",
@@ -19,12 +23,18 @@ _QUERIES = (
     "My phone was stolen, call me on 07700 900123 and stop anyone using the app",
     "I was born on 3 March 2009, am I old enough to open an account?",
 )
+_WITH_ASIDES = (
+    "My husband hits me and I have moved out. How do I change my PIN?",
+    "I was in hospital all last month. Is there a problem with my payment or my card?",
+    "The house will be empty until the summer.",
+    "I lost my card, and how long does a transfer from abroad take?",
+)
 _REPORT_EVERY_S = 0.5
 _REPORTS = 200
 
 
 def demo(model: flags.Model = None, seed: flags.Seed = 0) -> None:
-    """Send queries with personal data to a station over a link that fades."""
+    """Show asides staying on the device, and then queries crossing a link that fades."""
     from pwcmoe import extras
 
     extras.require_whole("the demo's station")
@@ -38,18 +48,32 @@ def demo(model: flags.Model = None, seed: flags.Seed = 0) -> None:
             _, errors = process.communicate()
             raise PwcmoeError(errors.strip().rpartition("\n")[2].removeprefix("error: "))
         with Classifier(model, station=address) as edge:
-            longest = max(len(edge.prepare(text).request or b"") for text in _QUERIES)
+            whole = Options(send="all")
+            longest = max(len(edge.prepare(text, whole).request or b"") for text in _QUERIES)
             # The paper's link with no headers but the request's own, where half a query fits.
             profile = LinkProfile(framing_bytes=7, shadowing=False).where_it_carries(longest // 2)
             snrs_db = _spread(snr_reports(profile, seed, _REPORT_EVERY_S, _REPORTS))
             print(f"The station is process {process.pid} at {address}.")
-            print(f"The link fades at {profile.distance_m / 1000:.1f} km. Best moments come first.")
             print(f"Key: {output.LEGEND}")
+            print(
+                "\nBy default the device calls only in doubt, and sends only what the task needs."
+            )
+            for text in _WITH_ASIDES:
+                print()
+                _show(text, edge.classify(text))
+            print(
+                "\nWith --send all, every query calls, and the link sets the limit. "
+                f"It fades at {profile.distance_m / 1000:.1f} km. Best moments come first."
+            )
             for text, snr_db in zip(_QUERIES, snrs_db, strict=True):
-                options = Options(link=profile, snr_db=snr_db)
-                answer = edge.classify(text, options)
+                options = Options(send="all", link=profile, snr_db=snr_db)
                 print(f"\nSNR {snr_db:.1f} dB, budget {options.budget_bytes:,} bytes")
-                print(f"  {output.marked(text, answer)}\n  {output.summary(answer)}")
+                _show(text, edge.classify(text, options))
+
+
+def _show(text: str, answer: "Answer") -> None:
+    lines = output.marked(text, answer), output.summary(answer), *output.requests(text, answer)
+    print(*(f"  {line}" for line in lines), sep="\n")
 
 
 def _spread(snrs_db: list[float]) -> list[float]:

@@ -4,9 +4,12 @@ const POLL_MS = 500;
 const SHOWN_HEX = 96;
 const REASONS = {
   offline: "the link is cut",
-  skipped: "there was no public word to send",
+  sure: "the device was sure, so it made no call",
+  no_request: "no word was needed for a request, so the device made no call",
+  all_private: "there was no public word to send",
   budget: "the link could not carry one word",
 };
+const FATES = { not_needed: "not needed", over_budget: "over the budget", offline: "no link" };
 const STATIONS = {
   up: "The station is up.",
   down: "The station cannot be reached, so the device answers alone.",
@@ -14,7 +17,7 @@ const STATIONS = {
 };
 const STOPPED = "this page's program has stopped; start “pwcmoe ui” again";
 const COLUMNS = ["text", "sent", "uplink_bytes", "label", "confidence", "answered_by",
-  "unsure", "reason", "profile", "distance_m", "snr_db", "budget_bytes"];
+  "unsure", "reason", "profile", "distance_m", "snr_db", "budget_bytes", "send", "requests"];
 const history = [];
 let profiles = [];
 let latest = 0;
@@ -79,31 +82,40 @@ async function poll() {
 }
 
 const sentWords = (words) => words.filter((word) => word.fate === "sent").map((word) => word.word).join(" ");
-const why = (answer) => answer.edge_detail ?? REASONS[answer.edge_reason] ?? "";
+const why = (answer) => answer.edge_detail ?? REASONS[answer.skipped_because ?? answer.edge_reason] ?? "";
 
-function show({ words, answer, alone, link: used }) {
+const fate = (word) => FATES[word.fate] ?? word.fate;
+const question = () => ({ ...link(), send: $("send").value, text: submitted });
+
+function show({ words, answer, alone, requests, gated, link: used }) {
   $("words").replaceChildren(...words.map((word) => {
-    const chip = element("li", "", element("bdi", word.text), element("small", word.fate));
+    const chip = element("li", "", element("bdi", word.text), element("small", fate(word)));
     chip.className = word.fate;
     return chip;
   }));
   $("reasons").replaceChildren(...words.map((word) => {
     const importance = word.importance === null ? "–" : percent(word.importance);
-    return element("tr", "", ...[word.text, word.fate, word.reason, importance].map((c) => element("td", c)));
+    return element("tr", "", ...[word.text, fate(word), word.reason, importance].map((c) => element("td", c)));
   }));
   const sent = sentWords(words);
   const lost = sent && answer.edge_reason;
   const budget = `This query's budget, set by the SNR when it was asked, was ${bytes(used.budget_bytes)}.`;
   $("station-title").textContent = lost ? "Sent, but not known to be delivered" : "The station received";
   $("received").textContent = printable(sent) || "Nothing.";
-  $("size").textContent = !sent ? budget
+  const hint = answer.skipped_because === "sure" ? " To see the link at work, send every public word." : "";
+  $("size").textContent = !sent ? budget + hint
     : `${budget} It sent ${bytes(answer.uplink.length / 2)} of payload, shown below in hex, ` +
       `or ${answer.request_bytes} with the model's name. ${lost ? "No answer" : bytes(answer.downlink_bytes)} came back.`;
   $("uplink").textContent = answer.uplink.slice(0, SHOWN_HEX) + (answer.uplink.length > SHOWN_HEX ? "…" : "");
   $("together").textContent = answer.edge_reason ? printable(`None: ${why(answer)}.`) : verdict(answer);
   $("alone").textContent = verdict(alone);
-  const slots = answer.slots.map(({ name, role, value }) =>
-    element("li", `${name}${role ? ` (${role})` : ""}: `, element("bdi", value ?? "(not shown)")));
+  $("requests").replaceChildren(...requests.map((each) => element("li", `${verdict(each)}: `, element("bdi", each.text))));
+  for (const part of document.querySelectorAll(".several")) part.hidden = requests.length < 2;
+  $("ungated").hidden = gated;
+  const slots = answer.slots.map(({ name, role, value, resolved, unit }) => {
+    const meaning = resolved == null || (`${resolved}` === value && !unit) ? "" : ` = ${resolved}${unit ? ` ${unit}` : ""}`;
+    return element("li", `${name}${role ? ` (${role})` : ""}: `, element("bdi", value ?? "(not shown)"), printable(meaning));
+  });
   $("slots").replaceChildren(...(slots.length ? slots : [element("li", "None.")]));
   $("written").textContent = $("written-note").textContent = "";
 }
@@ -117,14 +129,15 @@ function say(message) {
 // A submitted query has its row from the start, so one that another overtakes keeps its place.
 async function classify(row = {}) {
   const turn = ++latest;
-  const { profile, distance_m } = link();
+  const { profile, distance_m, send } = question();
   $("form").setAttribute("aria-busy", "true");
-  Object.assign(row, { profile, distance_m, reason: "no answer yet" });
+  Object.assign(row, { profile, distance_m, send, reason: "no answer yet" });
   try {
-    const result = await call("api/classify", { ...link(), text: submitted });
+    const result = await call("api/classify", question());
     const { words, answer, link: used } = result;
     Object.assign(row, answer, used, { text: result.saved_text, sent: sentWords(words), uplink_bytes: answer.uplink.length / 2 });
     Object.assign(row, { reason: why(answer), snr_db: used.snr_db === null ? null : Number(used.snr_db.toFixed(1)) });
+    row.requests = answer.requests.map((each) => each.label).join(" ");
     if (turn !== latest) return;
     show(result);
     say("");
@@ -154,7 +167,7 @@ async function reply() {
   const turn = latest;
   $("reply").disabled = true;
   $("written-note").textContent = "Writing…";
-  const result = await call("api/reply", { ...link(), text: submitted }).catch((error) => ({ error }));
+  const result = await call("api/reply", question()).catch((error) => ({ error }));
   $("reply").disabled = false;
   if (turn !== latest) return;
   $("written").textContent = (result.reply ?? "").split("\n").map(printable).join("\n");
@@ -178,7 +191,7 @@ $("text").addEventListener("keydown", (event) => {
 });
 $("profile").addEventListener("change", chooseProfile);
 $("distance").addEventListener("input", showDistance);
-for (const id of ["profile", "distance", "fading", "cut"]) {
+for (const id of ["send", "profile", "distance", "fading", "cut"]) {
   $(id).addEventListener("change", () => submitted !== null && classify());
 }
 $("reply").addEventListener("click", reply);

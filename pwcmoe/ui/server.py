@@ -1,6 +1,5 @@
 """Serve the page, and only to itself: no other web origin may call the edge."""
 
-import ipaddress
 import json
 import socket
 import sys
@@ -9,13 +8,12 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
 from typing import Any
-from urllib.parse import urlsplit
 
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.log_limit import limited_log
 from pwcmoe.progress import log
 from pwcmoe.ui.session import LinkChoice, Question, Session
-from pwcmoe.wire.addresses import Address
+from pwcmoe.wire.addresses import Address, is_own_host
 from pwcmoe.wire.connections import BACKLOG, REQUEST_S, Connections
 
 _MAX_BODY_BYTES = 1 << 20
@@ -120,14 +118,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._fail(HTTPStatus.BAD_REQUEST, str(error))
 
     def _is_own_host(self) -> bool:
-        """Any other name could be another site's, pointed at this machine by its DNS."""
-        try:
-            name = urlsplit(f"//{self.headers.get('Host', '')}").hostname or ""
-            return name in ("localhost", self.server.wanted.host) or bool(
-                ipaddress.ip_address(name)
-            )
-        except ValueError:
-            return False
+        return is_own_host(self.headers.get("Host", ""), [self.server.wanted.host])
 
     def _fail(self, status: HTTPStatus, message: str) -> None:
         self._json(status, {"error": message})

@@ -7,14 +7,17 @@ from typing import Any
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.channel.live import LiveLink
 from pwcmoe.channel.profile import LinkProfile, named_profiles
+from pwcmoe.edge.answer import TokenFate
 from pwcmoe.edge.credentials import without_credentials
-from pwcmoe.edge.options import Options
+from pwcmoe.edge.options import Options, Send
 from pwcmoe.edge.over_link import OverLink
 from pwcmoe.edge.pipeline import Edge
 from pwcmoe.edge.remote import RemoteStation
+from pwcmoe.edge.selection import kept_words
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.masked import Span
 from pwcmoe.mask.policy import Policy
+from pwcmoe.mask.tokens import Token
 from pwcmoe.replies.edge.conversation import Conversation
 from pwcmoe.replies.edge.reply_sender import ReplySender
 from pwcmoe.settings import Settings
@@ -23,6 +26,11 @@ from pwcmoe.wire.uplink import IndexCodec
 
 _DEADLINE_MS = 3000
 _TYPICAL_TOKENS = 12
+_REASONS = {
+    None: "public, and within the budget",
+    "over_budget": "public, but the budget had no room for it",
+    "offline": "public, but the link is cut",
+}
 
 
 class LinkChoice(Settings):
@@ -34,6 +42,7 @@ class LinkChoice(Settings):
 
 class Question(LinkChoice):
     text: str
+    send: Send = "needed"
 
 
 class Session:
@@ -62,7 +71,7 @@ class Session:
     def reply(self, question: Question) -> dict[str, Any]:
         """The link sets the budget, but does not delay the pieces."""
         bundle, station = self._edge.bundle, None if question.cut else self._station
-        options = Options(max_bytes=self.link(question)["budget_bytes"])
+        options = Options(send=question.send, max_bytes=self.link(question)["budget_bytes"])
         chat = Conversation(bundle, self._edge.mask, self._replies, station)
         reply = chat.say(question.text, options)
         sent = IndexCodec(bundle.codebook.code_bits).decode(reply.uplink) if reply.uplink else []
@@ -81,32 +90,51 @@ class Session:
 
     def classify(self, question: Question) -> dict[str, Any]:
         edge, text, link = self._edge, question.text, self.link(question)
-        options = Options(max_bytes=link["budget_bytes"], deadline_ms=_DEADLINE_MS)
+        options = Options(
+            send=question.send, max_bytes=link["budget_bytes"], deadline_ms=_DEADLINE_MS
+        )
         live = self._live(question.profile, question.distance_m, question.fading)
         radio = OverLink(self._station, live)
         answer = edge.classify(text, options, None if question.cut else radio)
         # The rest is for the page alone, and starts only once the call is over.
         masked = edge.mask.explain(text)
-        shares = edge.sender.importance(masked.view(edge.bundle.codebook))
+        shares = edge.sender.importance(view := masked.view(edge.bundle.codebook))
         importance = dict(zip(masked.view_tokens, shares, strict=True))
         tokens = zip(masked.query.tokens, answer.tokens, masked.types, strict=True)
-        left_out = "the link is cut" if question.cut else "outside the budget"
-        reasons = {"sent": "public, and within the budget", "kept": f"public, but {left_out}"}
+        kept = kept_words(view, edge.sender.importance.relevance(view))
+        in_a_request = set(map(masked.view_tokens.__getitem__, kept))
+
+        def reason(i: int, token: Token, fate: TokenFate) -> str:
+            if kind := masked.types[i]:
+                return Span(token.start, token.end, kind).reason
+            if fate.why != "not_needed":
+                return _REASONS[fate.why]
+            if i not in in_a_request:
+                return "an aside: no part of a request"
+            if edge.bundle.codebook.index(token.word) not in edge.local.task_words:
+                return "not one of the task's words"
+            return "the device was sure, and made no call"
+
         words = [
             {
                 "text": text[token.start : token.end],
                 "word": token.word,
-                "fate": fate.fate,
-                "reason": Span(token.start, token.end, kind).reason if kind else reasons[fate.fate],
+                "fate": fate.why or fate.fate,
+                "reason": reason(i, token, fate),
                 "importance": None if kind else importance[i],
             }
             for i, (token, fate, kind) in enumerate(tokens)
         ]
+        saved = without_credentials(edge.mask, text)
         return {
             "link": link,
             "words": words,
-            "saved_text": without_credentials(edge.mask, text),
+            "saved_text": saved,
             "answer": answer.to_json(),
+            "gated": edge.local.gated,
+            "requests": [
+                each.to_json() | {"text": saved[each.start : each.end]} for each in answer.requests
+            ],
             "alone": edge.classify(text, options, None).to_json(),
         }
 

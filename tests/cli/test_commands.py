@@ -97,7 +97,7 @@ def test_help_imports_nothing_heavy():
 def test_the_demo_spans_budgets_from_no_tokens_to_all():
     shown = subprocess.check_output([*COMMAND, "demo"], text=True)
     budgets = [int(size) for size in re.findall(r"SNR -?[\d.]+ dB, budget (\d+) bytes", shown)]
-    queries = [block.splitlines()[1] for block in shown.split("\n\n")[1:]]
+    queries = [block.splitlines()[1] for block in shown.split("\n\n") if "SNR" in block]
     kept = [re.sub(r"<.*?>|\[.*?]", "", query).strip() for query in queries]
     assert (len(budgets), budgets[-1]) == (8, 0)
     assert "[Maria Okafor]" in queries[0]

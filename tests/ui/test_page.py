@@ -19,8 +19,23 @@ def url():
         yield address
 
 
+ARRIVAL = "Hi, I'm Maria Okafor and my new card still hasn't arrived at 14 Alder Road"
+
+
+def send_all(page):
+    """Most tests are of the link, which a query that the device is sure of never uses."""
+    page.select_option("#send", "all")
+    page.fill("#text", ARRIVAL)
+
+
 @pytest.fixture
-def page(browser, url):
+def page(opened):
+    send_all(opened)
+    return opened
+
+
+@pytest.fixture
+def opened(browser, url):
     page, problems = browser.new_page(), []
     page.on("pageerror", lambda error: problems.append(error))
     page.on("request", lambda r: url in r.url or problems.append(r.url))
@@ -46,7 +61,7 @@ def saved(page):
 
 
 def test_by_keyboard_alone_it_shows_what_was_sent_and_then_a_cut_link(page):
-    for key in ("Tab", "Tab", "Tab", "Home", "Shift+Tab", "Shift+Tab", "Enter"):
+    for key in (*["Tab"] * 4, "Home", *["Shift+Tab"] * 3, "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#together")).to_contain_text("card_arrival")
     expect(page.locator("#words .private bdi")).to_have_text(
@@ -61,14 +76,14 @@ def test_by_keyboard_alone_it_shows_what_was_sent_and_then_a_cut_link(page):
         ["PERSON: Maria Okafor", "ADDRESS: 14 Alder Road"]
     )
     expect(page.locator("#reply")).to_be_hidden()
-    for _ in range(3):
+    for _ in range(4):
         page.keyboard.press("Tab")
     page.keyboard.press("Space")
     expect(page.locator("#state")).to_have_text("You have cut the link. The station is up.")
     expect(page.locator("#together")).to_have_text("None: the link is cut.")
     expect(page.locator("#alone")).to_contain_text("card_arrival")
     expect(page.locator("#received")).to_have_text("Nothing.")
-    expect(page.locator("#words li", has_text="arrived")).to_contain_text("kept")
+    expect(page.locator("#words li", has_text="arrived")).to_contain_text("no link")
     expect(page.locator("#snr")).to_have_text("no signal")
 
 
@@ -95,7 +110,7 @@ def test_what_a_user_types_stays_text_and_fits_a_phone(page):
     assert page.locator("#together").bounding_box()["y"] < 700
 
 
-def test_with_the_defaults_the_slider_trims_the_words_step_by_step(page):
+def test_the_slider_trims_the_words_step_by_step(page):
     ask(page)
     counts = [page.locator("#words .sent").count()]
     for position in range(20, 101, 8):
@@ -106,6 +121,7 @@ def test_with_the_defaults_the_slider_trims_the_words_step_by_step(page):
     assert counts == sorted(counts, reverse=True)
     assert (counts[0], counts[-1]) == (11, 0)
     assert len(set(counts)) >= 5
+    expect(page.locator("#words .over_budget small")).to_have_text(["over the budget"] * 11)
 
 
 def test_a_link_control_never_sends_a_draft_and_adds_no_row(page):
@@ -164,6 +180,7 @@ def test_it_offers_a_reply_and_tells_a_dead_station_from_a_stopped_page(browser)
         upstream.plays(says("Sorry, [name 1].\n<b>Soon.</b>"))
         page.goto(url)
         expect(page.locator("#state")).to_have_text("The station is up.")
+        send_all(page)
         ask(page)
         expect(page.locator("#station-title")).to_have_text("The station received")
         page.fill("#text", "a draft")
