@@ -31,10 +31,10 @@ from pwcmoe.training.corpus import Rows, check_labels, detect, prepare, some
 from pwcmoe.training.export import export_stations
 from pwcmoe.training.job import Job, source_name, text_digest
 from pwcmoe.training.loop import flushing_denormals, quick_precision
-from pwcmoe.training.new_labels import fit_weights
+from pwcmoe.training.new_labels import fit_weights, report_asking
 from pwcmoe.training.small.outliers import Outliers, find_outliers
 from pwcmoe.training.small.variants import Words
-from pwcmoe.training.split import are_its_rows, by_number, held_out_of, rows_mac
+from pwcmoe.training.split import are_its_rows, by_number, held_out_of, rows_mac, split_rows
 from pwcmoe.training.station_pair import listed_words, train_stations
 from pwcmoe.wire.downlink import MAX_LABEL_CHARACTERS
 
@@ -103,7 +103,7 @@ class Station:
             )
             for files, devices in zip(exported, (before, old), strict=True)
         )
-        return write_bundle(
+        manifest = write_bundle(
             job,
             replace(final, twin=measured),
             source,
@@ -111,6 +111,8 @@ class Station:
             split=split,
             held_out=held_out,
         )
+        report_asking(Edge(old, job.policy), examples, labels[len(old.labels) :])
+        return manifest
 
 
 def _encode(station: StationModel, codebook: Codebook, queries: Sequence[Words]) -> Tensor:
@@ -157,7 +159,7 @@ def _held_out(twin: Bundle | None, examples: list[Example], job: Job) -> tuple[l
         log.info("The edge may have learned rows that are held out now, which flatters the verdict")
     learned = set(map(id, same))
     rest = [example for example in examples if id(example) not in learned]
-    held += hold_out(rest, job.config.validation_share, job.seed)[1]
+    held += (hold_out if same else split_rows)(rest, job.config.validation_share, job.seed)[1]
     if len(held) < 2:
         raise PwcmoeError(f"{len(examples)} rows are too few to hold any out; add more")
     return sorted(numbers[id(example)] for example in held), bool(same)
