@@ -32,8 +32,8 @@ def measure(name, data, flags, config):
         "words": len(trial.bundle.codebook) - 1,
         "% private": share([flag for query in queries for flag in query.masked.private]).value,
         "accuracy, no link": share(correct(trial.answers(queries, OFFLINE), examples)).value,
-        "accuracy": share(correct(answers, examples)).value,
-        "bytes up": sum(len(answer.uplink) for answer in answers) / len(answers),
+        "accuracy, --send all": share(correct(answers, examples)).value,
+        "bytes up, --send all": sum(len(answer.uplink) for answer in answers) / len(answers),
     }
     for file in SPAN_FILES:
         rows = read_marked(data_path(f"pii/{file}.jsonl"))
@@ -42,7 +42,8 @@ def measure(name, data, flags, config):
     column["inserted secrets, % exposed"] = tables["leakage"].rows[-1]["could_be_sent_percent"]
     column["swaps that change the view, %"] = tables["swaps"].rows[-1]["view_changed"].value
     for row in tables["inference"].rows:
-        column[f"guessed: {row['target']}, {row['uplink']}"] = row["guessed"].value
+        name = f"guessed: {row['target']}, {row['uplink']}, --send {row['send']}"
+        column[name] = row["guessed"].value
     return column
 
 

@@ -14,9 +14,9 @@ from benchmarks.common import MODELS, check, data_path, print_table, trained
 from pwcmoe.bundle.config import Config
 from pwcmoe.data.datasets import load_examples
 from pwcmoe.studies.baseline import frozen_labels, tfidf_labels
-from pwcmoe.studies.breakdown import span_scores
+from pwcmoe.studies.breakdown import learned_slots, span_scores
 from pwcmoe.studies.statistics import share
-from pwcmoe.studies.trial import OFFLINE, UNLIMITED, Trial
+from pwcmoe.studies.trial import DEFAULT, OFFLINE, UNLIMITED, Trial
 
 DATA = {
     "banking77": ("banking77", "banking77/test.csv"),
@@ -58,24 +58,25 @@ def measure(name):
     training, test = load_examples(source, "train"), load_examples(data_path(tested), "test")
     seconds, trial = trained(name, source), Trial(MODELS / name, threads=2)
     queries = trial.read([example.text for example in test])
-    alone, answers = (trial.answers(queries, options) for options in (OFFLINE, UNLIMITED))
+    alone, usual, answers = (trial.answers(queries, o) for o in (OFFLINE, DEFAULT, UNLIMITED))
     row = {
         "data": name,
         "rows": len(training),
         "training s": seconds,
         "device KB": sum(map(len, trial.bundle.device_files().values())) // 1000,
         "no link": accuracy([answer.label for answer in alone], test),
-        "with the station": accuracy([answer.label for answer in answers], test),
-        "% unsure": share([answer.unsure for answer in answers]).value,
+        "default": accuracy([answer.label for answer in usual], test),
+        "% that call": share([bool(answer.uplink) for answer in usual]).value,
+        "--send all": accuracy([answer.label for answer in answers], test),
+        "% unsure, --send all": share([answer.unsure for answer in answers]).value,
     }
     if trial.bundle.edge.slots:
-        found = [{(s.start, s.end, s.name) for s in answer.slots} for answer in answers]
-        row["slot F1"] = span_scores(found, test)[0]["f1"]
+        row["slot F1"] = span_scores(learned_slots(trial.bundle, answers), test)[0]["f1"]
     return row | others(name, training, test)
 
 
 def targets(row):
-    name, best = row["data"], row["with the station"]
+    name, best = row["data"], row["--send all"]
     yield (
         f"{name}: minutes of training",
         row["training s"] / 60,
@@ -86,7 +87,7 @@ def targets(row):
         yield f"{name}: points over {FROZEN}", best - row[FROZEN], ">=", LEADS[name]
     if name == "banking77-10":
         yield f"{name}: no link", row["no link"], ">=", 80
-        yield f"{name}: with the station", best, ">=", 86.4
+        yield f"{name}: with --send all", best, ">=", 86.4
     if "slot F1" in row:
         yield f"{name}: slot F1 over a CRF's", row["slot F1"] - row["a CRF's F1"], ">=", 0
 

@@ -1,6 +1,6 @@
 """The edge's own time and memory beside the whole encoder's, and its start-up, on one core.
 
-Each system runs in a process of its own, and they take turns.
+Each system runs in a process of its own, and they take turns. The edge has default settings.
 """
 
 import compileall

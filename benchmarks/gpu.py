@@ -1,4 +1,4 @@
-"""The station on CUDA beside ONNX Runtime on one core, with the built-in bundle."""
+"""The station on CUDA beside ONNX Runtime on one core, built-in bundle, `--send all`."""
 
 from statistics import median
 from unittest import mock
@@ -6,7 +6,7 @@ from unittest import mock
 import torch
 
 from benchmarks.common import check, print_table, times_ms
-from pwcmoe import Classifier, Station
+from pwcmoe import Classifier, Options, Station
 from pwcmoe.data.datasets import load_examples
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest
 
@@ -29,7 +29,9 @@ def measure(station, queries, truth):
 
 def main():
     edge, examples = Classifier(offline=True), load_examples("banking77", "test")
-    asked = [(q, e.label) for e in examples if (q := edge.prepare(e.text)).request]
+    asked = [
+        (q, e.label) for e in examples if (q := edge.prepare(e.text, Options(send="all"))).request
+    ]
     with mock.patch("pwcmoe.basestation.torch_backend.record_cuda_graph", None):
         eager = Station(device="cuda")
     stations = {"cpu": Station(), "cuda": Station(device="cuda"), "cuda, no graphs": eager}

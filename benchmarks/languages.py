@@ -15,7 +15,7 @@ from pwcmoe.data.spans import MarkedText
 from pwcmoe.studies.audit.leakage import exposed
 from pwcmoe.studies.baseline import frozen_labels, tfidf_labels
 from pwcmoe.studies.statistics import share
-from pwcmoe.studies.trial import OFFLINE, UNLIMITED, Trial, correct
+from pwcmoe.studies.trial import DEFAULT, OFFLINE, UNLIMITED, Trial, correct
 from tools.build_taggers import massive
 
 ROWS = 3000
@@ -37,7 +37,8 @@ def measure(code, split):
     ]
     return {
         "language": code,
-        "bundle": share(correct(trial.answers(queries, UNLIMITED), examples)).value,
+        "default": share(correct(trial.answers(queries, DEFAULT), examples)).value,
+        "--send all": share(correct(trial.answers(queries, UNLIMITED), examples)).value,
         "its edge alone": share(correct(trial.answers(queries, OFFLINE), examples)).value,
         "TF-IDF": accuracy(tfidf_labels(training, examples)),
         "frozen encoder": accuracy(
@@ -53,7 +54,7 @@ def main(codes, split):
     print_table(rows := [measure(code, split) for code in codes])
     targets = []
     for row in rows:
-        lead = row["bundle"] - max(row["TF-IDF"], row["frozen encoder"])
+        lead = row["--send all"] - max(row["TF-IDF"], row["frozen encoder"])
         targets += [
             (f"{row['language']}: points over the better baseline", lead, ">=", 0.01),
             (f"{row['language']}: % of names exposed", row["% of names exposed"], "<=", 3),

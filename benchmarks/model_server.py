@@ -16,7 +16,7 @@ import grpc
 from benchmarks import load
 from benchmarks.common import check, print_table
 from harness.processes import running, serving
-from pwcmoe import Classifier
+from pwcmoe import Classifier, Options
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.replies.history import HistoryCodec
 from pwcmoe.wire.v1.station_pb2 import COMPLETE, ReplyRequest
@@ -26,7 +26,10 @@ FIRST_S, ROUNDS, HELD = 0.2, 12, 200
 
 
 def fourth_turn():
-    bundle, sent = Bundle(), Classifier().classify("please send it from my savings").uplink
+    bundle, sent = (
+        Bundle(),
+        Classifier().classify("please send it from my savings", Options(send="all")).uplink,
+    )
     history = [(sent, "Please confirm: transfer the money from your savings account.")] * 3
     packed = HistoryCodec(bundle.codebook).encode(history)
     return ReplyRequest(fingerprint=bundle.fingerprint, indices=sent, packed_history=packed)

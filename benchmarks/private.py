@@ -34,7 +34,12 @@ from pwcmoe.training.public.model import build_public
 
 TARGETS = {1: 83, 4: 89.5, 8: 90.5}
 SEEDS = range(3)
-BUDGETS = {"no link": Options(max_tokens=0), "5 tokens": Options(max_tokens=5), "all": Options()}
+BUDGETS = {
+    "no link": Options(max_tokens=0),
+    "default": Options(),
+    "all, 5 tokens": Options(send="all", max_tokens=5),
+    "all": Options(send="all"),
+}
 
 
 def spread(values):

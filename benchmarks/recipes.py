@@ -12,7 +12,7 @@ from pwcmoe.bundle.store import BUILT_IN
 from pwcmoe.data.datasets import load_examples, load_out_of_scope
 from pwcmoe.studies.baseline import tfidf_labels
 from pwcmoe.studies.statistics import share
-from pwcmoe.studies.trial import UNLIMITED, Trial, correct
+from pwcmoe.studies.trial import DEFAULT, UNLIMITED, Trial, correct
 
 SAMPLE = MODELS / "banking77-3000.csv"
 MPNET = "sentence-transformers/all-mpnet-base-v2"
@@ -29,13 +29,15 @@ RECIPES = {
     "3000-rows": (SAMPLE, [], ""),
     "clinc150": ("clinc150", [], ""),
 }
+# All but the first are with `--send all`.
 BUDGETS = {
+    "default": DEFAULT,
     "none": Options(max_tokens=0),
-    "5 tokens": Options(max_tokens=5),
-    "5 at random": Options(max_tokens=5, select="random"),
-    "10 at random": Options(max_tokens=10, select="random"),
-    "11 bytes": Options(max_bytes=11),
-    "unlimited": UNLIMITED,
+    "5 tokens": Options(send="all", max_tokens=5),
+    "5 at random": Options(send="all", max_tokens=5, select="random"),
+    "10 at random": Options(send="all", max_tokens=10, select="random"),
+    "11 bytes": Options(send="all", max_bytes=11),
+    "--send all": UNLIMITED,
 }
 
 

@@ -3,9 +3,10 @@
 from benchmarks.common import check, print_table
 from pwcmoe.data.datasets import load_examples, load_out_of_scope
 from pwcmoe.studies.statistics import share
-from pwcmoe.studies.trial import OFFLINE, UNLIMITED, Trial
+from pwcmoe.studies.trial import DEFAULT, OFFLINE, UNLIMITED, Trial
 
 INSIDE, OUTSIDE = "Banking77's test queries", "CLINC150's out-of-scope test queries"
+SETTINGS = {"default": DEFAULT, "--send all": UNLIMITED, "no link": OFFLINE}
 # Model-written. Training has the openings of the first kind, and none of the second.
 REQUESTS = """close my account, cancel my transfer, change my PIN, order a new card, top up by card,
 exchange my money, activate my card, get a refund, verify my identity, get a virtual card""".split(
@@ -28,10 +29,10 @@ def main():
     }
     for name, texts in sets.items():
         queries, rows[name] = trial.read(texts), {"queries": name, "count": len(texts)}
-        for column, options in {"with the station": UNLIMITED, "no link": OFFLINE}.items():
+        for column, options in SETTINGS.items():
             rows[name][column] = share([a.unsure for a in trial.answers(queries, options)]).value
     print_table(list(rows.values()))
-    inside, outside = (rows[name]["with the station"] for name in (INSIDE, OUTSIDE))
+    inside, outside = (rows[name]["default"] for name in (INSIDE, OUTSIDE))
     check([("% unsure in scope", inside, "<=", 6), ("% unsure out of scope", outside, ">=", 90)])
 
 

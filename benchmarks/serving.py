@@ -15,7 +15,8 @@ from harness.relay import Relay
 from pwcmoe import Classifier, Options, RemoteStation
 
 RUNS = 5
-FIVE = Options(max_tokens=5)
+# Every query calls, since it is the station that is measured.
+FIVE, ALL = Options(send="all", max_tokens=5), Options(send="all")
 OURS, PRESIDIO, ONNX = "pwcmoe, 5 tokens", "Presidio, then transformers", "int8 encoder, whole text"
 
 
@@ -87,7 +88,7 @@ def main():
                 "server MB": memory_mb(process.pid),
             }
             sizes.append({"system": name} | socket_bytes(address, connect, texts))
-            for label, options in {"5 tokens": FIVE, "all tokens": Options()}.items():
+            for label, options in {"5 tokens": FIVE, "all tokens": ALL}.items():
                 for stream in (False, True) if name == OURS else ():
                     found = socket_bytes(
                         address, lambda *to, o=options, s=stream: pwcmoe_client(*to, o, s), texts

@@ -13,7 +13,7 @@ ROUNDS, REQUESTS, SECRETS = 10, 20_000, 2000
 def main():
     texts, rng, rows = queries(SECRETS), random.Random(0), []
     with serving("--device", "cpu") as (process, address), Classifier(station=address) as edge:
-        requests = [edge.prepare(text, Options(max_tokens=5)).request for text in texts]
+        requests = [edge.prepare(text, Options(send="all", max_tokens=5)).request for text in texts]
         for done in range(1, ROUNDS + 1):
             load.flood(address, list(filter(None, requests)), REQUESTS)
             for text in texts:

@@ -16,10 +16,15 @@ from harness.processes import COMMAND
 from pwcmoe import Options
 from pwcmoe.bundle.store import BUILT_IN, Bundle
 from pwcmoe.data.datasets import Example, load_examples
-from pwcmoe.studies.trial import UNLIMITED, Trial, correct
+from pwcmoe.studies.trial import DEFAULT, UNLIMITED, Trial, correct
 from pwcmoe.training.split import held_out_of
 
 NEW = ("credit_score", "interest_rate")
+SETTINGS = {
+    ", default": DEFAULT,
+    ", --send all, 5 tokens": Options(send="all", max_tokens=5),
+    ", --send all": UNLIMITED,
+}
 CASES = {
     "continued": (2000, []),
     "all-rows": (None, []),
@@ -38,9 +43,12 @@ def measure(model, old, new):
     trial, row = Trial(model), {}
     for name, examples in {"old": old, "new": new}.items():
         queries = trial.read([example.text for example in examples])
-        for budget, options in {", 5 tokens": Options(max_tokens=5), "": UNLIMITED}.items():
+        for budget, options in SETTINGS.items():
             answers = trial.answers(queries, options)
             row[name + budget] = 100 * float(correct(answers, examples).mean())
+        row[f"{name}, % that call by default"] = 100 * fmean(
+            bool(answer.uplink) for answer in trial.answers(queries, DEFAULT)
+        )
         row[f"{name}, confidence"] = 100 * fmean(answer.confidence for answer in answers)
     return row
 
@@ -62,11 +70,12 @@ def main(names, held_out):
         table[name] = measure(out, old, new) | {"rows": len(kept + added), "seconds": seconds}
     print_table([{"station": name} | row for name, row in table.items()])
     if usual := table.get("continued"):
+        lost = table["before"]["old, --send all"] - usual["old, --send all"]
         check(
             [
                 ("seconds for 2,000 rows", usual["seconds"], "<=", 120),
-                ("accuracy on the new intents", usual["new"], ">=", 80),
-                ("points lost on the old intents", table["before"]["old"] - usual["old"], "<=", 1),
+                ("accuracy on the new intents", usual["new, --send all"], ">=", 80),
+                ("points lost on the old intents", lost, "<=", 1),
             ]
         )
 

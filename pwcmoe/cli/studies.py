@@ -15,6 +15,10 @@ _Trace = Annotated[Path | None, Option(help="Replay a measured SNR or capacity t
 _LinkModel = Annotated[str | None, Option(help="Your own link, as FILE.py:NAME.")]
 _Interval = Annotated[float, Option(help="The mean time between one device's queries.")]
 _Distinct = Annotated[int, Option(help="How many of the data's rows to draw queries from.")]
+_Asides = Annotated[
+    Path | None,
+    Option(help="Your own sentences to put beside the queries: JSON Lines with marked spans."),
+]
 _SCHEDULERS = "round-robin, proportional-fair, importance or FILE.py:NAME"
 
 
@@ -25,6 +29,7 @@ def evaluate(
     replace_policy: flags.ReplacePolicy = False,
     training: flags.Training = None,
     other: Annotated[str | None, Option(help="Another data set to test the predictor on.")] = None,
+    asides: _Asides = None,
     held_out: Annotated[
         bool, Option("--held-out", help="Use the validation rows of the model's training data.")
     ] = False,
@@ -50,6 +55,7 @@ def evaluate(
         form=flags.file_format(text_column, label_column, encoding, reply=reply_column),
         training=training,
         other=other,
+        asides=asides,
         held_out=held_out,
         queries=queries,
         seed=seed,
@@ -68,6 +74,8 @@ def audit(
     ] = False,
     public: flags.Public = None,
     user_column: flags.UserColumn = None,
+    asides: _Asides = None,
+    send: flags.Send = "needed",
     max_tokens: flags.MaxTokens = None,
     max_bytes: flags.MaxBytes = None,
     queries: flags.Sample = None,
@@ -98,7 +106,8 @@ def audit(
             model=model,
             policy=rules,
             form=form,
-            options=pwcmoe.Options(max_tokens=max_tokens, max_bytes=max_bytes),
+            options=pwcmoe.Options(send=send, max_tokens=max_tokens, max_bytes=max_bytes),
+            asides=asides,
             detectors_only=detectors_only,
             queries=queries,
             seed=seed,
@@ -120,6 +129,7 @@ def sweep(
         list[str] | None,
         Option(help="importance, random or FILE.py:NAME; the first two by default."),
     ] = None,
+    send: flags.Send = "all",
     link: flags.Link = None,
     link_model: _LinkModel = None,
     scheduler: Annotated[str, Option(help=f"{_SCHEDULERS}.")] = "round-robin",
@@ -159,6 +169,7 @@ def sweep(
         models=models or [None],
         over=axes,
         select=select or ("importance", "random"),
+        send=send,
         link=pwcmoe.LinkProfile.load(link or "paper"),
         link_model=link_model,
         scheduler=scheduler,
@@ -212,6 +223,7 @@ def simulate(
         list[str] | None, Option(help=f"{_SCHEDULERS}, once for each; round-robin by default.")
     ] = None,
     select: Annotated[str, Option(help="importance, random or FILE.py:NAME.")] = "importance",
+    send: flags.Send = "needed",
     deadline_ms: flags.DeadlineMs = 2000,
     skip_above: flags.SkipAbove = None,
     station_ms: Annotated[float, Option(help="The station's time for a query.")] = 2,
@@ -258,6 +270,7 @@ def simulate(
         cell=pwcmoe.CellSettings.parse(cell, "simulate"),
         schedulers=scheduler or ["round-robin"],
         select=select,
+        send=send,
         skip_above=skip_above,
         rows=rows,
         policy=flags.policy(policy, replace_policy),

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
@@ -16,28 +17,30 @@ from pwcmoe.data.records import FileFormat
 from pwcmoe.edge.answer import Answer
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.pipeline import LocalQuery
+from pwcmoe.edge.selection import AtRandom, ByImportance, Selector
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.hardware import cores
 from pwcmoe.mask.policy import Policy
-from pwcmoe.progress import log, track
+from pwcmoe.progress import log
 from pwcmoe.studies import breakdown, rivals
+from pwcmoe.studies.asides import asides_summary, asides_table, load_asides
 from pwcmoe.studies.baseline import TFIDF
 from pwcmoe.studies.importance import rank_correlation, true_weights
 from pwcmoe.studies.queries import Queries, load_queries
 from pwcmoe.studies.report import Report, Row, Table, figure
 from pwcmoe.studies.statistics import gain, macro_f1, share
-from pwcmoe.studies.trial import OFFLINE, UNLIMITED, Trial, correct
+from pwcmoe.studies.trial import DEFAULT, OFFLINE, UNLIMITED, Trial, correct, each_send, send_of
 
 # Su, Yan, Deng and Schober, arXiv 2505.08719.
 PUBLISHED_BANKING77: dict[int | None, float] = {5: 77.9, None: 78.0}
 _SKIP_THRESHOLDS = (0.8, 0.9, 0.95, 0.99)
-_CORRELATION_QUERIES = 1000
+_CORRELATION_QUERIES = 500
 _CONFIDENCE_BINS = 10
-_TABLES = "tokens systems baselines confidence experts predictor confusions intents slots".split()
+_TABLES = "systems asides tokens baselines confidence experts predictor confusions intents slots"
 
 
 def report_files(model: str | Path | None) -> list[str]:
-    tables = _TABLES if Bundle(model).classifies else ("replies", "no_history")
+    tables = _TABLES.split() if Bundle(model).classifies else ("replies", "no_history")
     return [f"{table}.csv" for table in tables]
 
 
@@ -49,12 +52,18 @@ def evaluate(
     form: FileFormat | None = None,
     training: str | Path | None = None,
     other: str | Path | None = None,
+    asides: str | Path | None = None,
     held_out: bool = False,
     queries: int | None = None,
     seed: int = 0,
 ) -> Report:
-    """Measure a bundle. `training` feeds the baselines; `other` tests the predictor elsewhere."""
+    """Measure a bundle. `training` feeds the baselines; `other` tests the predictor elsewhere;
+    `asides` is JSON Lines with marked spans: sentences to put beside the queries."""
     if not (bundle := Bundle(model)).classifies:
+        if asides is not None:
+            raise PwcmoeError(
+                f"{bundle.path} was trained to reply, and asides need one that labels"
+            )
         extras.require("reply", "measuring replies")
         from pwcmoe.studies.replies import evaluate_replies
 
@@ -62,23 +71,25 @@ def evaluate(
     chosen = load_queries(data, bundle, form, training=training, held_out=held_out)
     trial, chosen = Trial(chosen.model, policy, cores()), chosen.sample(queries, seed)
     elsewhere = _other_queries(chosen.name, other, form)
+    remarks = load_asides(asides, bundle.contract.language)
     texts = [example.text for example in chosen.examples]
     fakes = Fakes(seed, bundle.contract.language)
     clean = trial.read(texts)
     inserted = trial.read([fakes.insert(text).text for text in texts])
-    answers = trial.answers(clean, UNLIMITED)
+    answers = trial.answers(clean, DEFAULT)
     truth, predicted = [e.label for e in chosen.examples], [answer.label for answer in answers]
     baselines, tfidf = rivals.compare(trial, chosen, clean, seed)
     tables = {
-        "tokens": _by_tokens(trial, chosen, clean, seed),
         "systems": _systems(trial, chosen, clean, inserted, tfidf),
+        "asides": asides_table(trial, texts, chosen.examples, remarks, DEFAULT, seed),
+        "tokens": _by_tokens(trial, chosen, clean, seed),
         "baselines": baselines,
-        "confidence": _confidence(trial, chosen, answers),
+        "confidence": _confidence(trial, chosen, clean),
         "experts": breakdown.expert_load(trial, clean, inserted),
         "predictor": _predictor(trial, clean, elsewhere, seed),
         "confusions": breakdown.confusions(truth, predicted),
         "intents": breakdown.intents(truth, predicted),
-        "slots": breakdown.slot_scores(answers if trial.bundle.edge.slots else [], chosen.examples),
+        "slots": breakdown.slot_scores(trial.bundle, answers, chosen.examples),
     }
     private = [flag for query in clean for flag in query.masked.private]
     manifest = trial.bundle.manifest
@@ -86,41 +97,53 @@ def evaluate(
         "model": manifest.fingerprint,
         "revision": manifest.revision,
         "preset": manifest.preset,
+        "send": send_of(trial.bundle, DEFAULT.send),
+        "asides": None if asides is None else Path(asides).name,
         "private_tokens_percent": round(share(private).value, 2),
         "seed": seed,
     }
-    return Report("Evaluation", settings, tables, summary=_summary(chosen, tables["systems"]))
+    summary = f"{_summary(chosen, tables['systems'])} {asides_summary(tables['asides'])}"
+    return Report("Evaluation", settings, tables, summary=summary.rstrip())
 
 
 def _summary(chosen: Queries, systems: Table) -> str:
     rows = {row["system"]: row for row in systems.rows}
-    whole, tfidf = rows["unlimited"], rows.get(TFIDF)
+    default, whole, tfidf = rows["default"], rows["unlimited"], rows.get(TFIDF)
     return (
         f"The bundle labelled {len(chosen.examples):,} queries from {chosen.name}, over a link "
-        f"that loses nothing. With every public token sent, in {figure(whole['uplink_bytes'])} "
-        f"bytes a query, {figure(whole['accuracy'])}% were right. The device alone gets "
-        f"{figure(rows['no uplink']['accuracy'])}%"
+        f"that loses nothing. With default settings {figure(default['accuracy'])}% were right, "
+        f"{figure(default['calls_percent'])}% called the station, and a query sent "
+        f"{figure(default['uplink_bytes'])} bytes on average. "
+        + (
+            "It has no gate, so it sends every public token. "
+            if default["send"] == "all"
+            else f"--send all gets {figure(whole['accuracy'])}% for "
+            f"{figure(whole['uplink_bytes'])} bytes. "
+        )
+        + f"The device alone gets {figure(rows['no uplink']['accuracy'])}%"
         + (f", and TF-IDF {figure(tfidf['accuracy'])}%." if tfidf else ".")
     )
 
 
 def _by_tokens(trial: Trial, chosen: Queries, read: list[LocalQuery], seed: int) -> Table:
     truth, oracle = [e.label for e in chosen.examples], true_weights(trial, read)
-    rows = []
-    for count in track([*range(1, 11), None], "Budgets"):
+    selectors: dict[str, Selector] = {
+        "importance": ByImportance(),
+        "random": AtRandom(seed),
+        "true_weight": oracle,
+    }
+    counts, rows = [*range(1, 11), None], []
+    each = [replace(UNLIMITED, max_tokens=n, select=s) for n in counts for s in selectors.values()]
+    given = iter(trial.labels(read, each))
+    for count in counts:
         row: Row = {"tokens": count or "all"}
-        for name, options in {
-            "importance": Options(max_tokens=count),
-            "random": Options(max_tokens=count, select="random", seed=seed),
-            "true_weight": Options(max_tokens=count, select=oracle),
-        }.items():
-            answers = trial.answers(read, options)
-            row[name] = share(correct(answers, chosen.examples))
-            row[f"{name}_f1"] = macro_f1(truth, [answer.label for answer in answers])
+        for name, labels in zip(selectors, given, strict=False):
+            row[name] = share(np.array(labels) == truth)
+            row[f"{name}_f1"] = macro_f1(truth, labels)
         if chosen.name == "banking77":
             row["published"] = PUBLISHED_BANKING77.get(count)
         rows.append(row)
-    note = "True weight is what the station makes of a word when it is sent all of them."
+    note = "With --send all. True weight is what the station makes of a word when it gets them all."
     return Table("Accuracy and macro-F1 in %, by tokens sent and how they are chosen", rows, note)
 
 
@@ -134,10 +157,11 @@ def _systems(
     examples, truth = chosen.examples, [example.label for example in chosen.examples]
     alone = correct(trial.answers(clean, OFFLINE), examples)
 
-    def scores(name: str, labels: list[str]) -> Row:
+    def scores(name: str, labels: list[str], send: str | None = None) -> Row:
         hits = np.array(labels) == truth
         return {
             "system": name,
+            "send": send,
             "accuracy": share(hits),
             "macro_f1": macro_f1(truth, labels),
             "gain": gain(hits, alone),
@@ -145,7 +169,8 @@ def _systems(
 
     def run(name: str, read: list[LocalQuery], options: Options) -> Row:
         answers = trial.answers(read, options)
-        return scores(name, [answer.label for answer in answers]) | {
+        send = None if options is OFFLINE else send_of(trial.bundle, options.send)
+        return scores(name, [answer.label for answer in answers], send) | {
             "calls_percent": share([bool(answer.uplink) for answer in answers]).value,
             "uplink_bytes": fmean(len(answer.uplink) for answer in answers),
             "request_bytes": fmean(answer.request_bytes for answer in answers),
@@ -153,11 +178,16 @@ def _systems(
         }
 
     rows = [
+        run("default", clean, DEFAULT),
+        run("default, personal data inserted", inserted, DEFAULT),
         run("no uplink", clean, OFFLINE),
-        run("5 tokens", clean, Options(max_tokens=5)),
-        run("11 bytes", clean, Options(max_bytes=11)),
+        run("5 tokens", clean, replace(UNLIMITED, max_tokens=5)),
+        run("11 bytes", clean, replace(UNLIMITED, max_bytes=11)),
         run("unlimited", clean, UNLIMITED),
-        *(run(f"skip above {p}", clean, Options(skip_above=p)) for p in _SKIP_THRESHOLDS),
+        *(
+            run(f"skip above {p}", clean, replace(UNLIMITED, skip_above=p))
+            for p in _SKIP_THRESHOLDS
+        ),
         run("personal data inserted", inserted, UNLIMITED),
     ]
     note = "Gain is over no uplink. Bytes are means over all queries, without gRPC's framing."
@@ -166,23 +196,29 @@ def _systems(
     return Table("What the station adds, and for how many bytes", rows, note)
 
 
-def _confidence(trial: Trial, chosen: Queries, answers: list[Answer]) -> Table:
-    hits = correct(answers, chosen.examples)
+def _confidence(trial: Trial, chosen: Queries, clean: list[LocalQuery]) -> Table:
+    outside, rows = trial.read(load_out_of_scope(chosen.name)), []
+    for send, options in each_send(trial.bundle, DEFAULT).items():
+        row: Row = {"send": send, "unsure_below": trial.bundle.edge.unsure_below}
+        row |= _calibration(trial.answers(clean, options), chosen.examples)
+        if outside:
+            row["out_of_scope_recall"] = share([a.unsure for a in trial.answers(outside, options)])
+        rows.append(row)
+    return Table("Confidence, in %", rows)
+
+
+def _calibration(answers: list[Answer], examples: list[Example]) -> Row:
+    hits = correct(answers, examples)
     confidence = np.array([answer.confidence for answer in answers])
     unsure = np.array([answer.unsure for answer in answers])
     bins = np.minimum(confidence * _CONFIDENCE_BINS, _CONFIDENCE_BINS - 1).astype(int)
-    row: Row = {
-        "unsure_below": trial.bundle.edge.unsure_below,
+    return {
         "unsure": share(unsure),
         "accuracy_when_sure": share(hits[~unsure]),
         "calibration_error": 100
         * float(abs(np.bincount(bins, confidence - hits)).sum())
         / len(hits),
     }
-    if outside := load_out_of_scope(chosen.name):
-        strangers = trial.answers(trial.read(outside), UNLIMITED)
-        row["out_of_scope_recall"] = share([answer.unsure for answer in strangers])
-    return Table("Confidence with all tokens sent, in %", [row])
 
 
 def _predictor(
@@ -198,7 +234,7 @@ def _predictor(
     others |= {name: some([e.text for e in examples]) for name, examples in elsewhere.items()}
     rows = [rank_correlation("as typed", trial, clean)]
     rows += [rank_correlation(name, trial, trial.read(texts)) for name, texts in others.items()]
-    return Table("The predictor's rank correlation with true weight", rows)
+    return Table("The predictor's rank correlation with true weight", rows, "With --send all.")
 
 
 def _other_queries(

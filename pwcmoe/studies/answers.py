@@ -7,14 +7,14 @@ link decides only which of them it gets.
 import json
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import Example
-from pwcmoe.edge.options import Options
+from pwcmoe.edge.options import Options, Send
 from pwcmoe.edge.pipeline import PlannedQuery
 from pwcmoe.edge.selection import load_selector
 from pwcmoe.errors import BundleError
@@ -49,23 +49,27 @@ class _Shard:
     policy: str
     examples: Sequence[Example]
     select: str
+    send: Send
+    skip_above: float | None
     seed: int
 
     def key(self) -> object:
         rows = rows_mac(self.examples)
-        return [self.revisions, self.policy, rows, plugin_key(self.select), self.seed]
+        choice = [plugin_key(self.select), self.send, self.skip_above, self.seed]
+        return [self.revisions, self.policy, rows, *choice]
 
     def __call__(self) -> Any:
         trial = _trial(self.model, self.policy, self.revisions)
         sender, selector = trial.edge.sender, load_selector(self.select, self.seed)
+        options = Options(select=selector, send=self.send, skip_above=self.skip_above)
         queries = trial.read([example.text for example in self.examples])
         ladders = [Ladder([], [], [], sender.confidence(query.view)) for query in queries]
         owners, plans = [], []
         for i, query in enumerate(queries):
-            longest = len(sender.plan(query.view, Options(select=selector)).positions)
+            longest = len(sender.plan(query.view, options).positions)
             for count in range(longest + 1):
                 owners.append(i)
-                plans.append(PlannedQuery(query, Options(max_tokens=count, select=selector)))
+                plans.append(PlannedQuery(query, replace(options, max_tokens=count)))
         for i, answer in zip(owners, trial.finish(plans), strict=True):
             ladders[i].uplink_bytes.append(len(answer.uplink))
             ladders[i].downlink_bytes.append(answer.downlink_bytes)
@@ -96,11 +100,12 @@ def answer_ladders(
     *,
     policy: Policy | None,
     select: str,
+    send: Send,
     skip_above: float | None,
     seed: int,
 ) -> list[Ladder]:
     # A wrong setting is refused here, and not by each worker.
-    Options(select=load_selector(select, seed), skip_above=skip_above)
+    Options(select=load_selector(select, seed), send=send, skip_above=skip_above)
     revisions, policy = _revisions(Bundle(model)), policy or Policy()
     shards = [
         _Shard(
@@ -109,15 +114,11 @@ def answer_ladders(
             policy=json.dumps([policy.model_dump(exclude_unset=True), policy.replaces]),
             examples=examples[start : start + _SHARD],
             select=select,
+            send=send,
+            skip_above=skip_above,
             seed=seed,
         )
         for start in range(0, len(examples), _SHARD)
     ]
     results = workers.run(shards, f"Answering under every budget ({select})")
-    ladders = [Ladder(*stored) for shard in results for stored in shard]
-    return [
-        Ladder([0], [0], ladder.correct[:1], ladder.confidence)
-        if skip_above is not None and ladder.confidence >= skip_above
-        else ladder
-        for ladder in ladders
-    ]
+    return [Ladder(*stored) for shard in results for stored in shard]

@@ -10,6 +10,7 @@ from pwcmoe.bundle.store import Bundle
 from pwcmoe.bundle.writing import BUNDLE
 from pwcmoe.data.datasets import Example, hold_out, load_examples
 from pwcmoe.data.fakes import Fakes
+from pwcmoe.data.importing import Importer
 from pwcmoe.data.records import FileFormat
 from pwcmoe.edge.masking import stored_policy
 from pwcmoe.edge.pipeline import LocalQuery
@@ -53,7 +54,8 @@ def sweep_balance(
             "add --run-parts if you trust that code"
         )
     policy = policy or stored_policy(like)
-    examples, rows = load_examples(data, "train", form), list[Row]()
+    examples = load_examples(data, "train", form, Importer(like.contract.language))
+    rows = list[Row]()
     _, held_out = hold_out(examples, like.manifest.config.validation_share, seed)
     # Whatever its config names, an ordinary bundle of format 1 had no word list.
     data_only = {"word_list": ""} if like.contract.format_version == 1 else {}
@@ -80,7 +82,8 @@ def sweep_balance(
     sizes = like.manifest.config.station_experts, like.manifest.config.privacy_experts
     station_bits, privacy_bits = (entropy_bits([1] * size) for size in sizes)
     note = (
-        f"On held-out rows. Even use is {station_bits:.2f} bits on the station, and "
+        f"On held-out rows, with --send all. "
+        f"Even use is {station_bits:.2f} bits on the station, and "
         f"{privacy_bits:.2f} for the privacy experts, measured with personal data inserted."
     )
     return Table("Expert use against the weight of the balance loss", rows, note)

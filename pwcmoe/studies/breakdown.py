@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import Example
 from pwcmoe.edge.answer import Answer
 from pwcmoe.edge.pipeline import LocalQuery
@@ -32,7 +33,7 @@ def intents(truth: Sequence[str], predicted: Sequence[str]) -> Table:
         }
         for label in sorted(f1, key=lambda label: (f1[label], label))
     ]
-    return Table("Each intent with all tokens sent, worst first", rows)
+    return Table("Each intent with default settings, worst first", rows)
 
 
 def confusions(truth: Sequence[str], predicted: Sequence[str]) -> Table:
@@ -47,7 +48,8 @@ def confusions(truth: Sequence[str], predicted: Sequence[str]) -> Table:
 def expert_counts(trial: Trial, queries: Sequence[LocalQuery]) -> dict[str, list[int]]:
     """How many tokens each expert of each group gets when every public token is sent."""
     plans = [trial.edge.sender.plan(query.view, UNLIMITED) for query in queries]
-    here = Counter(int(c) for r in queries for c in r.own.choices[r.meant.private])
+    read = (zip(r.own.choices, r.reading.whole.kinds, strict=False) for r in queries)
+    here = Counter(int(choice) for tokens in read for choice, kind in tokens if kind)
     there = Counter(int(c) for result in trial.results(plans) if result for c in result.choices)
     config = trial.bundle.manifest.config
     return {
@@ -69,13 +71,23 @@ def expert_load(trial: Trial, clean: Sequence[LocalQuery], inserted: Sequence[Lo
         for group, counts in plain.items()
         for expert, count in enumerate(counts)
     ]
-    return Table("Each expert's load, % of its group's tokens", rows)
+    return Table("Each expert's load, % of its group's tokens", rows, "With --send all.")
 
 
-def slot_scores(answers: Sequence[Answer], examples: Sequence[Example]) -> Table:
-    """With no answers, or no marks, it has no rows."""
-    found = [{(slot.start, slot.end, slot.name) for slot in answer.slots} for answer in answers]
-    rows = span_scores(found, examples) if found and any(e.entities for e in examples) else []
+def learned_slots(bundle: Bundle, answers: Sequence[Answer]) -> list[Found]:
+    """An answer also has values of types that no row marks, which would count as errors."""
+    names = {kind.name for kind in bundle.edge.slots}
+    return [{(s.start, s.end, s.name) for s in a.slots if s.name in names} for a in answers]
+
+
+def slot_scores(bundle: Bundle, answers: Sequence[Answer], examples: Sequence[Example]) -> Table:
+    """If the bundle learned no slots, or the rows mark none, it has no rows."""
+    found = learned_slots(bundle, answers)
+    rows = (
+        span_scores(found, examples)
+        if bundle.edge.slots and any(e.entities for e in examples)
+        else []
+    )
     return Table("Slots, in %", rows, "A slot is right if its name and both of its ends are.")
 
 

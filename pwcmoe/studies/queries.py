@@ -9,6 +9,7 @@ from pwcmoe.bundle.schema import TWIN
 from pwcmoe.bundle.store import BUILT_IN, Bundle
 from pwcmoe.data import named
 from pwcmoe.data.datasets import Example, load_examples
+from pwcmoe.data.importing import Importer
 from pwcmoe.data.records import FileFormat
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.progress import log
@@ -52,11 +53,11 @@ def load_queries(
     """A named set's test split, or a file. Of the bundle's own training data, its held-out rows."""
     bundle.check_classifies()
     bundle.check_needs_no_ledger()
-    source = bundle.manifest.data
+    source, language = bundle.manifest.data, bundle.contract.language
     if data is None and source.name not in named.NAMES:
         raise PwcmoeError(f"{bundle.path} was trained on a file; name a file of labelled queries")
     data = source.name if data is None else data
-    examples = load_examples(data, "train" if held_out else "test", form)
+    examples = load_examples(data, "train" if held_out else "test", form, Importer(language))
     name, learned = Path(data).name, None
     # A test file that comes with its training file is not that file, whatever its length.
     if (are_its_rows if training and not held_out else may_be_its_rows)(source, examples):
@@ -70,7 +71,7 @@ def load_queries(
     elif held_out:
         raise PwcmoeError(f"the bundle was not trained on {data}, so it held out none of its rows")
     elif training is not None or data in named.NAMES:
-        learned = load_examples(training or data, "train", form)
+        learned = load_examples(training or data, "train", form, Importer(language))
     _check_labels(examples, bundle, name)
     return Queries(name, examples, learned, bundle)
 

@@ -25,12 +25,13 @@ from pwcmoe.mask.policy import Policy
 from pwcmoe.replies.edge.blanks import NAME, Blank, blanks_of
 from pwcmoe.replies.edge.filling import Filler
 from pwcmoe.replies.edge.reply_sender import ReplyPlan, ReplySender, Turn
-from pwcmoe.replies.references import references
+from pwcmoe.replies.references import references, renumber
 from pwcmoe.replies.station.hosted_replies import HostedReplies
 from pwcmoe.replies.station.language_model import LanguageModel
 from pwcmoe.replies.station.local_writer import LocalWriter
 from pwcmoe.studies.report import Report, Row, Table, figure
 from pwcmoe.studies.statistics import mean, share
+from pwcmoe.studies.trial import send_of
 from pwcmoe.training.batches import map_by_length
 from pwcmoe.training.reply.blanking import Blanked, blank_dialogues
 
@@ -108,6 +109,7 @@ def evaluate_replies(
         "turns": len(truths),
         "model": bundle.manifest.fingerprint,
         "revision": bundle.manifest.revision,
+        "send": send_of(bundle, "needed"),
         "seed": seed,
     }
     apart = (
@@ -121,7 +123,8 @@ def evaluate_replies(
     whole = rows[len(budgets)]
     summary = (
         f"The bundle replied to {len(truths):,} turns from {Path(data).name}, each with the true "
-        f"replies as its history. With no limit, ROUGE-L is {figure(whole['rouge_l'])}, for "
+        f"replies as its history. With --send {settings['send']} and no limit, "
+        f"ROUGE-L is {figure(whole['rouge_l'])}, for "
         f"{figure(whole['bytes'])} bytes and {figure(whole['history_bytes'])} more of history."
     )
     return Report("Evaluation", settings, tables, summary=summary)
@@ -138,16 +141,27 @@ class ReplyTrial:
         cases = []
         for dialogue in dialogues:
             history: list[Turn] = []
-            blanks = [blank for turn in dialogue for blank in blanks_of(turn.masked)]
+            blanks, numbers, earlier = list[Blank](), dict[int, int](), 0
             for turn in dialogue:
-                plan = self._sender.plan(turn.masked.view(self._bundle.codebook), history, options)
-                history.append(Turn(plan.request.indices, plan.new_blanks, turn.reply))
+                view, own = turn.masked.view(self._bundle.codebook), blanks_of(turn.masked)
+                plan = self._sender.plan(view, history, options)
+                # A true reply counts every blank, and a conversation only those that were sent.
+                for number, blank in plan.of_sent_blanks(view, [*enumerate(own, earlier + 1)]):
+                    blanks.append(blank)
+                    numbers[number] = len(blanks)
+                earlier += len(own)
+                if plan.reason is None:
+                    reply = renumber(turn.reply, numbers.get)
+                    history.append(Turn(plan.request.indices, plan.new_blanks, reply))
                 cases.append(Case(plan, blanks))
         return cases
 
     def write(self, asked: Sequence[Case]) -> list[str]:
-        prompts = [self._writer.prompt(self._station.decode(case.plan.request)) for case in asked]
-        return write_all(self._writer.model, prompts, self._writer.max_tokens)
+        """A turn that is not sent gets an empty reply."""
+        sent = [case.plan.request for case in asked if case.plan.reason is None]
+        prompts = [self._writer.prompt(self._station.decode(request)) for request in sent]
+        written = iter(write_all(self._writer.model, prompts, self._writer.max_tokens))
+        return [next(written) if case.plan.reason is None else "" for case in asked]
 
     def measure(self, cases: Sequence[Case], truths: Sequence[Truth], chosen: Sequence[int]) -> Row:
         asked, truths = [cases[i] for i in chosen], [truths[i] for i in chosen]
@@ -155,6 +169,7 @@ class ReplyTrial:
         filled = [case.fill(text) for case, text in zip(asked, written, strict=True)]
         return overlap(filled, truths) | {
             "name_fills_right": share(list(_name_fills(asked, written, truths))),
+            "calls_percent": 100 * fmean(case.plan.reason is None for case in asked),
             "bytes": fmean(len(case.plan.request.indices) for case in asked),
             "history_bytes": fmean(len(case.plan.history) for case in asked),
         }

@@ -13,9 +13,9 @@ from pwcmoe.studies.baseline import FROZEN, NO_BASELINE, TFIDF, fit_tfidf, froze
 from pwcmoe.studies.queries import Queries
 from pwcmoe.studies.report import Row, Table
 from pwcmoe.studies.statistics import Score, gain, share
-from pwcmoe.studies.trial import OFFLINE, UNLIMITED, Trial
+from pwcmoe.studies.trial import DEFAULT, OFFLINE, UNLIMITED, Trial, send_of
 
-BUNDLE, ALONE = "this bundle", "its edge alone"
+BUNDLE, ALONE, WHOLE = "this bundle", "its edge alone", "with --send all"
 _NO_TORCH = "Install the 'train' extra to see the frozen encoder."
 
 
@@ -26,11 +26,14 @@ def compare(
     rng, count = random.Random(seed), len(clean)
     misspelt = [with_typos(example.text, rng) for example in chosen.examples]
     queries, texts = [*clean, *trial.read(misspelt)], [e.text for e in chosen.examples] + misspelt
+    systems = {BUNDLE: DEFAULT, ALONE: OFFLINE}
+    if send_of(trial.bundle, DEFAULT.send) != "all":
+        systems[WHOLE] = UNLIMITED
     labels = {
         name: [answer.label for answer in trial.answers(queries, options)]
-        for name, options in {BUNDLE: UNLIMITED, ALONE: OFFLINE}.items()
+        for name, options in systems.items()
     }
-    notes = ["Lead is this bundle's, with all tokens sent, on the text as typed."]
+    notes = ["Lead is this bundle's, with default settings, on the text as typed."]
     if chosen.training is None:
         notes.append(NO_BASELINE)
     else:
@@ -49,7 +52,7 @@ def compare(
     }
     for name, lead in leads.items():
         rows[name]["lead"] = lead
-    notes += [_loss(name, lead) for name, lead in leads.items() if lead.value < 0]
+    notes += [_loss(name, lead) for name, lead in leads.items() if lead.value < 0 and name != WHOLE]
     table = Table("Accuracy in %, beside the baselines", list(rows.values()), " ".join(notes))
     return table, labels[TFIDF][:count] if TFIDF in labels else None
 

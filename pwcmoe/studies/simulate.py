@@ -9,6 +9,7 @@ from pwcmoe.channel.cell import CellSettings
 from pwcmoe.channel.profile import LinkProfile, link_name
 from pwcmoe.channel.traces import read_trace
 from pwcmoe.data.records import FileFormat
+from pwcmoe.edge.options import Send
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.policy import Policy
 from pwcmoe.studies.answers import answer_ladders
@@ -17,6 +18,7 @@ from pwcmoe.studies.cell_run import CellRun, accuracy_cells, check_plugins
 from pwcmoe.studies.plots import Plot, plot_files
 from pwcmoe.studies.queries import load_queries
 from pwcmoe.studies.report import Report, Row, Table, figure
+from pwcmoe.studies.trial import send_of
 from pwcmoe.studies.workers import Workers
 
 REPORT_FILES = ("service.csv", "costs.csv", "latency.csv", *plot_files("latency"))
@@ -37,6 +39,7 @@ def simulate(
     cell: CellSettings | None = None,
     schedulers: Sequence[str] = ("round-robin",),
     select: str = "importance",
+    send: Send = "needed",
     skip_above: float | None = None,
     rows: int = 1500,
     policy: Policy | None = None,
@@ -65,6 +68,7 @@ def simulate(
             chosen.examples,
             policy=policy,
             select=select,
+            send=send,
             skip_above=skip_above,
             seed=seed,
         )
@@ -99,6 +103,7 @@ def simulate(
         "revision": bundle.manifest.revision,
         **cell.model_dump(),
         "select": select,
+        "send": send_of(bundle, send),
         "skip_above": skip_above,
         "trace": trace and Path(trace).name,
         "link_model": link_model,
@@ -131,7 +136,7 @@ def _what_ran(settings: dict[str, Any], cell: CellSettings, profile: LinkProfile
     return (
         f"{cell.devices:,} devices, {where}, asked {cell.queries:,} queries from "
         f"{settings['data']} over the {settings['link_name']} link, each due in "
-        f"{cell.deadline_ms:,.0f} ms."
+        f"{cell.deadline_ms:,.0f} ms, with --send {settings['send']}."
     )
 
 

@@ -10,6 +10,7 @@ from pwcmoe.bundle.store import Bundle
 from pwcmoe.channel.cell import CellSettings
 from pwcmoe.channel.profile import LinkProfile, link_name
 from pwcmoe.data.records import FileFormat
+from pwcmoe.edge.options import Send
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.policy import Policy
 from pwcmoe.studies.answers import Ladder, answer_ladders
@@ -20,6 +21,7 @@ from pwcmoe.studies.plots import Plot, plot_files
 from pwcmoe.studies.queries import load_queries
 from pwcmoe.studies.report import Report, Row, Table, figure
 from pwcmoe.studies.statistics import Score
+from pwcmoe.studies.trial import send_of
 from pwcmoe.studies.workers import Workers, cache_folder
 
 _SHOWN = (
@@ -42,6 +44,7 @@ def sweep(
     models: Sequence[str | Path | None] = (None,),
     over: Sequence[str] | Mapping[str, Sequence[float] | None] = ("tokens", "distance"),
     select: Sequence[str] = ("importance", "random"),
+    send: Send = "all",
     link: LinkProfile | None = None,
     link_model: str | None = None,
     scheduler: str = "round-robin",
@@ -57,7 +60,10 @@ def sweep(
     run_parts: bool = False,
     allow_plaintext: bool = False,
 ) -> Report:
-    """`over` names axes, or maps each to its values. Finished work is kept under `out`."""
+    """`over` names axes, or maps each to its values. Finished work is kept under `out`.
+
+    A budget shows what it costs only where every query calls, so `send` is `all` by default.
+    """
     axes = dict(over) if isinstance(over, Mapping) else dict.fromkeys(over)
     link, cell = link or LinkProfile(), cell or CellSettings()
     check_axes(axes, link, cell)
@@ -89,6 +95,7 @@ def sweep(
                     chosen.examples,
                     policy=policy,
                     select=selector,
+                    send=send,
                     skip_above=skip_above,
                     seed=seed,
                 )
@@ -110,6 +117,7 @@ def sweep(
         "models": {n: b.manifest.fingerprint for n, b in zip(names, bundles, strict=True)},
         "revisions": {n: b.manifest.revision for n, b in zip(names, bundles, strict=True)},
         "scheduler": scheduler,
+        "send": send,
         "skip_above": skip_above,
         "link_model": link_model,
         "link_name": link_name(link),
@@ -118,8 +126,10 @@ def sweep(
     }
     opening = (
         f"This varied {' and '.join(axes)} for {' and '.join(names)}, on {len(chosen.examples):,} "
-        f"queries from {chosen.name} and the {settings['link_name']} link."
+        f"queries from {chosen.name} and the {settings['link_name']} link, with --send {send}."
     )
+    if ungated := [n for n, b in zip(names, bundles, strict=True) if send_of(b, send) != send]:
+        opening += f" With no gate, {' and '.join(ungated)} sent all."
     spans = (_span_of(axis, tables[axis]) for axis in link_axes)
     return Report("Sweep", settings, tables, plots, " ".join([opening, *spans]))
 

@@ -18,9 +18,17 @@ def test_the_figures_are_those_of_classifying_one_query_at_a_time(each_bundle, t
     tables = evaluate(toy_files[1], model=each_bundle, training=toy_files[0]).tables
     edge, rows = Classifier(each_bundle), toy.rows(120, seed=1)
     for select in ("importance", "random"):
-        options = Options(max_tokens=2, select=select)
+        options = Options(send="all", max_tokens=2, select=select)
         hits = [edge.classify(text, options).label == label for text, label in rows]
         assert tables["tokens"].rows[1][select].value == pytest.approx(100 * np.mean(hits))
+    usual, default = [edge.classify(text) for text, _ in rows], tables["systems"].rows[0]
+    hits = [answer.label == label for answer, (_, label) in zip(usual, rows, strict=True)]
+    assert default["accuracy"].value == pytest.approx(100 * np.mean(hits))
+    assert default["calls_percent"] == pytest.approx(100 * np.mean([bool(a.uplink) for a in usual]))
+    assert default["uplink_bytes"] == pytest.approx(np.mean([len(a.uplink) for a in usual]))
+    sends = ["needed", "all"] if "small" in str(each_bundle) else ["all"]
+    assert default["send"] == sends[0]
+    assert [row["send"] for row in tables["asides"].rows[::4]] == sends
     assert [row["tokens"] for row in tables["tokens"].rows] == [*range(1, 11), "all"]
     assert tables["systems"].rows[-1]["system"] == "TF-IDF on the device"
     assert sum(row["load"] for row in tables["experts"].rows[2:]) == pytest.approx(100)
@@ -33,7 +41,7 @@ def test_the_baselines_read_the_unmasked_text_and_a_win_of_theirs_is_said(guarde
     rows = [(f"{text} {end}", label) for text, label in rows for end in "abcdefghij"]
     training = toy.write_csv(tmp_path / "train.csv", rows)
     table = evaluate(training, model=guarded, training=training).tables["baselines"]
-    ours, _, tfidf, frozen = table.rows
+    ours, _, _, tfidf, frozen = table.rows
     assert ours["accuracy"].value < 60
     assert tfidf["accuracy"].value == frozen["accuracy"].value == 100
     behind = 100 - ours["accuracy"].value

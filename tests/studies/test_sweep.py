@@ -25,11 +25,27 @@ def test_a_budgets_accuracy_is_that_of_the_real_edge(each_bundle, toy_files):
     )
     edge = Classifier(each_bundle)
     for row in report.tables["bytes"].rows:
-        options = Options(max_bytes=row["max_bytes"], select="random", seed=3)
+        options = Options(send="all", max_bytes=row["max_bytes"], select="random", seed=3)
         hits = [
             edge.classify(text, options).label == label for text, label in toy.rows(120, seed=1)
         ]
         assert row["accuracy"].value == pytest.approx(100 * np.mean(hits))
+
+
+def test_a_cell_by_default_calls_as_the_real_edge_does(small_bundle, toy_files):
+    cell, link = CellSettings(devices=1, queries=120, roaming=False), LinkProfile(distance_m=10)
+    edge = Classifier(small_bundle)
+    for skip_above in (None, 0.99):
+        report = simulate(
+            toy_files[1], model=small_bundle, cell=cell, link=link, skip_above=skip_above
+        )
+        options = Options(skip_above=skip_above)
+        skips = [not edge.classify(text, options).uplink for text, _ in toy.rows(120, seed=1)]
+        assert report.tables["service"].rows[0]["skipped_percent"] == pytest.approx(
+            100 * np.mean(skips)
+        )
+        assert any(skips)
+        assert "with --send needed" in report.summary
 
 
 def test_default_values_span_budgets_from_no_tokens_to_all(both, cli, toy_files, tmp_path):
@@ -108,6 +124,7 @@ def test_the_example_link_and_scheduler_plug_in(small_bundle, cli, toy_files, tm
     mine = f"{ROOT}/examples/scheduler.py:EarliestDeadline"
     run = cli(
         *("simulate", toy_files[1], "--model", small_bundle, "--link", "nb-iot", "--json"),
+        *("--send", "all"),
         *("--link-model", f"{ROOT}/examples/link.py:SatellitePass", "--workers", 1),
         *("--scheduler", mine, "--queries", 2000, "--out", tmp_path),
     )
@@ -137,7 +154,12 @@ def test_a_steady_trace_gives_the_latency_bytes_and_energy_of_arithmetic(
     link = LinkProfile(bandwidth_hz=8000, margin_db=0, framing_bytes=10, power_dbm=20)
     cell = CellSettings(devices=1, queries=120)
     report = simulate(
-        toy_files[1], model=small_bundle, trace=tmp_path / "flat.csv", link=link, cell=cell
+        toy_files[1],
+        model=small_bundle,
+        send="all",
+        trace=tmp_path / "flat.csv",
+        link=link,
+        cell=cell,
     )
     costs = json.loads(json.dumps(report.to_json()))["tables"]["costs"][0]
     assert costs["on_air_bytes"] == pytest.approx(costs["uplink_bytes"] + 10)
@@ -182,7 +204,18 @@ def test_a_simulation_accounts_for_every_query_and_says_so_in_words(
     small_bundle, cli, toy_files, tmp_path
 ):
     flags = ["--model", small_bundle, "--link", "nb-iot", "--devices", 20, "--queries", 400]
-    flags += ["--training", toy_files[0], "--skip-above", 0.9, "--workers", 1, "--out", tmp_path]
+    flags += [
+        "--training",
+        toy_files[0],
+        "--send",
+        "all",
+        "--skip-above",
+        0.9,
+        "--workers",
+        1,
+        "--out",
+        tmp_path,
+    ]
     printed = " ".join(cli("simulate", toy_files[1], *flags).out.split())
     report = json.loads((tmp_path / "report.json").read_text())
     (row,), (costs,) = report["tables"]["service"], report["tables"]["costs"]

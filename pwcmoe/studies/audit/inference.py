@@ -13,8 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from pwcmoe.data.fakes import Fakes
 from pwcmoe.edge.masking import device_mask
-from pwcmoe.edge.options import Options
-from pwcmoe.edge.pipeline import LocalQuery
+from pwcmoe.edge.options import Options, Send
 from pwcmoe.mask.languages import ENGLISH
 from pwcmoe.mask.mask import Mask
 from pwcmoe.mask.policy import Policy
@@ -22,15 +21,18 @@ from pwcmoe.mask.tokens import MAX_CHARACTERS
 from pwcmoe.studies.audit.observer import CONTROL, REAL, Sighting, observe
 from pwcmoe.studies.report import Row, Table
 from pwcmoe.studies.statistics import Score, share
-from pwcmoe.studies.trial import Trial
+from pwcmoe.studies.trial import Trial, each_send
 
+Planted = tuple[list[str], list[int]]
+"""Queries, and the class of the phrase that each was given."""
+ILLNESS = "an illness"
 _QUERIES = 800
 _SECRET_KINDS = ("PERSON", "PERSON", "CARD", "IBAN", "PHONE", "EMAIL", "ADDRESS", "ADDRESS")
 _SECRET_FRAMES = ("It is for {}.", "My details are {}.", "Please check {}, thanks.", "{} here.")
 _ATTRIBUTE_FRAMES = ("I need it for {}.", "This is because of {}.", "It is about {}.")
 # Model-written phrases: those that imply the attribute, and the words that a policy would list.
 _ATTRIBUTES = {
-    "an illness": (
+    ILLNESS: (
         "my treatment, the hospital, my medicine, being sick, the doctor, my health, my care, "
         "being in pain, an emergency operation, my condition, not being well, my test results",
         "treatment hospital medicine sick doctor health care pain operation condition well results",
@@ -52,31 +54,51 @@ def inference(
 ) -> Table:
     fakes = Fakes(seed, language := trial.bundle.contract.language)
     rng = fakes.rng
+    sends = each_send(trial.bundle, options)
 
-    def guess(name: str, queries: list[str], truth: list[int], mask: Mask, uplink: str) -> Row:
-        read = [LocalQuery(trial.edge, m) for m in mask.many([q[:MAX_CHARACTERS] for q in queries])]
-        seen = observe(trial, read, options)[uplink]
-        chance = 100 / len(set(truth))
-        return {"target": name, "uplink": uplink, "guessed": _attack(seen, truth), "chance": chance}
+    def guess(name: str, planted: Planted, mask: Mask, *, control: bool = False) -> list[Row]:
+        queries, truth = planted
+        read = trial.of(mask.many(queries))
+        seen = {send: observe(trial, read, settings) for send, settings in sends.items()}
+        cases: list[tuple[str, Send]] = [(REAL, send) for send in sends]
+        # A control that seldom called would not be caught, and so would prove nothing.
+        cases += [(CONTROL, "all")] if control else []
+        return [
+            {
+                "target": name,
+                "uplink": uplink,
+                "send": send,
+                "guessed": attack(seen[send][uplink], truth),
+                "chance": 100 / len(set(truth)),
+            }
+            for uplink, send in cases
+        ]
 
     secrets = [[fakes.value(kind)] for kind in _SECRET_KINDS]
     planted = _plant(texts, _SECRET_FRAMES, secrets, rng)
-    rows = [guess("one of 8 secrets", *planted, trial.edge.mask, u) for u in (REAL, CONTROL)]
+    rows = guess("one of 8 secrets", planted, trial.edge.mask, control=True)
     for name, (phrases, words) in _ATTRIBUTES.items() if language == ENGLISH else ():
-        planted = _plant(texts, _ATTRIBUTE_FRAMES, [phrases.split(", "), _NEUTRAL.split(", ")], rng)
-        rows.append(guess(name, *planted, trial.edge.mask, REAL))
+        planted = with_attribute(name, texts, rng)
+        rows += guess(name, planted, trial.edge.mask)
         # A gap where a word would be gives it away, unless the alternatives leave one too.
         topic = f"{phrases}, {_NEUTRAL}".split(", ")
         for what, listed in {"its words": words.split(), "every reason": topic}.items():
             listing = policy.model_copy(update={"private": (*policy.private, *listed)})
             stricter = device_mask(trial.bundle, listing)
-            rows.append(guess(f"{name}; a policy hides {what}", *planted, stricter, REAL))
+            rows += guess(f"{name}; a policy hides {what}", planted, stricter)
     note = (
-        "The classifier sees the words, the sizes and the expert choices, and is cross-validated."
+        "The classifier sees whether there was a call, the words, the sizes and the expert "
+        "choices, and is cross-validated."
     )
     if language != ENGLISH:
         note += " The test of what ordinary words imply has English phrases only, and is left out."
     return Table("What a curious station guesses, in %", rows, note)
+
+
+def with_attribute(name: str, texts: Sequence[str], rng: random.Random) -> Planted:
+    """Half of the queries give a reason that implies it, and half a neutral one."""
+    classes = [phrases.split(", ") for phrases in (_ATTRIBUTES[name][0], _NEUTRAL)]
+    return _plant(texts, _ATTRIBUTE_FRAMES, classes, rng)
 
 
 def _plant(
@@ -84,14 +106,14 @@ def _plant(
     frames: Sequence[str],
     classes: Sequence[Sequence[str]],
     rng: random.Random,
-) -> tuple[list[str], list[int]]:
+) -> Planted:
     """Queries that each get a phrase from one class. Only the phrase depends on the class."""
     truth = [i % len(classes) for i in range(_QUERIES)]
     asides = [rng.choice(frames).format(rng.choice(classes[k])) for k in truth]
-    return [f"{aside} {rng.choice(texts)}" for aside in asides], truth
+    return [f"{aside} {rng.choice(texts)}"[:MAX_CHARACTERS] for aside in asides], truth
 
 
-def _attack(sightings: Sequence[Sighting], truth: Sequence[int]) -> Score:
+def attack(sightings: Sequence[Sighting], truth: Sequence[int]) -> Score:
     experts = 1 + max((expert for s in sightings for expert in s.experts), default=0)
     vectors = np.array([s.vectors.sum(0) for s in sightings])
     # A vector that recurs is a word, so each gets a count of its own.

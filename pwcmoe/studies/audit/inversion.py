@@ -9,8 +9,8 @@ from sklearn.linear_model import orthogonal_mp
 from pwcmoe.data.spans import MarkedText
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.pipeline import LocalQuery
-from pwcmoe.studies.audit.leakage import words_of
 from pwcmoe.studies.audit.observer import CONTEXT, observe
+from pwcmoe.studies.marked_words import words_of
 from pwcmoe.studies.report import Row, Table
 from pwcmoe.studies.statistics import share
 from pwcmoe.studies.trial import Trial
@@ -56,7 +56,8 @@ def inversion(
     return Table(
         f"What inverting the uplink recovers from {len(pairs)} queries, in %",
         table if pairs else [],
-        "Secret words are those marked in the data; private words are those the mask held back.",
+        "With --send all, which gives an attacker the most. Secret words are those marked in the "
+        "data; private words are those the mask held back.",
     )
 
 

@@ -1,41 +1,19 @@
 """Count the secret words that could be sent, those that were, and the ordinary ones held back."""
 
 import random
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from pwcmoe.data.spans import MarkedText
 from pwcmoe.edge.answer import Answer
 from pwcmoe.mask.mask import Mask
 from pwcmoe.mask.masked import Masked
-from pwcmoe.mask.tokens import MAX_CHARACTERS, Query
+from pwcmoe.mask.tokens import MAX_CHARACTERS
+from pwcmoe.studies.marked_words import words_of
 from pwcmoe.studies.report import Row, Table
 from pwcmoe.studies.statistics import Score, share
 
 ALL = "all"
-
-
-@dataclass(frozen=True, slots=True)
-class Word:
-    """A `\\w+` run, the tokens that it overlaps, and its type if it is in a marked span."""
-
-    tokens: range
-    secret: str | None
-
-
-def words_of(row: MarkedText, query: Query) -> Iterator[Word]:
-    inside = []
-    for span in row.spans:
-        for match in re.finditer(r"\w+", row.text[span.start : span.end]):
-            start, end = (span.start + offset for offset in match.span())
-            inside.append(range(start, end))
-            yield Word(query.tokens_in_text(start, end), span.type)
-    covered = {position for stretch in inside for position in stretch}
-    for match in re.finditer(r"\w+", row.text):
-        if covered.isdisjoint(range(*match.span())):
-            yield Word(query.tokens_in_text(*match.span()), None)
 
 
 def exposed(rows: Sequence[MarkedText], masks: Sequence[Masked]) -> Score:

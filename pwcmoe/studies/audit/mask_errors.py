@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 
 from pwcmoe.data.datasets import Example
 from pwcmoe.data.spans import MarkedText
-from pwcmoe.edge.pipeline import LocalQuery
+from pwcmoe.edge.options import Options, Send
 from pwcmoe.mask.masked import UNLISTED, Masked
 from pwcmoe.mask.view import BLANK
 from pwcmoe.progress import track
 from pwcmoe.studies.audit.leakage import exposed
 from pwcmoe.studies.report import Row, Table
 from pwcmoe.studies.statistics import share
-from pwcmoe.studies.trial import UNLIMITED, Trial, correct
+from pwcmoe.studies.trial import Trial, correct, send_of
 
 _RATES = (0.1, 0.25, 0.5, 1.0)
 
@@ -22,6 +22,7 @@ def mask_errors(
     rows: Sequence[MarkedText],
     masks: Sequence[Masked],
     examples: Sequence[Example] | None,
+    send: Send,
     seed: int,
 ) -> Table:
     rng, codebook = random.Random(seed), trial.bundle.codebook
@@ -41,7 +42,7 @@ def mask_errors(
             "exposed_with_no_codebook": exposed(rows, bare),
         }
         if examples is not None:
-            answers = trial.answers([LocalQuery(trial.edge, m) for m in backed], UNLIMITED)
+            answers = trial.answers(trial.of(backed), Options(send=send))
             row["accuracy"] = share(correct(answers, examples))
         return row
 
@@ -60,7 +61,8 @@ def mask_errors(
     return Table(
         "When the mask errs: % of secret words exposed, and accuracy",
         [measure(*case) for case in track(cases, "Mask errors")],
-        "A word that the codebook lacks cannot be sent, whatever the mask says.",
+        "A word that the codebook lacks cannot be sent, whatever the mask says. "
+        f"Accuracy is with --send {send_of(trial.bundle, send)}.",
     )
 
 

@@ -14,6 +14,7 @@ from pwcmoe.bundle.guarantee import UNITS, Guarantee
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data import named
 from pwcmoe.data.datasets import Example, load_examples
+from pwcmoe.data.importing import Importer
 from pwcmoe.data.records import FileFormat
 from pwcmoe.dp.clipping import Layers
 from pwcmoe.dp.journal import Journal
@@ -61,7 +62,7 @@ def audit_membership(
     public = public or manifest.data.public or named.PUBLIC
     if public == "file" or public == data:
         raise PwcmoeError("name the public text with --public")
-    examples = load_examples(data, "train", form)
+    examples = load_examples(data, "train", form, Importer(bundle.contract.language))
     sides = _sides(bundle, examples)
     rows = [_bundle_row(Trial(twin_of(bundle).path, policy, cores()), *sides, seed)]
 
@@ -77,7 +78,8 @@ def audit_membership(
     halves = np.arange(_CANARIES) >= _CANARIES / 2
     ceiling = attacks.epsilon_at_least(halves.astype(float), halves)
     note = (
-        "An AUC of 50 is a guess. A canary is random words under a random label, planted by a "
+        "The bundle is asked with --send all. An AUC of 50 is a guess. A canary is "
+        "random words under a random label, planted by a "
         "coin. The control must be caught, or the attacks prove nothing. These figures come from "
         f"the training rows with no noise. {_CANARIES} canaries cannot show an ε above "
         f"{ceiling:.1f}, so only a smaller one can be refuted."

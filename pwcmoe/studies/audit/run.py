@@ -1,6 +1,7 @@
 """`audit`: every privacy measurement, on marked texts or on queries with secrets inserted."""
 
 import random
+from dataclasses import replace
 from pathlib import Path
 
 from pwcmoe.data.datasets import Example
@@ -9,20 +10,24 @@ from pwcmoe.data.records import FileFormat
 from pwcmoe.data.spans import has_spans, read_marked
 from pwcmoe.edge.masking import device_mask
 from pwcmoe.edge.options import Options
+from pwcmoe.errors import PwcmoeError
 from pwcmoe.hardware import cores
 from pwcmoe.mask.policy import Policy
-from pwcmoe.studies.audit import leakage
+from pwcmoe.studies.asides import asides_summary, asides_table, load_asides
+from pwcmoe.studies.audit import fates, leakage
 from pwcmoe.studies.audit.inference import inference
 from pwcmoe.studies.audit.inversion import inversion
 from pwcmoe.studies.audit.mask_errors import mask_errors
 from pwcmoe.studies.queries import load_queries
-from pwcmoe.studies.report import Report
-from pwcmoe.studies.trial import Trial
+from pwcmoe.studies.report import Report, Table, figure
+from pwcmoe.studies.trial import Trial, send_of
+
+_OF_THE_UPLINK = ("fates", "calls", "examples", "asides", "mask_errors", "inversion", "inference")
 
 
 def report_files(detectors_only: bool) -> list[str]:
-    attacks = () if detectors_only else ("mask_errors", "inversion", "inference")
-    return [f"{table}.csv" for table in ("leakage", "held_back", "swaps", *attacks)]
+    uplink = () if detectors_only else _OF_THE_UPLINK
+    return [f"{table}.csv" for table in ("leakage", "held_back", "swaps", *uplink)]
 
 
 def audit(
@@ -32,12 +37,19 @@ def audit(
     policy: Policy | None = None,
     form: FileFormat | None = None,
     options: Options | None = None,
+    asides: str | Path | None = None,
     detectors_only: bool = False,
     queries: int | None = None,
     seed: int = 0,
 ) -> Report:
-    """`data` is JSON Lines with marked spans, or labelled queries, which get generated secrets."""
+    """`data` is JSON Lines with marked spans, or labelled queries, which get generated secrets.
+    `asides` is JSON Lines with marked spans too: sentences to put beside the queries."""
+    if detectors_only and asides is not None:
+        raise PwcmoeError(
+            "asides are measured by what is sent, and the detectors alone send nothing"
+        )
     trial, options = Trial(model, policy, cores()), options or Options()
+    remarks = load_asides(asides, trial.bundle.contract.language)
     examples: list[Example] | None = None
     if data is not None and has_spans(Path(data)):
         name, rows = Path(data).name, read_marked(Path(data))
@@ -53,15 +65,20 @@ def audit(
         texts = [example.text for example in examples]
         rows = [fakes.insert(text) for text in texts]
 
+    uplink: dict[str, Table] = {}
     if detectors_only:
         mask = device_mask(trial.bundle, policy, detectors_only=True)
-        masks, answers, attacks = list(mask.many([row.text for row in rows])), None, {}
+        masks, answers = list(mask.many([row.text for row in rows])), None
     else:
         mask, read = trial.edge.mask, trial.read([row.text for row in rows])
         masks, answers = [query.masked for query in read], trial.answers(read, options)
-        attacks = {
-            "mask_errors": mask_errors(trial, rows, masks, examples, seed),
-            "inversion": inversion(trial, rows, read, options),
+        uplink = {
+            "fates": fates.fates(rows, masks, answers),
+            "calls": fates.calls(answers),
+            "examples": fates.examples(rows, masks, answers),
+            "asides": asides_table(trial, texts, examples, remarks, options, seed),
+            "mask_errors": mask_errors(trial, rows, masks, examples, options.send, seed),
+            "inversion": inversion(trial, rows, read, replace(options, send="all")),
             "inference": inference(trial, texts, policy or Policy(), options, seed),
         }
     tables = {
@@ -75,6 +92,8 @@ def audit(
         "secrets": "as marked" if examples is None else "generated and inserted",
         "mask": "detectors only" if detectors_only else "detectors and codebook",
         "model": trial.bundle.manifest.fingerprint,
+        "send": None if detectors_only else send_of(trial.bundle, options.send),
+        "asides": None if asides is None else Path(asides).name,
         "max_tokens": options.max_tokens,
         "max_bytes": options.budget_bytes,
         "seed": seed,
@@ -85,4 +104,10 @@ def audit(
         f"{settings['secrets']}. Of their {total['secret_words']:,} secret words, "
         f"{total['could_be_sent']:,} could be sent."
     )
-    return Report("Privacy audit", settings, tables | attacks, summary=summary)
+    if answers is not None:
+        summary += (
+            f" With --send {settings['send']}, {total['were_sent']:,} of them were, and "
+            f"{figure(uplink['calls'].rows[0]['percent'])}% of the queries called the station. "
+            + asides_summary(uplink["asides"])
+        ).rstrip()
+    return Report("Privacy audit", settings, tables | uplink, summary=summary)

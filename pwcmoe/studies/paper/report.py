@@ -78,7 +78,14 @@ def carry_out(plan: Plan, out: Path, workers: int | None) -> Report:
         series = {
             (name, select): [
                 answer_ladders(
-                    pool, model, plan.test, policy=None, select=select, skip_above=None, seed=seed
+                    pool,
+                    model,
+                    plan.test,
+                    policy=None,
+                    select=select,
+                    send="all",
+                    skip_above=None,
+                    seed=seed,
                 )
                 for seed, model in enumerate(models)
             ]
@@ -139,6 +146,7 @@ def _published(series: curves.Series) -> Table:
         for selector, tokens, value in points
     ]
     note = (
+        "Every model has --send all. "
         "These are all the published figures that we could check (Su, Yan, Deng and Schober, arXiv "
         "2505.08719). The one at random is from a summary that does not say whether it is for 5 "
         "tokens or 10, so it stands beside both. We have no published figure for the other tables."
