@@ -46,7 +46,8 @@ def exchange(request: bytes, port: int) -> bytes | None:
 
 
 def edge(port: int, text: str) -> None:
-    query = Classifier(offline=True).prepare(text, Options(max_bytes=11))
+    # By default the edge calls only in doubt. With `skip_above=1` it calls for every request.
+    query = Classifier(offline=True).prepare(text, Options(max_bytes=11, skip_above=1))
     answer = query.finish(query.request and exchange(query.request, port))
     print(f"{answer.label}, answered by the {answer.answered_by}")
 

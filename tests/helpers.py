@@ -11,6 +11,7 @@ import grpc
 import pytest
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
+from pwcmoe import Options
 from pwcmoe.wire.station import SERVICE
 from pwcmoe.wire.v1.station_pb2 import ReplyPiece
 
@@ -20,6 +21,8 @@ SPACY_TAGGER = ROOT / "tests/fixtures/tagger-format-1"
 RUNS = ROOT / "tests/fixtures/runs"
 EVERYTHING = bool(os.environ.get("PWCMOE_TEST_EVERYTHING"))
 NO_PROXY = [("grpc.enable_http_proxy", 0)]
+ALL = Options(send="all")
+"""For a test that needs a call: by default, an edge that is sure makes none."""
 
 
 def missing(reason):

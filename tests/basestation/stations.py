@@ -14,7 +14,7 @@ from pwcmoe import (
 )
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest
 from pwcmoe.wire.v1.station_pb2_grpc import BaseStationStub
-from tests.helpers import NO_PROXY
+from tests.helpers import ALL, NO_PROXY
 
 
 def start(station, **options):
@@ -26,7 +26,7 @@ def stub(server):
 
 
 def request(model, text="i lost my card"):
-    return ClassifyRequest.FromString(Classifier(model, offline=True).prepare(text).request)
+    return ClassifyRequest.FromString(Classifier(model, offline=True).prepare(text, ALL).request)
 
 
 def metric(server, name, **labels):

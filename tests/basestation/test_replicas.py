@@ -11,7 +11,7 @@ import pytest
 
 from pwcmoe import Classifier, PwcmoeError, RemoteStation, Server, ServerOptions, Station
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest
-from tests.helpers import eventually, missing
+from tests.helpers import ALL, eventually, missing
 
 
 @contextmanager
@@ -52,7 +52,7 @@ def test_a_new_replica_gets_traffic_from_a_running_edge_and_no_request_fails(
         socket.create_server(("127.0.0.2", 0)).close()
     except OSError:
         missing("needs 127.0.0.2 on loopback")
-    query = Classifier(small_bundle, offline=True).prepare("i lost my card")
+    query = Classifier(small_bundle, offline=True).prepare("i lost my card", ALL)
     request, hosts = ClassifyRequest.FromString(query.request), ["127.0.0.1"]
     old, new = Counting(small_bundle), Counting(small_bundle)
     with name_server(hosts) as resolver, start(old, "127.0.0.1:0") as first:

@@ -18,6 +18,7 @@ from pwcmoe import (
 from pwcmoe.edge.tls_probe import why_refused
 from pwcmoe.wire.addresses import Address
 from pwcmoe.wire.security import create_token_file
+from tests.helpers import ALL
 
 
 @pytest.fixture
@@ -27,9 +28,8 @@ def ask(small_bundle):
         with Server(Station(small_bundle), options) as server:
             remote = RemoteStation(server.address, security=edge_security, stream=stream)
             with closing(remote):
-                return (
-                    Classifier(small_bundle, station=remote).classify("i lost my card").answered_by
-                )
+                edge = Classifier(small_bundle, station=remote)
+                return edge.classify("i lost my card", ALL).answered_by
 
     return answered_by
 

@@ -28,18 +28,18 @@ from pwcmoe.wire.v1.station_pb2 import ClassifyRequest
 from pwcmoe.wire.v1.station_pb2_grpc import BaseStationStub
 from tests import toy
 from tests.basestation.stations import Held, metric, request, start, stub
-from tests.helpers import NO_PROXY, eventually
+from tests.helpers import ALL, NO_PROXY, eventually
 
 
 def test_one_station_hosts_several_bundles_and_refuses_any_other(small_bundle, paper_bundle):
     with start(Station(small_bundle, paper_bundle)) as server:
         for model in (small_bundle, paper_bundle):
             with Classifier(model, station=server.address) as edge:
-                assert edge.classify("show my balance") == Classifier(model).classify(
-                    "show my balance"
+                assert edge.classify("show my balance", ALL) == Classifier(model).classify(
+                    "show my balance", ALL
                 )
         with pytest.raises(StationRefusedError, match="does not host this model"):
-            Classifier(station=server.address).classify("show my balance")
+            Classifier(station=server.address).classify("show my balance", ALL)
         assert metric(server, "pwcmoe_requests_total", status="OK") == 2
         assert metric(server, "pwcmoe_requests_total", status="FAILED_PRECONDITION") == 1
         assert metric(server, "pwcmoe_expert_tokens_total") == 3 + (3 + 2)
@@ -49,8 +49,8 @@ def test_one_station_hosts_several_bundles_and_refuses_any_other(small_bundle, p
 
 def test_an_answer_does_not_depend_on_what_shares_its_batch(built_in):
     model = Station().models[0]
-    texts = [text for text, _ in toy.rows(40)]
-    inputs = [model.decode(ClassifyRequest.FromString(built_in.prepare(t).request)) for t in texts]
+    requests = [built_in.prepare(text, ALL).request for text, _ in toy.rows(40)]
+    inputs = [model.decode(ClassifyRequest.FromString(each)) for each in requests]
     alone = [model.run([one])[0].response.scores for one in inputs]
     together = [result.response.scores for result in model.run(inputs)]
     assert [scores[0] for scores in together] == [scores[0] for scores in alone]
@@ -211,12 +211,13 @@ def test_a_stream_longer_than_its_window_is_answered_in_full(small_bundle):
 
 FORKING = """
 import multiprocessing, os, sys, time
-from pwcmoe import Classifier, Policy, PwcmoeError, RemoteStation, Server, ServerOptions, Station
+from pwcmoe import Classifier, Options, Policy, PwcmoeError, RemoteStation
+from pwcmoe import Server, ServerOptions, Station
 
 def ask(address, stream=False):
     remote = RemoteStation(address, stream=stream)
     edge = Classifier(sys.argv[1], station=remote, policy=Policy(ner="none"))
-    print(edge.classify("i lost my card").answered_by, flush=True)
+    print(edge.classify("i lost my card", Options(send="all")).answered_by, flush=True)
     return remote
 
 def serve_and_ask():

@@ -7,7 +7,7 @@ from pwcmoe.basestation.cuda_graphs import Buckets, record_cuda_graph
 from pwcmoe.bundle.store import BUILT_IN
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest
 from tests import toy
-from tests.helpers import STORED
+from tests.helpers import ALL, STORED
 
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -18,7 +18,7 @@ def test_torch_answers_as_onnx_runtime_does_from_the_same_weights(request, name,
     stored = {"built-in": BUILT_IN, "format 1": STORED / "default"}
     model = stored.get(name) or request.getfixturevalue(f"{name}_bundle")
     edge = Classifier(model, offline=True)
-    queries = [edge.prepare(text) for text, _ in toy.rows(24)]
+    queries = [edge.prepare(text, ALL) for text, _ in toy.rows(24)]
     answers, firsts = [], []
     for hosted in (Station(model).models[0], Station(model, device=device).models[0]):
         results = hosted.run(

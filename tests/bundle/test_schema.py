@@ -9,7 +9,7 @@ import pytest
 from pwcmoe import BundleError, Classifier, Station, export
 from pwcmoe.bundle.schema import own_digest
 from pwcmoe.bundle.store import Bundle
-from tests.helpers import STORED
+from tests.helpers import ALL, STORED
 
 
 def held(folder, without):
@@ -58,8 +58,8 @@ def test_each_end_runs_without_the_others_part(guarded, tmp_path, cli, format_1)
     assert cli("export", "--target", "python", "--model", model, "--out", device).status == 0
     assert {path.name for path in device.iterdir()} == {"manifest.json", "codebook.json", "edge"}
     station = Station(shutil.copytree(model, tmp_path / "station", ignore=ignored))
-    answer = Classifier(device, station=station).classify("what is this extra fee")
-    assert answer == Classifier(model).classify("what is this extra fee")
+    answer = Classifier(device, station=station).classify("what is this extra fee", ALL)
+    assert answer == Classifier(model).classify("what is this extra fee", ALL)
     assert answer.answered_by == "station"
     assert cli("inspect", device, "--json").lines[0]["revision"] is None
     assert cli("inspect", tmp_path / "station", "--json").lines[0]["policy"] is None
@@ -111,7 +111,8 @@ def test_a_key_of_a_later_version_is_no_damage(copy, guarded):
         record = json.loads((copy / part / "part.json").read_text())["record"]
         record["config"]["later"] = True
         reseal(copy / part / "part.json", later=1, record=record | {"later": 2})
-    assert Classifier(copy).classify("show my balance").label == "balance"
+    answer = Classifier(copy).classify("show my balance", ALL)
+    assert (answer.label, answer.answered_by) == ("balance", "station")
     assert Bundle(copy).manifest.config == Bundle(guarded).manifest.config
 
 

@@ -9,7 +9,8 @@ from tests.helpers import ROOT, STORED
 
 
 def test_classify_prints_the_promised_json(cli):
-    (line,) = cli("classify", "I'm Ann Lee, my card was stolen", "--max-tokens", 2, "--json").lines
+    flags = "--send", "all", "--max-tokens", 2, "--json"
+    (line,) = cli("classify", "I'm Ann Lee, my card was stolen", *flags).lines
     assert line["label"] == "lost_or_stolen_card"
     assert (line["answered_by"], line["edge_reason"], line["unsure"]) == ("station", None, False)
     assert line["tokens"][1] == {"start": 4, "end": 7, "fate": "private"}
@@ -83,7 +84,7 @@ def test_a_mistake_gives_one_line_and_status_2(cli, tmp_path, monkeypatch, argum
 
 def test_a_model_that_differs_between_the_two_ends_gives_one_line(paper_bundle, cli):
     with serving("--model", paper_bundle) as (_, address):
-        run = cli("classify", "my card", "--station", address)
+        run = cli("classify", "my card", "--station", address, "--send", "all")
     assert run.is_one_line_about("does not host this model")
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
-from pwcmoe import Options, PrivateTraining, Station
+from pwcmoe import PrivateTraining, Station
 from pwcmoe.bundle import evidence
 from pwcmoe.bundle.guarantee import Mechanism
 from pwcmoe.bundle.manifest import Source
@@ -23,6 +23,7 @@ from pwcmoe.training.private.held_out import COUNT_BOUND, COUNT_SHAPE, merged
 from pwcmoe.training.private.learner import EXPERTS, HEADS, MERGE
 from pwcmoe.wire.downlink import Partial, decode_scores
 from tests import toy
+from tests.helpers import ALL
 
 LAYERS = (*HEADS, EXPERTS)
 ROWS = toy.rows(40)
@@ -57,8 +58,9 @@ def test_the_learner_computes_what_the_exported_model_does(learner, weights, tmp
     write_bundle(job, learner.export(weights), Source(name="file"))
     queries, station = Edge(Bundle(job.out)).read_all(texts), Station(job.out)
     for query, own, there in zip(queries, edge, learner.logits(weights, rows)[1], strict=True):
-        planned = PlannedQuery(query, Options())
+        planned = PlannedQuery(query, ALL)
         cases = [(None, evidence.ALONE, 0 * there)]
+        assert (planned.request is not None) == bool(query.view.positions)
         if planned.request is not None:
             heard = decode_scores(station.call(planned.request).scores, len(own))
             assert heard == pytest.approx(there.log_softmax(0).clamp(min=-16).numpy(), abs=0.15)

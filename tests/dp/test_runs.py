@@ -11,7 +11,7 @@ import safetensors.numpy
 import torch
 
 from harness.processes import COMMAND, running, serving
-from pwcmoe import Classifier, PwcmoeError, Station
+from pwcmoe import Classifier, Options, PwcmoeError, Station
 from pwcmoe.bundle.layout import SMALL_EDGE
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.dp.journal import Journal, Run, open_journal
@@ -20,14 +20,18 @@ from pwcmoe.dp.trainer import Trainer
 from pwcmoe.training.private.task import Classification
 from tests import toy
 from tests.dp.bundles import pac_bundle, private_bundle
-from tests.helpers import STORED
+from tests.helpers import ALL, STORED
 
 ROWS = toy.rows(600)
 TEST = toy.rows(80, seed=1)
 
 
 def accuracy(classifier):
-    return sum(classifier.classify(text).label == label for text, label in TEST) / len(TEST)
+    """The lower of that by default and that with every word sent."""
+    return min(
+        sum(classifier.classify(text, options).label == label for text, label in TEST) / len(TEST)
+        for options in (Options(), ALL)
+    )
 
 
 def trainer_of(rows, journal):
@@ -44,7 +48,7 @@ def test_a_private_bundle_is_served_and_used_like_any_other(trained, cli, toy_fi
     model = trained[0]
     assert Bundle(model).edge.kind == "small-classifier"
     with serving("--model", model) as (_, address), Classifier(model, station=address) as edge:
-        assert edge.classify("i lost my card").answered_by == "station"
+        assert edge.classify("i lost my card", ALL).answered_by == "station"
         assert accuracy(edge) > 0.9
     assert accuracy(Classifier(model, station=Station(model, device="torch-cpu"))) > 0.9
     assert accuracy(Classifier(model, offline=True)) > 0.7

@@ -12,6 +12,7 @@ from pwcmoe import BundleError, Classifier, LinkProfile, LiveLink, Options, Pwcm
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.wire.v1.station_pb2 import ClassifyResponse
 from tests import toy
+from tests.helpers import ALL
 
 QUERY = "Hi, I'm Maria Okafor and my new card still hasn't arrived at 14 Alder Road"
 
@@ -21,7 +22,7 @@ def words(answer, fate, text=QUERY):
 
 
 def test_the_built_in_bundle_answers_with_the_station_and_keeps_the_secrets(built_in):
-    answer = built_in.classify(QUERY)
+    answer = built_in.classify(QUERY, ALL)
     assert (answer.label, answer.answered_by, answer.unsure) == ("card_arrival", "station", False)
     assert words(answer, "private") == ["Maria", "Okafor", "14", "Alder", "Road"]
     assert not words(answer, "kept")
@@ -29,50 +30,55 @@ def test_the_built_in_bundle_answers_with_the_station_and_keeps_the_secrets(buil
 
 
 def test_a_small_budget_goes_to_the_words_that_matter(built_in):
-    sent = words(built_in.classify(QUERY, Options(max_tokens=2)), "sent")
+    sent = words(built_in.classify(QUERY, Options(send="all", max_tokens=2)), "sent")
     assert len({"new", "card", "hasn't", "arrived"}.intersection(sent)) == 2
 
 
 @given(st.integers(0, 16), st.sampled_from(["importance", "random"]))
 def test_the_edge_sends_the_longest_prefix_that_fits(built_in, max_bytes, select):
-    answer = built_in.classify(QUERY, Options(max_bytes=max_bytes, select=select))
-    longer = Options(max_tokens=len(words(answer, "sent")) + 1, select=select)
+    answer = built_in.classify(QUERY, Options(send="all", max_bytes=max_bytes, select=select))
+    longer = Options(send="all", max_tokens=len(words(answer, "sent")) + 1, select=select)
     assert len(answer.uplink) <= max_bytes
     assert not words(answer, "kept") or len(built_in.classify(QUERY, longer).uplink) > max_bytes
 
 
 def test_the_tightest_limit_holds(built_in):
-    lora = LinkProfile.load("lora")
-    assert len(built_in.classify(QUERY, Options(link=lora, snr_db=20, max_bytes=99)).uplink) == 11
-    assert len(words(built_in.classify(QUERY, Options(snr_db=20, max_tokens=3)), "sent")) == 3
-    assert built_in.classify(QUERY, Options(snr_db=-60, max_tokens=3)).edge_reason == "budget"
+    def under(**limits):
+        return built_in.classify(QUERY, Options(send="all", **limits))
+
+    assert len(under(link=LinkProfile.load("lora"), snr_db=20, max_bytes=99).uplink) == 11
+    assert len(words(under(snr_db=20, max_tokens=3), "sent")) == 3
+    assert under(snr_db=-60, max_tokens=3).edge_reason == "budget"
 
 
 def test_a_sure_edge_skips_the_uplink_and_an_unsure_one_says_so(built_in):
-    skipped = built_in.classify("how do I activate my card", Options(skip_above=0.8))
+    options = Options(send="all", skip_above=0.8)
+    skipped = built_in.classify("how do I activate my card", options)
     assert (skipped.edge_reason, skipped.uplink, skipped.label) == (
         "skipped",
         b"",
         "activate_my_card",
     )
-    vague = built_in.classify("is it on or not", Options(skip_above=0.8))
+    vague = built_in.classify("is it on or not", options)
     assert (vague.answered_by, vague.unsure) == ("station", True)
 
 
 @pytest.mark.parametrize("text", ["", "  \n", "Okafor 4111 1111", "i lost my card", "\ud800"])
-@pytest.mark.parametrize("options", [Options(), Options(max_tokens=0), Options(skip_above=0.5)])
-def test_an_empty_all_private_or_zero_budget_query_has_a_defined_answer(each_bundle, text, options):
-    answer = Classifier(each_bundle).classify(text, options)
-    assert answer.label in toy.INTENTS
-    # The small edge has a fifth outcome, that no label fits, which takes its share from the four.
-    no_label_fits = Bundle(each_bundle).edge.kind == "small-classifier" and answer.unsure
-    assert (0 if no_label_fits else 0.25) <= answer.confidence <= 1
-    assert bool(answer.uplink) == (answer.answered_by == "station")
+@pytest.mark.parametrize("limits", [{}, {"max_tokens": 0}, {"skip_above": 0.5}], ids=str)
+def test_an_empty_all_private_or_zero_budget_query_has_a_defined_answer(each_bundle, text, limits):
+    edge = Classifier(each_bundle)
+    for send in ("needed", "all"):
+        answer = edge.classify(text, Options(send=send, **limits))
+        assert answer.label in toy.INTENTS
+        # The small edge has a fifth outcome, that no label fits, which takes a share from the four.
+        no_label_fits = Bundle(each_bundle).edge.kind == "small-classifier" and answer.unsure
+        assert (0 if no_label_fits else 0.25) <= answer.confidence <= 1
+        assert bool(answer.uplink) == (answer.answered_by == "station")
 
 
 def test_a_query_of_thousands_of_tokens_sends_at_most_256(each_bundle):
     text = "i lost my card today " * 450
-    answer = Classifier(each_bundle).classify(text)
+    answer = Classifier(each_bundle).classify(text, ALL)
     assert (len(words(answer, "sent", text)), answer.answered_by) == (256, "station")
 
 
@@ -84,6 +90,7 @@ def test_a_query_of_thousands_of_tokens_sends_at_most_256(each_bundle):
         {"skip_above": 2},
         {"snr_db": math.nan},
         {"select": "x"},
+        {"send": "some"},
     ],
 )
 def test_a_bad_option_is_named(bad):
@@ -91,33 +98,36 @@ def test_a_bad_option_is_named(bad):
         Options(**bad)
 
 
-def test_a_selector_cannot_choose_a_private_token(built_in):
+@pytest.mark.parametrize("send", ["needed", "all"])
+def test_a_selector_cannot_choose_a_private_token(built_in, send):
     class Everything:
         def rank(self, view, importance):
             return range(len(view.indices))
 
     with pytest.raises(PwcmoeError, match="public tokens"):
-        built_in.classify(QUERY, Options(select=Everything()))
+        built_in.classify(QUERY, Options(send=send, skip_above=1, select=Everything()))
 
 
-def test_threads_and_asyncio_give_the_answers_of_one_thread(built_in):
+@pytest.mark.parametrize("options", [Options(), ALL], ids=["needed", "all"])
+def test_threads_and_asyncio_give_the_answers_of_one_thread(built_in, options):
     texts = [f"{text} for Ann Lee" for text, _ in toy.rows(40)]
-    expected = [built_in.classify(text) for text in texts]
+    expected = [built_in.classify(text, options) for text in texts]
+    assert "station" in {answer.answered_by for answer in expected}
 
     async def together():
-        return await asyncio.gather(*map(built_in.aclassify, texts))
+        return await asyncio.gather(*(built_in.aclassify(text, options) for text in texts))
 
     with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(built_in.classify, texts)) == expected
+        assert list(pool.map(lambda text: built_in.classify(text, options), texts)) == expected
     assert asyncio.run(together()) == expected
 
 
 def test_the_two_parts_deploy_apart_and_talk_in_plain_bytes(each_bundle, tmp_path):
     device = shutil.copytree(each_bundle, tmp_path / "e", ignore=shutil.ignore_patterns("station"))
     mast = shutil.copytree(each_bundle, tmp_path / "s", ignore=shutil.ignore_patterns("edge"))
-    query = Classifier(device, offline=True).prepare("i lost my card")
+    query = Classifier(device, offline=True).prepare("i lost my card", ALL)
     assert query.finish(Station(mast).handle(query.request)) == Classifier(each_bundle).classify(
-        "i lost my card"
+        "i lost my card", ALL
     )
     assert query.finish(None).edge_reason == "deadline"
     with pytest.raises(BundleError, match="no station part"):
@@ -125,7 +135,7 @@ def test_the_two_parts_deploy_apart_and_talk_in_plain_bytes(each_bundle, tmp_pat
 
 
 def test_a_bare_label_is_taken_as_the_answer(built_in):
-    answer = built_in.prepare(QUERY).finish(ClassifyResponse(label=3).SerializeToString())
+    answer = built_in.prepare(QUERY, ALL).finish(ClassifyResponse(label=3).SerializeToString())
     assert (answer.label, answer.answered_by) == (built_in.labels[3], "station")
 
 
@@ -140,17 +150,17 @@ def live_edge(bundle, snr_db):
 
 def test_a_live_link_delays_a_query_in_real_time(small_bundle):
     edge, started_s = live_edge(small_bundle, lambda time_s: 10), time.monotonic()
-    assert edge.classify("i lost my card").answered_by == "station"
+    assert edge.classify("i lost my card", ALL).answered_by == "station"
     assert time.monotonic() - started_s > 0.3
 
 
 def test_a_live_link_that_fades_after_it_was_measured_leaves_the_edge_to_answer(small_bundle):
     edge = live_edge(small_bundle, lambda time_s: 10 if time_s == 0 else -90)
-    answer = edge.classify("i lost my card", Options(deadline_ms=600))
+    answer = edge.classify("i lost my card", Options(send="all", deadline_ms=600))
     assert (answer.label, answer.edge_reason) == ("lost_card", "deadline")
     assert answer.uplink
     assert (
-        live_edge(small_bundle, lambda time_s: -90).classify("i lost my card").edge_reason
+        live_edge(small_bundle, lambda time_s: -90).classify("i lost my card", ALL).edge_reason
         == "budget"
     )
 

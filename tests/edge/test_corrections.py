@@ -4,6 +4,7 @@ from pwcmoe import Options, Policy
 from pwcmoe.bundle import evidence
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.pipeline import Edge, LocalQuery
+from tests.helpers import ALL
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +52,7 @@ def test_the_paper_preset_reads_what_was_typed(paper_bundle):
     assert read(Edge(Bundle(paper_bundle)), "what is my balnace") == "what is my [balnace]"
 
 
-@pytest.mark.parametrize("options", [Options(), Options(max_tokens=0)])
+@pytest.mark.parametrize("options", [Options(), ALL, Options(max_tokens=0)])
 def test_typos_in_the_words_that_matter_keep_the_label(built_in, options):
     answer = built_in.classify("why was my transfre declnied", options)
     assert (answer.label, answer.unsure) == ("declined_transfer", False)
@@ -64,7 +65,7 @@ def test_the_merge_is_told_how_much_the_station_missed(built_in, monkeypatch):
         with monkeypatch.context() as patch:
             real = evidence.exchange
             patch.setattr(evidence, "exchange", lambda *a: told.append(a[-1]) or real(*a))
-            built_in.classify(text)
+            built_in.classify(text, ALL)
         return told[0]
 
     assert coverage("please tell me why my transfer was declined") == pytest.approx(1)

@@ -18,10 +18,10 @@ from harness.relay import Relay
 from pwcmoe import Classifier, Options, RemoteStation, Replier, StationRefusedError
 from pwcmoe.wire.station import RequestError, Status
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ReplyPiece, ReplyRequest
-from tests.helpers import eventually, fake_station
+from tests.helpers import ALL, eventually, fake_station
 
 TEXT = "i lost my card"
-BRISK = Options(deadline_ms=500)
+BRISK = Options(send="all", deadline_ms=500)
 both_calls = pytest.mark.parametrize("stream", [False, True], ids=["unary", "stream"])
 
 
@@ -81,13 +81,13 @@ def test_ten_times_overload_is_shed_and_every_query_is_answered():
 
     with serving("--max-batch", 4, "--max-queue", 4) as (_, address):
         edge = Classifier(station=(remote := RemoteStation(address)))
-        query = edge.prepare(text)
+        query = edge.prepare(text, ALL)
         responses = asyncio.run(flood(remote, ClassifyRequest.FromString(query.request)))
         answers = [query.finish(response.SerializeToString()) for response in responses]
         assert {answer.label for answer in answers} == {"card_arrival"}
         details = Counter(answer.edge_detail for answer in answers)
         assert details.keys() == {None, "the station is overloaded"}
-        assert edge.classify(text).answered_by == "station"
+        assert edge.classify(text, ALL).answered_by == "station"
         remote.close()
 
 
@@ -96,7 +96,7 @@ def test_ten_times_overload_is_shed_and_every_query_is_answered():
 def test_a_station_that_sends_nonsense_is_ignored_and_named(small_bundle, reply, stream):
     with fake_station(lambda request, context: reply) as address:
         with closing(RemoteStation(address, stream=stream)) as remote:
-            answer = Classifier(small_bundle, station=remote).classify(TEXT)
+            answer = Classifier(small_bundle, station=remote).classify(TEXT, ALL)
         assert (answer.label, answer.edge_reason) == ("lost_card", "unavailable")
         assert answer.edge_detail
 
@@ -110,8 +110,8 @@ def test_an_oversized_response_is_not_called_overload(small_bundle, stream):
         closing(RemoteStation(at, stream=stream)) as remote,
     ):
         edge = Classifier(small_bundle, station=remote)
-        results = [edge.classify(TEXT), asyncio.run(edge.aclassify(TEXT))]
-        results.append(Replier(station=remote).reply(TEXT))
+        results = [edge.classify(TEXT, ALL), asyncio.run(edge.aclassify(TEXT, ALL))]
+        results.append(Replier(station=remote).reply(TEXT, ALL))
     assert {result.edge_detail for result in results} == {
         "a message to or from the station is too large"
     }
@@ -133,7 +133,7 @@ def test_a_slow_station_misses_the_deadline_in_asyncio_too(small_bundle, stream)
     with fake_station(lambda request, context: time.sleep(1) or b"") as address:
         with closing(RemoteStation(address, stream=stream)) as remote:
             edge = Classifier(small_bundle, station=remote)
-            answer = asyncio.run(edge.aclassify(TEXT, Options(deadline_ms=200)))
+            answer = asyncio.run(edge.aclassify(TEXT, Options(send="all", deadline_ms=200)))
         assert answer.edge_reason == "deadline"
         assert [token.fate for token in answer.tokens] == ["sent"] * 4
 
@@ -143,7 +143,7 @@ def test_a_refusal_is_an_error_and_not_a_quiet_fallback(small_bundle):
         context.abort(grpc.StatusCode.PERMISSION_DENIED, "no")
 
     with fake_station(refuse) as address, pytest.raises(StationRefusedError):
-        Classifier(small_bundle, station=address).classify(TEXT)
+        Classifier(small_bundle, station=address).classify(TEXT, ALL)
 
 
 @pytest.mark.parametrize("tls", [False, True])
@@ -164,18 +164,18 @@ def test_a_port_that_nothing_listens_on_is_unavailable(small_bundle):
 
 FORKING = """
 import os, sys
-from pwcmoe import Classifier, PwcmoeError
+from pwcmoe import Classifier, Options, PwcmoeError
 edge = Classifier(sys.argv[1], station=sys.argv[2])
 def in_a_child():
     if not os.fork():
         try:
-            print(edge.classify("i lost my card").answered_by, flush=True)
+            print(edge.classify("i lost my card", Options(send="all")).answered_by, flush=True)
         except PwcmoeError as error:
             print(error, flush=True)
         os._exit(0)
     os.wait()
 in_a_child()
-print(edge.classify("i lost my card").answered_by, flush=True)
+print(edge.classify("i lost my card", Options(send="all")).answered_by, flush=True)
 in_a_child()
 """
 

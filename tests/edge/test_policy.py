@@ -24,10 +24,11 @@ def test_a_forgotten_policy_changes_no_byte(guarded, cli, tmp_path):
     )
 
     def sent(*flags):
-        return cli("classify", TEXT, "--model", guarded, "--json", *flags).lines[0]["uplink"]
+        run = cli("classify", TEXT, "--model", guarded, "--send", "all", "--json", *flags)
+        return run.lines[0]["uplink"]
 
     assert sent() == sent("--policy", policy) == sent("--policy", policy, "--replace-policy")
-    assert len(sent("--replace-policy")) > len(sent())
+    assert len(sent("--replace-policy")) > len(sent()) > 0
     assert cli("mask", TEXT, "--model", guarded).out.startswith(HIDDEN)
     assert cli("mask", TEXT, "--model", guarded, "--detectors-only").out.startswith(HIDDEN)
 

@@ -16,7 +16,7 @@ from pwcmoe.data.fakes import Fakes
 from pwcmoe.mask.mask import Mask
 from pwcmoe.mask.tokens import MAX_CHARACTERS
 from tests import toy
-from tests.helpers import hub_model
+from tests.helpers import ALL, hub_model
 
 
 @pytest.fixture(scope="module")
@@ -227,8 +227,9 @@ def test_a_failing_detector_stops_the_query_and_its_error_is_not_passed_on():
         def call(self, request, timeout_s):
             pytest.fail("something was sent")
 
+    edge = Classifier(station=Unreachable(), detectors=[Broken()])
     with pytest.raises(DetectorError) as raised:
-        Classifier(station=Unreachable(), detectors=[Broken()]).classify("my card, Quennell")
+        edge.classify("my card, Quennell", ALL)
     assert "Quennell" not in str(raised.value)
     assert raised.value.__context__ is None
 

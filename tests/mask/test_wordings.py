@@ -11,7 +11,7 @@ from pwcmoe.mask.built_in import BuiltIn, built_in
 from pwcmoe.mask.languages import codes, load_language
 from pwcmoe.mask.mask import Mask
 from pwcmoe.training.vocabulary import build_codebook
-from tests.helpers import STORED
+from tests.helpers import ALL, STORED
 from tests.mask.wordings import wordings
 
 
@@ -52,11 +52,12 @@ def test_an_ordinary_query_with_a_cue_word_is_all_public(code):
     assert [text for text in wordings(code, "ordinary") if mask(text).spans] == []
 
 
+@pytest.mark.parametrize("options", [ALL, Options(skip_above=1)], ids=["all", "needed"])
 @pytest.mark.parametrize("ending", [". ", "\n", "!\r\n"])
-def test_the_request_after_a_password_is_sent_whole(ending):
+def test_the_request_after_a_password_is_sent_whole(ending, options):
     request, edge = "Somebody stole my card", Classifier()
     texts = [f"My password is {secret}{ending}{request}" for secret in ("Tr0ub4dor", "red wine")]
-    answers = [edge.classify(text, Options()) for text in texts]
+    answers = [edge.classify(text, options) for text in texts]
     assert answers[0].uplink == answers[1].uplink
     assert [token.fate for token in answers[0].tokens[-4:]] == ["sent"] * 4
 

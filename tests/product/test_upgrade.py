@@ -29,9 +29,9 @@ from pwcmoe.bundle.store import BUILT_IN, Bundle
 from pwcmoe.data.datasets import load_examples
 from pwcmoe.wire.v1.station_pb2 import ClassifyResponse, NewLabel
 from tests import toy
-from tests.helpers import STORED, data_file
+from tests.helpers import ALL, STORED, data_file
 
-PATIENT = Options(deadline_ms=60_000)
+PATIENT = Options(send="all", deadline_ms=60_000)
 NEW = [
     (f"{opening} {text} {ending}".strip(), "new_card")
     for opening in toy.OPENINGS
@@ -63,7 +63,8 @@ def test_the_built_in_edge_gets_a_new_intent_and_keeps_its_old_ones(tmp_path, cl
     assert cli("export", "--target", "python", "--out", tmp_path / "device").status == 0
     asked = old["test"][::3] + new["test"]
     command = [*COMMAND, "classify", "--input", toy.write_csv(tmp_path / "asked.csv", asked)]
-    command += ["--model", tmp_path / "device", "--json", "--deadline-ms", "60000", "--station"]
+    command += ["--model", tmp_path / "device", "--send", "all", "--json"]
+    command += ["--deadline-ms", "60000", "--station"]
 
     def right(*flags):
         with serving(*flags) as (_, address):
@@ -112,7 +113,7 @@ def test_a_fresh_station_can_be_trained_from_a_devices_copy_alone(
         for_devices=device,
     )
     edge = Classifier(guarded, station=Station(device))
-    assert [edge.classify(t).label for t in ("i want a card", "i lost my card")] == [
+    assert [edge.classify(t, ALL).label for t in ("i want a card", "i lost my card")] == [
         "new_card",
         "lost_card",
     ]
@@ -181,7 +182,7 @@ def test_a_reload_under_load_fails_no_request_and_survives_a_damaged_revision(
     ],
 )
 def test_the_edge_weighs_new_labels_against_its_own_and_refuses_nonsense(guarded, new, label):
-    query = Classifier(guarded, offline=True).prepare("i lost my card")
+    query = Classifier(guarded, offline=True).prepare("i lost my card", ALL)
     response = ClassifyResponse.FromString(Station(guarded).handle(query.request))
     without = query.finish(response.SerializeToString())
     response.new_labels.extend(NewLabel(name=name, percent=percent) for name, percent in new)

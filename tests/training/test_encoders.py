@@ -18,7 +18,7 @@ from pwcmoe.model.split import encoder_experts
 from pwcmoe.training.backbone import Backbone
 from pwcmoe.training.context import StationModel
 from tests import toy
-from tests.helpers import hub_model
+from tests.helpers import ALL, hub_model
 
 CODEBOOK = Codebook(["", "i", "lost", "my", "card"], [3, 3, 2, 2, 2])
 TEST = toy.rows(40, seed=1)
@@ -77,9 +77,9 @@ def test_pooling_and_prefix_are_read_from_the_models_files(backbone, tmp_path, p
 
 def stations_own_labels(model, device):
     edge = Classifier(model, station=(station := Station(model, device=device)))
-    answers = [edge.classify(text, Options(max_tokens=8)) for text, _ in TEST]
+    answers = [edge.classify(text, Options(send="all", max_tokens=8)) for text, _ in TEST]
     assert {answer.answered_by for answer in answers} == {"station"}
-    return [edge.labels[station.handle(edge.prepare(text).request)[2]] for text, _ in TEST]
+    return [edge.labels[station.handle(edge.prepare(text, ALL).request)[2]] for text, _ in TEST]
 
 
 def right(model, device):

@@ -121,7 +121,7 @@ def test_a_hub_encoder_of_another_family_trains_and_serves_on_both_back_ends(bac
     train(data, tmp_path / "m", config=config, station_encoder=name)
     for device in ("cpu", "torch-cpu"):
         edge = Classifier(tmp_path / "m", station=Station(tmp_path / "m", device=device))
-        answer = edge.classify("my card was stolen", Options(max_tokens=3))
+        answer = edge.classify("my card was stolen", Options(send="all", max_tokens=3))
         assert (answer.label, answer.answered_by) == ("lost_card", "station")
 
 

@@ -17,6 +17,7 @@ from pwcmoe.wire.uplink import (
     huffman_bits,
 )
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse
+from tests.helpers import ALL
 
 COUNTS = st.lists(st.integers(1, 10**6), min_size=2, max_size=60)
 
@@ -91,6 +92,7 @@ def test_a_station_gives_any_bytes_a_result_or_an_error(station, requests, data)
 def test_an_edge_answers_whatever_comes_back(built_in, response):
     is_refusal = response[:2] in (b"\x20\x07", b"\x20\x09", b"\x20\x10")
     if not is_refusal:
-        answer = built_in.prepare("where is my card").finish(response)
+        answer = built_in.prepare("where is my card", ALL).finish(response)
+        assert answer.uplink
         assert answer.label in built_in.labels
         assert 0 <= answer.confidence <= 1

@@ -80,7 +80,8 @@ def test_more_idle_clients_than_the_station_has_files_stop_no_one(small_bundle, 
         for url in [posts, metrics] * 150:
             connect(url)
         assert (status(posts, "/v1/classify", body), status(metrics, "/metrics")) == (200, 200)
-        assert edge.classify("i lost my card", Options(deadline_ms=20_000)).answered_by == "station"
+        patient = Options(send="all", deadline_ms=20_000)
+        assert edge.classify("i lost my card", patient).answered_by == "station"
         eventually(lambda: is_closed(connect(at)), 20)
         assert status(posts, "/v1/classify", body) == 200
         process.terminate()

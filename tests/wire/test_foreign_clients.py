@@ -9,7 +9,7 @@ import pytest
 
 from pwcmoe import Server, ServerOptions, Station
 from pwcmoe.bundle.store import BUILT_IN
-from tests.helpers import ROOT, program
+from tests.helpers import ALL, ROOT, program
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def test_the_example_client_needs_nothing_from_the_package(address):
 @pytest.mark.parametrize("schema", [[], ["-proto", "protos/pwcmoe/wire/v1/station.proto"]])
 def test_grpcurl_gets_a_right_answer_by_reflection_or_from_the_proto(address, built_in, schema):
     manifest = json.loads((BUILT_IN / "manifest.json").read_text())
-    uplink = base64.b64encode(built_in.classify("my card was stolen").uplink).decode()
+    uplink = base64.b64encode(built_in.classify("my card was stolen", ALL).uplink).decode()
     request = json.dumps({"fingerprint": int(manifest["fingerprint"], 16), "indices": uplink})
     command = [program("grpcurl"), "-plaintext", *schema, "-d", request, address]
     reply = subprocess.check_output([*command, "pwcmoe.wire.v1.BaseStation/Classify"], cwd=ROOT)

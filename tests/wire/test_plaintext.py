@@ -11,6 +11,7 @@ from harness.model_server import model_server
 from pwcmoe import Classifier, PwcmoeError, RemoteStation, Replier, Security, Station
 from pwcmoe.wire.addresses import Address
 from tests.basestation.stations import start
+from tests.helpers import ALL
 
 FAR = "station.invalid:50051"
 WRITER = "--language-model", "any", "--llm-url", "http://models.invalid/v1"
@@ -104,14 +105,8 @@ def test_the_flag_or_its_variable_allows_a_plain_link(
     small_bundle, nothing_is_loopback, cli, monkeypatch
 ):
     with start(Station(small_bundle), allow_plaintext=True) as server, model_server() as upstream:
-        classify = (
-            "classify",
-            "i lost my card",
-            "--model",
-            small_bundle,
-            "--station",
-            server.address,
-        )
+        flags = "--model", small_bundle, "--station", server.address, "--send", "all"
+        classify = "classify", "i lost my card", *flags
         reply = "reply", "hello", "--language-model", "any", "--llm-url", upstream.url
         for command, sign in [(classify, "with the station"), (reply, "Hello.")]:
             assert cli(*command).is_one_line_about("TLS")
@@ -119,10 +114,10 @@ def test_the_flag_or_its_variable_allows_a_plain_link(
         monkeypatch.setenv("PWCMOE_ALLOW_PLAINTEXT", "true")
         assert "with the station" in cli(*classify).out
         with Classifier(small_bundle, station=server.address, allow_plaintext=True) as edge:
-            assert edge.classify("i lost my card").answered_by == "station"
+            assert edge.classify("i lost my card", ALL).answered_by == "station"
         replier = Replier(small_bundle, station=server.address, allow_plaintext=True)
         with replier, pytest.raises(PwcmoeError, match="the station writes no replies"):
-            replier.reply("i lost my card")
+            replier.reply("i lost my card", ALL)
 
 
 @pytest.mark.parametrize(("plain", "scheme"), [(False, "https"), (True, "http")])
