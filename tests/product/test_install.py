@@ -18,6 +18,8 @@ from harness.processes import running, serving
 from pwcmoe import Classifier, Options, Policy, StationRefusedError, extras
 from tests.helpers import EVERYTHING, ROOT, SPACY_TAGGER, STORED, program
 
+ALL = Options(send="all")
+
 
 def compose(*files, **variables):
     command = [program("docker-compose"), *(f"--file={name}" for name in files)]
@@ -82,7 +84,7 @@ def test_the_override_adds_a_model_server_that_only_the_station_reaches():
     variables = services["basestation"]["environment"]
     own = {k: v for k, v in variables.items() if re.search("LLM|LANG|PLAINTEXT", k)}
     with serving(env=own) as (_, at):
-        assert Classifier(station=at).classify("my card was stolen").answered_by == "station"
+        assert Classifier(station=at).classify("my card was stolen", ALL).answered_by == "station"
 
 
 @pytest.mark.parametrize("name", ["built-in", "paper", "with a policy"])
@@ -122,22 +124,22 @@ def test_the_two_services_run_as_two_processes_and_answer(images, tmp_path, name
         places["basestation:50051"] = places["127.0.0.1:50051"] = station
         assert is_healthy("basestation")
         with pytest.raises(StationRefusedError, match="token"):
-            Classifier(bundle, station=station).classify("my card was stolen")
+            Classifier(bundle, station=station).classify("my card was stolen", ALL)
         with start("edge") as (_, url):
             places["127.0.0.1:8080"] = url.removeprefix("http://")
             assert is_healthy("edge")
-            question = {"profile": "paper", "distance_m": 10, "text": text}
+            question = {"profile": "paper", "distance_m": 10, "text": text, "send": "all"}
             headers = {"Content-Type": "application/json"}
             request = urllib.request.Request(
                 f"{url}/api/classify", json.dumps(question).encode(), headers
             )
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             answer = json.load(direct.open(request))["answer"]
-    expected = Classifier(bundle).classify(text)
+    expected = Classifier(bundle).classify(text, ALL)
     assert expected.label in ("lost_card", "lost_or_stolen_card")
     assert (answer["label"], answer["answered_by"]) == (expected.label, "station")
     assert answer["uplink"] == expected.uplink.hex()
-    unguarded = Classifier(bundle, policy=Policy().replacing()).classify(text)
+    unguarded = Classifier(bundle, policy=Policy().replacing()).classify(text, ALL)
     assert (unguarded.uplink != expected.uplink) == (name == "with a policy")
 
 
@@ -145,7 +147,7 @@ def test_the_image_serves_a_pac_bundle(images, tmp_path):
     flags = ["--model", STORED / "pac", "--ledger", tmp_path / "ledger", "--listen", "127.0.0.1:0"]
     with running([images["station"] / "pwcmoe", "serve", *flags], cwd=tmp_path) as (_, station):
         edge = Classifier(STORED / "pac", station=station)
-        answer = edge.classify("i lost my card", Options(deadline_ms=60_000))
+        answer = edge.classify("i lost my card", Options(send="all", deadline_ms=60_000))
     assert (answer.answered_by, answer.public_model) == ("station", False)
 
 
@@ -239,6 +241,7 @@ def test_the_edge_distribution_is_a_device_and_nothing_more(images, tmp_path, ho
     assert (older.returncode, "'onnx' extra" in older.stderr) == (2, True)
     with serving() as (_, address):
         flags = "--station", address, "--link", "nb-iot", "--deadline-ms", 60_000, "--json"
+        flags += "--send", "all"
         answer = json.loads(
             run(image / "pwcmoe", "classify", "my card was stolen", *flags, cwd=empty).stdout
         )
@@ -249,6 +252,11 @@ def test_the_edge_distribution_is_a_device_and_nothing_more(images, tmp_path, ho
     )
     assert not list(image.parent.rglob("banking77/station"))
     assert not list(image.parent.rglob("languages/*/talk"))
+    gateway = image / "pwcmoe", "gateway", "--offline", "--listen", "127.0.0.1:0"
+    with running(gateway, cwd=empty, env={}) as (_, url):
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        parsed = json.load(direct.open(f"{url}/model/parse", b'{"text": "my card was stolen"}'))
+    assert parsed["intent"]["name"] == "lost_or_stolen_card"
     for command in (
         "classify hi",
         "serve",
