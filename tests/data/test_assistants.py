@@ -110,6 +110,14 @@ nlu:
     }
 
 
+def test_a_project_with_no_data_folder_is_read_without_its_tests(read):
+    files = {name.rpartition("data/")[2]: value for name, value in exports.rasa().items()}
+    files["docker-compose.yml"], files["endpoints.yml"] = "services: {}", "nlu: {url: a}"
+    rows, terms, left_out = read(files)
+    assert (len(rows), list(terms.slots["size"].synonyms)) == (len(ROWS), list(SIZES))
+    assert {"endpoints.yml", "tests/test_nlu.yml"} <= set(left_out["other files"])
+
+
 def test_rasas_old_json_keeps_its_synonyms_and_tables(read):
     entity = {"start": 2, "end": 5, "entity": "size", "value": "large"}
     data = {

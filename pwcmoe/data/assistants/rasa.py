@@ -51,7 +51,8 @@ def is_rasa(value: Any) -> bool:
         return False
     version = isinstance(value.get("version"), Scalar)
     others = version and any(name in value for name in _OTHER_SECTIONS)
-    return "nlu" in value or _OLD_JSON in value or others
+    is_endpoint = isinstance(value.get("nlu"), dict) and "url" in value["nlu"]
+    return ("nlu" in value and not is_endpoint) or _OLD_JSON in value or others
 
 
 def roots(tree: Tree) -> set[Name]:
