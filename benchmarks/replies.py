@@ -1,7 +1,7 @@
 """A tuned bundle's replies with no limit: with their history, with none, and to opening requests.
 
-It trains models/replies if that does not exist. With `unmasked`, it also tunes the same model on
-the unmasked text, as models/unmasked.safetensors.
+All rows but one are with `--send all`. It trains models/replies if that does not exist. With
+`unmasked`, it also tunes the same model on the unmasked text, as models/unmasked.safetensors.
 """
 
 import itertools
@@ -21,6 +21,7 @@ from pwcmoe.replies.station.local_writer import LocalWriter
 from pwcmoe.replies.station.prompt import messages_of
 from pwcmoe.studies.replies import ReplyTrial, nearest_replies, overlap, read_truths, write_all
 from pwcmoe.studies.statistics import share
+from pwcmoe.studies.trial import DEFAULT, UNLIMITED
 from pwcmoe.training.loop import Loop
 from pwcmoe.training.reply.blanking import blank_dialogues
 from pwcmoe.training.reply.tuning import Tuner
@@ -73,7 +74,7 @@ def unmasked(config):
 def openings(trial, mask):
     asked = list(itertools.product(REQUESTS, PAYMENTS))
     pairs = [(Pair(frame.format(name=n, amount=PAYMENTS[n]), "."),) for frame, n in asked]
-    cases = trial.cases(blank_dialogues(pairs, mask), pwcmoe.Options())
+    cases = trial.cases(blank_dialogues(pairs, mask), UNLIMITED)
     replies = [case.fill(text) for case, text in zip(cases, trial.write(cases), strict=True)]
     for (pair,), reply in zip(pairs, replies, strict=True):
         print(pair.text, "->", reply, file=sys.stderr)
@@ -88,11 +89,13 @@ def main():
     blanked = blank_dialogues(dialogues, mask := device_mask(bundle, None))
     truths, named = read_truths(TEST, dialogues, blanked), openings(trial, mask)
     every = range(len(truths))
-    whole = trial.measure(trial.cases(blanked, pwcmoe.Options()), truths, every)
+    whole = trial.measure(trial.cases(blanked, UNLIMITED), truths, every)
     nearest = overlap(nearest_replies(load_dialogues(TRAINING), dialogues), truths)
     rows = [
         {"turns": "all, with history"} | whole,
-        *trial.with_no_history(blanked, truths, every),
+        {"turns": "the same by default"}
+        | trial.measure(trial.cases(blanked, DEFAULT), truths, every),
+        *trial.with_no_history(blanked, truths, every, UNLIMITED),
         {"turns": "opening requests", "names_named": named},
         {"turns": "all, by the nearest training reply"} | nearest,
     ]

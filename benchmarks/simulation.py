@@ -17,7 +17,7 @@ def seconds(*arguments):
 def main():
     with tempfile.TemporaryDirectory() as out:
         sweep_s = seconds("sweep", "--out", f"{out}/sweep")
-        cell = "simulate", "--devices", 1000, "--out", f"{out}/cell", "--queries"
+        cell = "simulate", "--send", "all", "--devices", 1000, "--out", f"{out}/cell", "--queries"
         cold_s = seconds(*cell, 100_000)
         # Another spacing of queries reuses the answers, but not the finished run.
         warm_s, small_s = (seconds(*cell, n, "--query-interval-s", 31) for n in (100_000, 10_000))

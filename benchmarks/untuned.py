@@ -1,7 +1,7 @@
 """How often a model with no tuning names the payee, on the turns whose true reply does.
 
-Name models to try only those. With `train` first, it uses training turns, which are the ones to
-choose the instructions on.
+Every public word is sent. Name models to try only those. With `train` first, it uses
+training turns, which are the ones to choose the instructions on.
 """
 
 import random
@@ -35,7 +35,7 @@ def turns(split):
 
 def measure(name, blanked, truths, chosen):
     trial = ReplyTrial(Bundle(), LocalWriter(name, "cpu", cores(), LENGTH))
-    cases, started = trial.cases(blanked, Options()), time.perf_counter()
+    cases, started = trial.cases(blanked, Options(send="all")), time.perf_counter()
     found = trial.measure(cases, truths, chosen)
     return {
         "model": name,

@@ -93,7 +93,7 @@ def evaluate_replies(
         | trial.measure(trial.cases(blanked, o), truths, chosen)
         for o in [*budgets, Options()]
     ]
-    alone = trial.with_no_history(blanked, truths, chosen)
+    alone = trial.with_no_history(blanked, truths, chosen, Options())
     truths = [truths[i] for i in chosen]
     if training is not None:
         nearest = nearest_replies(load_dialogues(training, form), dialogues)
@@ -175,9 +175,13 @@ class ReplyTrial:
         }
 
     def with_no_history(
-        self, dialogues: Sequence[Sequence[Blanked]], truths: Sequence[Truth], chosen: Sequence[int]
+        self,
+        dialogues: Sequence[Sequence[Blanked]],
+        truths: Sequence[Truth],
+        chosen: Sequence[int],
+        options: Options,
     ) -> list[Row]:
-        cases = self.cases([[turn] for turns in dialogues for turn in turns], Options())
+        cases = self.cases([[turn] for turns in dialogues for turn in turns], options)
         opens = [n == 0 for turns in dialogues for n in range(len(turns))]
         own = [
             Truth(truth.reply, truth.names[0 if opens[i] else len(truths[i - 1].names) :])

@@ -113,7 +113,7 @@ class Session:
                 return "an aside: no part of a request"
             if edge.bundle.codebook.index(token.word) not in edge.local.task_words:
                 return "not one of the task's words"
-            return "the device was sure, and made no call"
+            return "the device was sure"
 
         words = [
             {

@@ -105,6 +105,16 @@ def test_a_refusal_in_the_tasks_words_is_sent_though_the_gate_drops_it(text, is_
     assert needed(view, [], "") == (view.positions if is_sent else [])
 
 
+@pytest.mark.parametrize(
+    ("text", "is_sent"), [("pay it to zq", True), ("i pay zq", False), ("give it to zq", False)]
+)
+def test_a_value_among_the_tasks_words_answers_a_question(text, is_sent):
+    view = PublicView(tuple(map(CODEBOOK.index, text.split())))
+    needed = Needed(CODEBOOK, "en", {CODEBOOK.index("pay")})
+    assert needed(view, [], "To whom?") == list(range(len(view.indices) * is_sent))
+    assert needed(view, [], "Done.") == []
+
+
 @pytest.mark.usefixtures("gate")
 @pytest.mark.parametrize("send", ["needed", "all"])
 def test_words_past_the_limit_of_a_request_are_reported(send):

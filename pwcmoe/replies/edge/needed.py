@@ -11,7 +11,7 @@ from pwcmoe.mask.view import BLANK, PublicView
 
 _WORDS = "answers.toml"
 _SENTENCE_ENDS, _CLAUSE_ENDS = frozenset(".!?"), frozenset(".!?,;:")
-_MAX_ANSWER_WORDS = 5
+_MAX_ANSWER_WORDS, _MAX_VALUE_WORDS = 5, 10
 
 
 class Needed:
@@ -27,7 +27,7 @@ class Needed:
             for kind in ("fragments", "statements", "negations")
         )
         self._plain = self._fragments | self._statements
-        self._in_a_refusal = self._plain.union(
+        self._of_the_task = self._plain.union(
             self._negations, (word for i, word in enumerate(codebook.words) if i in task_words)
         )
 
@@ -37,20 +37,26 @@ class Needed:
         needed = set(kept)
         for stretch in _dropped(words, set(kept)):
             said = [words[i] for i in stretch if words[i][:1].isalnum()]
-            allowed = self._plain if self._negations.isdisjoint(said) else self._in_a_refusal
+            allowed = self._plain if self._negations.isdisjoint(said) else self._of_the_task
             if allowed.issuperset(said) and (said or any(not words[i] for i in stretch)):
                 needed.update(stretch)
         opening = list(takewhile(lambda word: word not in _SENTENCE_ENDS, words))
-        if "?" in last_reply and self._answers([w for w in opening if w[:1].isalnum()], last_reply):
+        if "?" in last_reply and self._answers(opening, last_reply):
             needed.update(range(len(opening)))
         # A blank takes in the full stop after it, so the gate may count it with the next sentence.
         beside = {j for i in kept if words[i][:1].isalnum() for j in (i - 1, i + 1)}
         return [i for i, word in enumerate(words) if i in needed or (i in beside and not word)]
 
-    def _answers(self, said: Sequence[str], question: str) -> bool:
-        """A few words that are no sentence, and of which at most one is news to the station."""
+    def _answers(self, opening: Sequence[str], question: str) -> bool:
+        """A value with a few of the task's words, as in "send it to [ ]"; or a few words that are
+        no statement, and of which at most one is news to the station."""
+        if not (said := [word for word in opening if word[:1].isalnum()]):
+            return False
+        gives_a_value = "" in opening and said[0] not in self._statements
+        if gives_a_value and len(said) <= _MAX_VALUE_WORDS and self._of_the_task.issuperset(said):
+            return True
         known = self._fragments.union(re.findall(r"[\w']+", question.casefold()))
-        is_short = 0 < len(said) <= _MAX_ANSWER_WORDS and self._statements.isdisjoint(said)
+        is_short = len(said) <= _MAX_ANSWER_WORDS and self._statements.isdisjoint(said)
         return is_short and len(set(said) - known) <= 1
 
 
