@@ -23,7 +23,7 @@ def resolved_share(language):
     for row in csv.DictReader(path.read_text("utf-8").splitlines()):
         query = Query(row["text"])
         count = len(query.tokens)
-        values = find_values(grammar, Masked(query, (None,) * count), range(count))
+        values = find_values(grammar, Masked(query, (None,) * count), [range(count)])
         resolve = Resolver(grammar, query, values, None)
         timed = (value for value in values if value.type in ("date", "time", "duration"))
         found = {i for value in timed if resolve(value).resolved is not None for i in value.tokens}

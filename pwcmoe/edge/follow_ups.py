@@ -11,9 +11,9 @@ from pwcmoe.edge.requests import Ranked, Request
 from pwcmoe.edge.slots import MASK_TYPES, Slot, SlotFinder, SlotReader, mark_credentials
 from pwcmoe.edge.stretches import Stretch
 from pwcmoe.edge.terms import type_by_name
-from pwcmoe.edge.values.finding import find_values, read_line
+from pwcmoe.edge.values.finding import find_values, read_row
 from pwcmoe.edge.values.grammar import Grammar
-from pwcmoe.edge.values.nodes import Line
+from pwcmoe.edge.values.nodes import Row
 from pwcmoe.edge.values.pieces import GLUED
 from pwcmoe.edge.values.resolving import Reading, plain_text
 from pwcmoe.errors import PwcmoeError
@@ -82,7 +82,7 @@ def _expected(finder: SlotFinder, expect: str) -> _Expected:
 def _confirmation(grammar: Grammar, named: Masked) -> list[Slot]:
     """A no holds whatever follows it. A yes holds only if nothing else is said."""
     tokens = named.query.tokens
-    line, at, said = read_line(grammar, named, range(len(tokens))), 0, list[str]()
+    line, at, said = read_row(grammar, named, [range(len(tokens))]), 0, list[str]()
     end = 0
     while at < len(line.pieces) - 1:
         ends, token = grammar.node("Verdict").ends(line, at), tokens[line.pieces[at].token]
@@ -111,13 +111,9 @@ class _Reply:
     ) -> None:
         self._finder, self._named, self._expected = finder, named, expected
         grammar, self._lines = finder.lenient_grammar, lines_of(named.query)
-        self._values = [
-            value
-            for line in self._lines
-            for value in find_values(grammar, named, line, expected.type)
-        ]
+        self._values = find_values(grammar, named, self._lines, expected.type)
         self._reader = SlotReader(finder, named, self._values, now)
-        whole = read_line(grammar, named, range(len(named.query.tokens)))
+        whole = read_row(grammar, named, [range(len(named.query.tokens))])
         ends = (grammar.node("Not").ends(whole, at) for at in range(len(whole.pieces) - 1))
         self._refused = {whole.pieces[end].token for each in ends for end in each}
         self._bare = _bare(grammar, named, whole) if len(self._lines) == 1 else range(0)
@@ -128,16 +124,16 @@ class _Reply:
         terms = self._finder.terms.find(self._named.query, self._lines)
         listed = [tokens for tokens, names in terms if name in names]
         if kind == "name" and self._is_bare_name() and len(self._of_type()) < 2:
-            return [self._reader.own(self._stretch(self._bare))]
+            return self._reader.own([self._stretch(self._bare)])
         if listed:
             meant = [tokens for tokens in listed if tokens.start not in self._refused]
-            return [self._reader.own(self._stretch(tokens)) for tokens in meant if len(meant) == 1]
+            return self._reader.own([self._stretch(tokens) for tokens in meant if len(meant) == 1])
         if kind in get_args(ValueType):
             return self._of_type()
         same = [slot for slot in found if slot.name.casefold() == name.casefold()]
         own = self._finder.terms.slots.get(name)
         if self._bare and kind is None and not (own and (own.patterns or own.synonyms)):
-            return [self._reader.own(self._stretch(self._bare))]
+            return self._reader.own([self._stretch(self._bare)])
         if kind and not same and any(self._named.types[i] for i in self._bare):
             text = Reading(kind, plain_text(self._named.query, self._bare))
             return [self._reader.slot(self._stretch(self._bare), text)]
@@ -184,7 +180,7 @@ class _Reply:
         return names > 0
 
 
-def _bare(grammar: Grammar, named: Masked, line: Line) -> range:
+def _bare(grammar: Grammar, named: Masked, line: Row) -> range:
     """The few words that are left between "it's" and "please", unless they make a sentence."""
     row, tokens = line.pieces, named.query.tokens
     start, stop = 0, len(row) - 1
@@ -201,12 +197,12 @@ def _bare(grammar: Grammar, named: Masked, line: Line) -> range:
     return range(0) if tokens[places[-1]].word == "?" else places
 
 
-def _closing(grammar: Grammar, line: Line, least: int, stop: int) -> int | None:
+def _closing(grammar: Grammar, line: Row, least: int, stop: int) -> int | None:
     starts = (at for at in range(max(least + 1, stop - _MAX_WORDS), stop) if _opens(line, at))
     return next((at for at in starts if stop in grammar.node("Closing").ends(line, at)), None)
 
 
-def _opens(line: Line, at: int) -> bool:
+def _opens(line: Row, at: int) -> bool:
     """Whether a token starts here, and no hyphen joins it to the last, as in "Al-Amin"."""
     piece, last = line.pieces[at], line.pieces[at - 1]
     is_joined = bool(piece.flags & GLUED) and "-" in (piece.word, last.word)

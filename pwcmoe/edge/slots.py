@@ -1,6 +1,6 @@
 """The values in a query. They stay on the device, and decide nothing that is sent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -29,6 +29,8 @@ from pwcmoe.mask.slot_terms import Terms
 MASK_TYPES = {"NUMBER": "number", "DATE": "date", "BIRTH_DATE": "date", "PERSON": "name"}
 """The type of a slot that the mask alone gives. Any other is the mask's own, in lower case."""
 TEXT = "text"
+_Alone = Callable[[range, str], Reading | None]
+"""What a stretch would be as the answer to a question for a type."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +94,7 @@ class SlotFinder:
         if not self.gives_typed and not any(tags):
             return ()
         named, lines = self.mask.named(masked), lines_of(masked.query)
-        values = [v for line in lines for v in find_values(self.grammar, named, line)]
+        values = find_values(self.grammar, named, lines)
         if not (values or any(named.types) or any(tags) or self.terms.slots):
             return ()
         own: list[Stretch] = []
@@ -108,9 +110,10 @@ class SlotFinder:
         if not own and not typed:
             return ()
         reader = SlotReader(self, named, values, now)
-        slots = [reader.typed(stretch) for stretch in typed if taken.isdisjoint(stretch.tokens)]
-        slots = [replace(s, name=self.name_of_type.get(s.type, s.name)) for s in slots]
-        slots += map(reader.own, own)
+        slots = reader.typed([stretch for stretch in typed if taken.isdisjoint(stretch.tokens)])
+        if self.name_of_type:
+            slots = [replace(s, name=self.name_of_type.get(s.type, s.name)) for s in slots]
+        slots += reader.own(own)
         return mark_credentials(sorted(slots, key=lambda slot: slot.start), self.mask, masked)
 
     def _holds_names(self, slot: str) -> bool:
@@ -127,15 +130,24 @@ class SlotReader:
         self._value_at = {i: value for value in values for i in value.tokens}
         self.resolve = Resolver(finder.grammar, named.query, values, now)
 
-    def typed(self, stretch: Stretch) -> Slot:
-        """One that the grammar or the mask gave."""
+    def typed(self, stretches: Sequence[Stretch]) -> list[Slot]:
+        """Those that the grammar or the mask gave."""
+        alone = self._alone([stretch.tokens for stretch in stretches if stretch.value is None])
+        return [self._typed(stretch, alone) for stretch in stretches]
+
+    def own(self, stretches: Sequence[Stretch]) -> list[Slot]:
+        """Those that the bundle learned, or that a team's terms gave."""
+        alone = self._alone([stretch.tokens for stretch in stretches])
+        return [self._own(stretch, alone) for stretch in stretches]
+
+    def _typed(self, stretch: Stretch, alone: _Alone) -> Slot:
         if stretch.value is not None:
             return self.slot(stretch, self.resolve(stretch.value))
         kind = MASK_TYPES.get(stretch.name)
         if kind is None or kind == "name":
             text = plain_text(self._query, stretch.tokens, name=kind is not None)
             return self.slot(stretch, Reading(kind or stretch.name.lower(), text))
-        slot = self.slot(stretch, self._alone(stretch.tokens, kind) or Reading(kind))
+        slot = self.slot(stretch, alone(stretch.tokens, kind) or Reading(kind))
         if kind != "number":
             return slot
         text = self._query.text
@@ -144,8 +156,7 @@ class SlotReader:
             return slot
         return replace(slot, start=start, end=end, value=text[start:end], resolved=None)
 
-    def own(self, stretch: Stretch) -> Slot:
-        """One that the bundle learned, or that a team's terms gave."""
+    def _own(self, stretch: Stretch, alone: _Alone) -> Slot:
         terms, text = self._finder.terms, plain_text(self._query, stretch.tokens)
         wanted = terms.type_of(stretch.name)
         if (synonym := terms.synonym(stretch.name, text)) is not None:
@@ -155,7 +166,7 @@ class SlotReader:
             return self.slot(stretch, Reading(wanted, name))
         own = terms.slots.get(stretch.name)
         is_code = wanted is None and own is not None and bool(own.patterns or own.lookup_digests)
-        reading = None if is_code else self._reading(stretch, wanted)
+        reading = None if is_code else self._reading(stretch, wanted, alone)
         return self.slot(stretch, reading or Reading(TEXT, text))
 
     def slot(self, stretch: Stretch, reading: Reading) -> Slot:
@@ -164,7 +175,7 @@ class SlotReader:
         value = self._query.text[start:end]
         return Slot(stretch.name, start, end, value, stretch.role, False, *reading)
 
-    def _reading(self, stretch: Stretch, wanted: str | None) -> Reading | None:
+    def _reading(self, stretch: Stretch, wanted: str | None, alone: _Alone) -> Reading | None:
         tokens, places, at = self._query.tokens, stretch.tokens, self._value_at
         values = list({at[i].tokens: at[i] for i in places if i in at}.values())
         others = (tokens[i] for i in places if i not in at and tokens[i].is_word)
@@ -175,11 +186,11 @@ class SlotReader:
             day, time = readings["date"].resolved, readings["time"].resolved
             return Reading("datetime", f"{day}T{time}" if day and time else None)
         if len(values) != 1:
-            return None if wanted is None else self._alone(places, wanted)
+            return None if wanted is None else alone(places, wanted)
         (value,), (reading,) = values, readings.values()
         if value.tokens.start < places.start or value.tokens.stop > places.stop:
             # The "40" of "40 euros" is that amount. Its "euros" is not, nor is the 3 of "3 May".
-            part = self._alone(places, wanted or reading.type, "number")
+            part = alone(places, wanted or reading.type) or alone(places, "number")
             is_sum = part is not None and reading.type in ("amount", "number")
             fits = part is not None and part.type == reading.type
             return reading if fits or (is_sum and wanted != "number") else part
@@ -188,18 +199,21 @@ class SlotReader:
             is_code = any(self._named.types[i] not in (None, "NUMBER") for i in value.tokens)
             return None if is_code and wanted is None and int(value.fields["n"]) > 99 else reading
         if reading.type == "number" and wanted and reading.unit is None:
-            return self._alone(places, wanted) or reading
+            return alone(places, wanted) or reading
         return reading
 
-    def _alone(self, tokens: range, *kinds: str) -> Reading | None:
-        """What the stretch would be as the answer to a question for one of these types."""
-        for kind in kinds:
-            found = find_values(self._finder.lenient_grammar, self._named, tokens, kind)
-            if len(found) == 1 and found[0].tokens == tokens:
-                reading = self.resolve(found[0])
-                if reading.type == kind:
-                    return reading
-        return None
+    def _alone(self, stretches: Sequence[range]) -> _Alone:
+        """One search for a type serves all of the stretches."""
+        found: dict[str, dict[range, Value]] = {}
+
+        def read(tokens: range, kind: str) -> Reading | None:
+            if kind not in found:
+                values = find_values(self._finder.lenient_grammar, self._named, stretches, kind)
+                found[kind] = {value.tokens: value for value in values}
+            reading = self.resolve(found[kind][tokens]) if tokens in found[kind] else None
+            return reading if reading and reading.type == kind else None
+
+        return read
 
 
 def mark_credentials(slots: Sequence[Slot], mask: Mask, masked: Masked) -> tuple[Slot, ...]:

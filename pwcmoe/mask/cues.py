@@ -8,7 +8,7 @@ first or the longest.
 import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
 from typing import NamedTuple
@@ -48,6 +48,35 @@ class _Rule:
     needs: frozenset[str]
     """Names without which it cannot match."""
     needs_one_of: tuple[frozenset[str], ...]
+
+
+class _Index:
+    """Finds the rules that lack none of their needs, without asking each."""
+
+    def __init__(self, rules: Sequence[_Rule]) -> None:
+        # A rule has a bit for each need, and above them one that adding 1 reaches if all are set.
+        self._meets: dict[str, int] = defaultdict(int)
+        self._rule_at: dict[int, _Rule] = {}
+        self._firsts = self._lasts = bit = 0
+        for rule in rules:
+            self._firsts |= 1 << bit
+            for group in (*([name] for name in rule.needs), *rule.needs_one_of):
+                for name in group:
+                    self._meets[name] |= 1 << bit
+                bit += 1
+            self._lasts |= 1 << bit
+            bit += 1
+            self._rule_at[bit] = rule
+
+    def possible(self, names: Iterable[str]) -> list[_Rule]:
+        met, rules = 0, []
+        for name in names:
+            met |= self._meets.get(name, 0)
+        whole = (met + self._firsts) & self._lasts
+        while bit := whole.bit_length():
+            rules.append(self._rule_at[bit])
+            whole ^= 1 << (bit - 1)
+        return rules[::-1]
 
 
 class _Members(dict[str, int]):
@@ -91,6 +120,7 @@ class Cues:
             self.classes[name] = self._class(written)
         self.rules = [self._rule(kind, written) for kind, written in stored["rules"]]
         self.last_rules = [self._rule(ATTACHED, rule) for rule in stored.get("last_rules", ())]
+        self._indices = _Index(self.rules), _Index(self.last_rules)
         self.runs_on, self.shortened, self.clause_ends = (
             frozenset(self.words(name) if self.knows_sentences else ())
             for name in ("runs_on", "shortened", "comma")
@@ -122,10 +152,7 @@ class Cues:
         """
         shown, starts = _shown(tokens, breaks, hidden)
         having = _Members(self._having(shown), self.classes)
-        present = frozenset(having)
-        for rule in self.last_rules if last else self.rules:
-            if not rule.needs <= present or any(map(present.isdisjoint, rule.needs_one_of)):
-                continue
+        for rule in self._indices[last].possible(having):
             if found := _match(rule.steps, having) & having["any"]:
                 bits = f"{found >> 1:b}"[::-1]
                 yield rule.type, [starts[i] for i, bit in enumerate(bits) if bit == "1"]
@@ -141,11 +168,21 @@ class Cues:
                 for name in _BREAK_NAMES[token]:
                     having[name] |= bit
                 continue
-            names = _classes_of(token, opens)
-            opens = token.word in STOPS or (opens and "mark" in names)
-            if self.knows_sentences and token.cased[0].isupper():
-                names.append("uppercase")
-            for name in (*names, *self._sets_of.get(token.word, ())):
+            word = token.word
+            if len(word) > 1 and word == token.cased and word.isascii() and word.isalpha():
+                # As most are, it is a plain word in lower case.
+                opens = False
+                having["word"] |= bit
+                if token.glued:
+                    having["glued"] |= bit
+            else:
+                names = _classes_of(token, opens)
+                opens = word in STOPS or (opens and "mark" in names)
+                if self.knows_sentences and token.cased[0].isupper():
+                    names.append("uppercase")
+                for name in names:
+                    having[name] |= bit
+            for name in self._sets_of.get(word, ()):
                 having[name] |= bit
             for phrase, name in self._starting.get(words[i : i + 2], ()):
                 if words[i : i + len(phrase)] == phrase:
@@ -153,7 +190,7 @@ class Cues:
         having["any"] = (2 << len(words)) - 2 - having["edge"]
         having["edge"] |= (2 << len(words)) + 1
         having["joins"] = having["glued"] >> 1
-        return dict(having)
+        return having
 
     def _class(self, written: str) -> _Class:
         parsed = tuple(

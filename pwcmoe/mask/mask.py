@@ -27,7 +27,7 @@ _T = TypeVar("_T")
 _Ts = TypeVarTuple("_Ts")
 _Types = list[str | None]
 _BATCH = 128
-_VAGUE = (UNLISTED, DOUBTED, BETWEEN, ATTACHED)
+_VAGUE = frozenset((UNLISTED, DOUBTED, BETWEEN, ATTACHED))
 _BROAD = ("NUMBER", "SPELLED", "ADDRESS", NEAR_PASSWORD)
 """A cue rule's types that give way to a number's form."""
 
@@ -95,13 +95,15 @@ class Mask:
         The NER decides without seeing the words that are private already, so it reads the whole
         text once more to say which of those are names, places and addresses.
         """
-        if not any(kind in _VAGUE for kind in masked.types):
+        if _VAGUE.isdisjoint(masked.types):
             return masked
-        names: _Types = [None] * len(masked.types)
-        self._tag([_Draft(masked.query, self.cues.breaks(masked.query), names, [])], hide=False)
-        pairs = zip(masked.types, names, strict=True)
-        types = [(name or kind) if kind in _VAGUE else kind for kind, name in pairs]
-        return _finished(masked.query, types)
+        if not masked.renamed:
+            query, names = masked.query, list[str | None]([None] * len(masked.types))
+            self._tag([_Draft(query, self.cues.breaks(query), names, [])], hide=False)
+            pairs = zip(masked.types, names, strict=True)
+            types = [(name or kind) if kind in _VAGUE else kind for kind, name in pairs]
+            masked.renamed.append(_finished(query, types))
+        return masked.renamed[0]
 
     def _together(self, texts: Sequence[str]) -> list[Masked]:
         drafts = [self._by_rules(query) for query in map(Query, texts)]

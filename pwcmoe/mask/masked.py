@@ -1,6 +1,6 @@
 """A query with the mask's verdict on each token."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 
 from pwcmoe.mask.codebook import Codebook
@@ -45,6 +45,8 @@ class Masked:
     query: Query
     types: tuple[str | None, ...]
     """Why each token is private, or None if it is public."""
+    renamed: list["Masked"] = field(default_factory=list, init=False, repr=False, compare=False)
+    """Where `Mask.named` leaves its result, which then goes when the query does."""
 
     @property
     def private(self) -> list[bool]:

@@ -60,7 +60,9 @@ class Lexicon:
     def __call__(self, cased: str, opens: bool) -> Features:
         hashed = key(word := cased.casefold())
         found = self._known.get(hashed)
-        kind, group = found or self._known.get(key(word.removesuffix("'s")), self.unknown)
+        if found is None and word.endswith("'s"):
+            found = self._known.get(key(word[:-2]))
+        kind, group = found or self.unknown
         itself = self.own.get(hashed) or self.suffix(word)
         return kind, group, itself, self._shapes + 2 * _shape(cased) + opens
 
@@ -137,6 +139,8 @@ class Tagger:
         spans = list(pairwise([0, *breaks, len(tokens)]))
         sentences = [collapse(tokens[start:end], hidden[start:end]) for start, end in spans]
         scores = self.scores(*(words for words, _ in sentences))
+        if not any(scores.argmax(1).tolist()):
+            return
         for (first, _), (words, starts) in zip(spans, sentences, strict=True):
             own, scores = scores[: len(words)], scores[len(words) :]
             for run in _runs(words, own.argmax(1).tolist()):

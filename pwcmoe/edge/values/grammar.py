@@ -3,11 +3,13 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict, deque
+from collections.abc import Iterable
 from fractions import Fraction
 from functools import cache, cached_property
 from typing import NamedTuple
 
 from pwcmoe.edge.values.nodes import (
+    ANYWHERE,
     MOST,
     Any,
     Choice,
@@ -19,7 +21,7 @@ from pwcmoe.edge.values.nodes import (
     Words,
 )
 from pwcmoe.edge.values.numerals import Meaning
-from pwcmoe.edge.values.pieces import DIGITS, FLAGS, NAMED, cut
+from pwcmoe.edge.values.pieces import DIGITS, FLAGS, MARKERS, cut
 from pwcmoe.mask.languages import FOLDER
 from pwcmoe.mask.tokens import Query
 
@@ -34,8 +36,9 @@ _SYMBOL = re.compile(
 _DIGITS = re.compile(r"#(?:(\d+)-(\d+))?(?::(\d+))?")
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _MAX_DIGITS = 15
-_A_NAME = "@name"
 _NOTHING = Sequence(())
+# One node for all that are alike, so that a row is searched for it once.
+_digits, _test, _words = cache(Digits), cache(Test), cache(Words)
 
 
 class Rule(NamedTuple):
@@ -43,16 +46,18 @@ class Rule(NamedTuple):
     before: Node
     body: Node
     after: Node
+    around: frozenset[str] = ANYWHERE
+    """Words of which one stands before or after any match."""
 
 
 class Grammar:
     def __init__(self, source: str) -> None:
         self.words: set[str] = set()
         self._mentions = Counter[str]()
-        self._needed: dict[Node, frozenset[str] | None] = {}
+        self._settled: set[Node] = set()
         self._written: dict[str, list[str]] = defaultdict(list)
         self._named: dict[str, Node] = {}
-        self._open: dict[tuple[tuple[str, int], str | None], tuple[Rule, ...]] = {}
+        self._if_expected: dict[str | None, list[Rule]] = {}
         rules = []
         for name, sign, written in _STATEMENT.findall(_COMMENT.sub("", source)):
             if sign == "=":
@@ -67,12 +72,13 @@ class Grammar:
         self.parts = frozenset(way for word in self._listed("parts") for way in _spellings(word))
         self.words |= self.parts
         self.link = self.node("Link")
-        everything = (*self.words, DIGITS, "")
-        needed = (self._needs(rule.body) for rule in self.rules if rule.type != NONE)
-        self.keys = frozenset(
-            word for each in needed for word in (everything if each is None else each)
-        )
-        """A line has no value unless it has one of these words, or a word that may be a name."""
+        self._common = frozenset(self._listed("common"))
+        for node in (*self._named.values(), *(node for r in self.rules for node in r[1:4])):
+            self._settle(node)
+        self.rules = [r._replace(around=self._rarest((r.before, r.after))) for r in self.rules]
+        needed = (self._rarest(rule[1:4]) for rule in self.rules if rule.type != NONE)
+        self.keys = frozenset[str]().union(*needed)
+        """A line has no value unless it has one of these words."""
 
     @cached_property
     def tenses(self) -> re.Pattern[str]:
@@ -80,12 +86,16 @@ class Grammar:
         lists = ("|".join(self._listed(name)) for name in ("past", "future", "present"))
         return re.compile("|".join(f"({words})" for words in lists))
 
-    def rules_at(self, key: tuple[str, int], expected: str | None) -> tuple[Rule, ...]:
-        """Those that may start at a piece of this word and flags."""
-        if (rules := self._open.get((key, expected))) is None:
-            each = _if_expected(self.rules, expected)
-            rules = self._open[key, expected] = tuple(r for r in each if r.body.opens(key)[0])
-        return rules
+    def rules_for(self, expected: str | None) -> list[Rule]:
+        """Those that need this type to be expected give way only to the type's ordinary rules."""
+        if expected not in self._if_expected:
+            own = [rule for rule in self.rules if rule.type == expected]
+            own += (
+                r._replace(type=str(expected)) for r in self.rules if r.type == f"if_{expected}"
+            )
+            others = (rule for rule in self.rules if not rule.type.startswith("if_"))
+            self._if_expected[expected] = [*own, *others]
+        return self._if_expected[expected]
 
     def node(self, name: str) -> Node:
         if name not in self._named:
@@ -95,30 +105,33 @@ class Grammar:
             self._named[name] = Choice(tuple(c for part in parts for c in _alternatives(part)))
         return self._named[name]
 
-    def _needs(self, node: Node) -> frozenset[str] | None:
-        """Words of which any match has one, chosen for being rare in the grammar, or None."""
-        if node in self._needed:
-            return self._needed[node]
-        found: frozenset[str] | None = None
-        match node:
-            case Words(words):
-                found = words
-            case Digits():
-                found = frozenset([DIGITS])
-            case Test(flag, True) if flag & NAMED:
-                found = frozenset([_A_NAME])
-            case Meant(child):
-                found = self._needs(child)
-            case Choice(children) if None not in (each := list(map(self._needs, children))):
-                found = frozenset().union(*filter(None, each))
-            case Sequence(children):
-                known = [words for words in map(self._needs, children) if words is not None]
-                found = min(known, key=self._commonest, default=None)
-        self._needed[node] = found
-        return found
+    def _settle(self, node: Node) -> frozenset[str]:
+        """Give it and its children their `needs`."""
+        if node not in self._settled:
+            self._settled.add(node)
+            match node:
+                case Words(words):
+                    node.needs = words
+                case Digits():
+                    node.needs = frozenset([DIGITS])
+                case Test(flag, True) if flag in MARKERS:
+                    node.needs = frozenset([MARKERS[flag]])
+                case Meant(child):
+                    node.needs = self._settle(child)
+                case Choice(children):
+                    either = frozenset[str]().union(*map(self._settle, children))
+                    node.needs = either if either.isdisjoint(ANYWHERE) else ANYWHERE
+                case Sequence(children):
+                    node.needs = self._rarest(children)
+        return node.needs
 
-    def _commonest(self, words: frozenset[str]) -> int:
-        return max(map(self._mentions.__getitem__, words), default=0)
+    def _rarest(self, nodes: Iterable[Node]) -> frozenset[str]:
+        """Of what they all need, the words that are least likely to be in a text by chance."""
+        known = [words for words in map(self._settle, nodes) if words is not ANYWHERE]
+        return min(known, key=self._chance, default=ANYWHERE)
+
+    def _chance(self, words: frozenset[str]) -> tuple[int, int]:
+        return len(words & self._common), max(map(self._mentions.__getitem__, words), default=0)
 
     def _listed(self, name: str) -> list[str]:
         return " ".join(self._written.get(name, ())).split()
@@ -167,13 +180,13 @@ class Grammar:
             return Any()
         if symbol == "~" or symbol.startswith("@"):
             name = "glued" if symbol == "~" else symbol.lstrip("@-")
-            return Test(1 << FLAGS.index(name), not symbol.startswith("@-"))
+            return _test(1 << FLAGS.index(name), not symbol.startswith("@-"))
         if symbol.startswith("{"):
             return Meant(_NOTHING, _meaning(symbol[1:-1]))
         if digits := _DIGITS.fullmatch(symbol):
             least, most, length = digits.groups()
             longest = int(length or (len(most) if most else _MAX_DIGITS))
-            return Digits(int(least or 0), int(most or MOST), int(length or 1), longest)
+            return _digits(int(least or 0), int(most or MOST), int(length or 1), longest)
         if symbol[0].isupper():
             return self.node(symbol)
         is_quoted = len(symbol) == 3 and symbol[0] == symbol[2] == "'"
@@ -184,15 +197,8 @@ class Grammar:
         self.words.update(word for row in rows for word in row)
         self._mentions.update({word for row in rows for word in row})
         single = frozenset(row[0] for row in rows if len(row) == 1)
-        longer = [_row([Words(frozenset([word])) for word in row]) for row in rows if len(row) > 1]
-        return _one_of([Words(single), *longer] if single else longer)
-
-
-def _if_expected(rules: list[Rule], expected: str | None) -> list[Rule]:
-    """The rules that need this type to be expected give way only to the type's ordinary rules."""
-    own = [rule for rule in rules if rule.type == expected]
-    own += (rule._replace(type=str(expected)) for rule in rules if rule.type == f"if_{expected}")
-    return [*own, *(rule for rule in rules if not rule.type.startswith("if_"))]
+        longer = [_row([_words(frozenset([word])) for word in row]) for row in rows if len(row) > 1]
+        return _one_of([_words(single), *longer] if single else longer)
 
 
 def _pieces(phrase: str) -> list[str]:

@@ -1,45 +1,78 @@
 """The parts of a grammar. None holds itself or repeats without end, so a match has a greatest
-length, and the time to read a text grows with its length alone."""
+length.
 
-from collections.abc import Sequence as Row
-from dataclasses import dataclass, field
+A set of places in a row of pieces is an integer with one bit for each. So a node finds all of its
+matches at once, and costs about the same whatever the row's length. What a match means is worked
+out only for those that are kept.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence as Pieces
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 from pwcmoe.edge.values.numerals import CLOSE, OPEN, Meaning
-from pwcmoe.edge.values.pieces import DIGITS, END, Piece
+from pwcmoe.edge.values.pieces import END, MARKERS, Piece
 
 MOST = 999_999_999
 """Any longer row of digits compares as this."""
 Ends = dict[int, Meaning]
 """Each place at which a match can end, and the meaning of the first such match."""
-_Key = tuple[str, int]
+Matches = dict[int, int]
+"""Each length that a match has, and the places at which those start."""
+ANYWHERE = frozenset([""])
+"""Every row has this word."""
 
 
-class Line:
-    """Its last piece stands for its end."""
+class Row(dict["Node", Matches]):
+    """The pieces of some lines, each closed by one that stands for its end, and the matches of
+    each node that was asked for."""
 
-    def __init__(self, pieces: Row[Piece]) -> None:
+    def __init__(self, pieces: Pieces[Piece]) -> None:
         self.pieces = pieces
-        self.known: dict[tuple[Node, int], Ends] = {}
+        self.by_word, self.by_digits = defaultdict[str, int](int), defaultdict[str, int](int)
+        self.by_flags = defaultdict[int, int](int)
+        self.token_starts, last = 0, -1
+        for at, (word, flags, digits, token) in enumerate(pieces):
+            place = 1 << at
+            self.by_word[word] |= place
+            self.by_flags[flags] |= place
+            if digits:
+                self.by_digits[digits] |= place
+            if token != last:
+                self.token_starts |= place
+            last = token
+        flags = reduce(or_, self.by_flags, 0)
+        self.present = {*self.by_word, *(word for flag, word in MARKERS.items() if flag & flags)}
+        self.open: dict[Node, list[tuple[Node, int]]] = {}
+        """Each choice's alternatives that match, and where they start."""
+
+    def __missing__(self, node: "Node") -> Matches:
+        found = self[node] = {} if self.present.isdisjoint(node.needs) else node.matches(self)
+        return found
 
 
 class Node:
-    def ends(self, line: Line, at: int) -> Ends:
+    needs = ANYWHERE
+    """Words of which any match has one."""
+
+    def matches(self, row: Row) -> Matches:
         raise NotImplementedError
 
-    def opens(self, key: _Key) -> tuple[bool, bool]:
-        """Before a piece of this word and flags: whether it may take it, and may take nothing."""
-        raise NotImplementedError
+    def ends(self, row: Row, at: int) -> Ends:
+        return {at + length: () for length, starts in row[self].items() if starts >> at & 1}
 
 
 @dataclass(eq=False)
 class Words(Node):
     words: frozenset[str]
 
-    def ends(self, line: Line, at: int) -> Ends:
-        return {at + 1: ()} if line.pieces[at].word in self.words else {}
+    def matches(self, row: Row) -> Matches:
+        return _of_length(1, sum(map(row.by_word.__getitem__, row.present & self.words)))
 
-    def opens(self, key: _Key) -> tuple[bool, bool]:
-        return key[0] in self.words, False
+    def ends(self, row: Row, at: int) -> Ends:
+        return {at + 1: ()} if row.pieces[at].word in self.words else {}
 
 
 @dataclass(eq=False)
@@ -49,23 +82,21 @@ class Digits(Node):
     shortest: int
     longest: int
 
-    def ends(self, line: Line, at: int) -> Ends:
-        digits = line.pieces[at].digits
-        fits = self.shortest <= len(digits) <= self.longest
-        if fits and self.least <= min(int(digits), MOST) <= self.most:
-            return {at + 1: (("digits", digits),)}
-        return {}
+    def matches(self, row: Row) -> Matches:
+        return _of_length(1, sum(at for digits, at in row.by_digits.items() if self._fits(digits)))
 
-    def opens(self, key: _Key) -> tuple[bool, bool]:
-        return key[0] == DIGITS, False
+    def ends(self, row: Row, at: int) -> Ends:
+        digits = row.pieces[at].digits
+        return {at + 1: (("digits", digits),)} if self._fits(digits) else {}
+
+    def _fits(self, digits: str) -> bool:
+        fits = self.shortest <= len(digits) <= self.longest
+        return fits and self.least <= min(int(digits), MOST) <= self.most
 
 
 class Any(Node):
-    def ends(self, line: Line, at: int) -> Ends:
-        return {} if line.pieces[at].flags & END else {at + 1: ()}
-
-    def opens(self, key: _Key) -> tuple[bool, bool]:
-        return True, False
+    def matches(self, row: Row) -> Matches:
+        return _of_length(1, sum(at for flags, at in row.by_flags.items() if not flags & END))
 
 
 @dataclass(eq=False)
@@ -75,66 +106,71 @@ class Test(Node):
     flag: int
     wanted: bool
 
-    def ends(self, line: Line, at: int) -> Ends:
-        return {at: ()} if bool(line.pieces[at].flags & self.flag) == self.wanted else {}
+    def matches(self, row: Row) -> Matches:
+        each = (at for flags, at in row.by_flags.items() if bool(flags & self.flag) == self.wanted)
+        return _of_length(0, sum(each))
 
-    def opens(self, key: _Key) -> tuple[bool, bool]:
-        return False, bool(key[1] & self.flag) == self.wanted
+    def ends(self, row: Row, at: int) -> Ends:
+        return {at: ()} if bool(row.pieces[at].flags & self.flag) == self.wanted else {}
 
 
 @dataclass(eq=False)
 class Sequence(Node):
     children: tuple[Node, ...]
 
-    def ends(self, line: Line, at: int) -> Ends:
+    def matches(self, row: Row) -> Matches:
+        for child in self.children:
+            if row.present.isdisjoint(child.needs):
+                return {}
+        reached = {0: -1}
+        for child in self.children:
+            before, reached, own = reached, {}, row[child].items()
+            for length, starts in before.items():
+                for more, places in own:
+                    if both := starts & places >> length:
+                        reached[length + more] = reached.get(length + more, 0) | both
+            if not reached:
+                break
+        return reached
+
+    def ends(self, row: Row, at: int) -> Ends:
         if not self.children:
             return {at: ()}
-        reached = self.children[0].ends(line, at)
+        reached = self.children[0].ends(row, at)
         for child in self.children[1:]:
             if not reached:
                 break
             before, reached = reached, {}
             for place, meaning in before.items():
-                for end, more in child.ends(line, place).items():
+                for end, more in child.ends(row, place).items():
                     if end not in reached:
                         reached[end] = meaning + more
         return reached
-
-    def opens(self, key: _Key) -> tuple[bool, bool]:
-        may_take = False
-        for child in self.children:
-            takes, passes = child.opens(key)
-            may_take = may_take or takes
-            if not passes:
-                return may_take, False
-        return may_take, True
 
 
 @dataclass(eq=False)
 class Choice(Node):
     children: tuple[Node, ...]
-    _open: dict[_Key, tuple[tuple[Node, ...], tuple[bool, bool]]] = field(default_factory=dict)
 
-    def ends(self, line: Line, at: int) -> Ends:
-        key = line.pieces[at][:2]
-        children = (self._open.get(key) or self._sift(key))[0]
-        if not children:
-            return {}
-        if (found := line.known.get((self, at))) is None:
-            found = {}
-            for child in children:
-                for end, meaning in child.ends(line, at).items():
-                    found.setdefault(end, meaning)
-            line.known[self, at] = found
+    def matches(self, row: Row) -> Matches:
+        found: Matches = {}
+        lacks = row.present.isdisjoint
+        for child in self.children:
+            if not lacks(child.needs):
+                for length, starts in row[child].items():
+                    found[length] = found.get(length, 0) | starts
         return found
 
-    def opens(self, key: _Key) -> tuple[bool, bool]:
-        return (self._open.get(key) or self._sift(key))[1]
-
-    def _sift(self, key: _Key) -> tuple[tuple[Node, ...], tuple[bool, bool]]:
-        each = {child: ways for child in self.children if any(ways := child.opens(key))}
-        takes, passes = (any(ways[n] for ways in each.values()) for n in range(2))
-        return self._open.setdefault(key, (tuple(each), (takes, passes)))
+    def ends(self, row: Row, at: int) -> Ends:
+        if (children := row.open.get(self)) is None:
+            each = self.children if row[self] else ()
+            children = row.open[self] = [(c, starts_of(row[c])) for c in each if row.get(c)]
+        found: Ends = {}
+        for child, starts in children:
+            if starts >> at & 1:
+                for end, meaning in child.ends(row, at).items():
+                    found.setdefault(end, meaning)
+        return found
 
 
 @dataclass(eq=False)
@@ -145,11 +181,19 @@ class Meant(Node):
     meaning: Meaning = ()
     label: str = ""
 
-    def ends(self, line: Line, at: int) -> Ends:
-        if not (found := self.child.ends(line, at)):
+    def matches(self, row: Row) -> Matches:
+        return row[self.child]
+
+    def ends(self, row: Row, at: int) -> Ends:
+        if not (found := self.child.ends(row, at)):
             return found
         first, last = (((OPEN, ""),), ((CLOSE, self.label),)) if self.label else ((), self.meaning)
         return {end: first + meaning + last for end, meaning in found.items()}
 
-    def opens(self, key: _Key) -> tuple[bool, bool]:
-        return self.child.opens(key)
+
+def starts_of(matches: Matches) -> int:
+    return reduce(or_, matches.values(), 0)
+
+
+def _of_length(length: int, starts: int) -> Matches:
+    return {length: starts} if starts else {}

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 FLAGS = ("glued", "word", "capital", "padded", "person", "place", "vague", "start", "end", "known")
 GLUED, WORD, CAPITAL, PADDED, PERSON, PLACE, VAGUE, START, END, KNOWN = (1 << n for n in range(10))
-NAMED = PERSON | PLACE | VAGUE
+MARKERS = {PERSON: "@person", PLACE: "@place", VAGUE: "@vague"}
+"""The flags that are rare, each as a word that a line has if any of its pieces has the flag."""
 DIGITS = "0"
 _RUN = re.compile(r"[0-9]+|[^0-9]+")
 _LONGEST_PART = 16
