@@ -94,7 +94,8 @@ class Reading:
         def chances(tokens: Sequence[int]) -> Floats:
             return self._local.merge(self._local.read(*self._of(tokens)).partial, None, ALONE)
 
-        return pieces_of(self.clear, self._begins, chances) if self._begins else []
+        has_request = self._relevance is not None and self._relevance.kept
+        return pieces_of(self.clear, self._begins, chances) if has_request else []
 
     def _of(self, tokens: Sequence[int]) -> Read:
         if self._relevance is None:

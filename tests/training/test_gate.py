@@ -61,16 +61,16 @@ def test_messages_hold_every_kind_and_are_as_the_mask_leaves_them(messages):
 
 
 def test_talk_that_is_like_the_task_is_no_aside():
-    def about_pets(queries):
-        is_pet = torch.tensor([not {"dog", "cat"}.isdisjoint(words) for words in queries])
-        return torch.stack([is_pet, ~is_pet], 1).float()
+    def about_me(queries):
+        is_so = torch.tensor([words[:1] == ["my"] for words in queries])
+        return torch.stack([is_so, ~is_so], 1).float()
 
-    setup = Setup(config=load_config(overrides={"min_steps": 50}))
-    life = read_talk(setup, [["walk", "my", "dog"]] * 3, about_pets).frames["life"]
+    setup = Setup(config=load_config(overrides={"min_steps": 20}))
+    life = read_talk(setup, [["my", "knee", "hurts"]] * 3, about_me).frames["life"]
     whole = read_talk(setup, list(map(words_of, QUERIES)), shared_words).frames["life"]
-    few, usual = (about_pets(frames)[:, 0].mean() for frames in (life, whole))
+    few, usual = (about_me(frames)[:, 0].mean() for frames in (life, whole))
     # A line is judged by one of its alternatives, so a few others are left.
-    assert few < usual / 3
+    assert few < usual / 5
 
 
 def test_a_request_is_refused_unless_the_rows_refuse_it_themselves():
