@@ -18,7 +18,7 @@ from pwcmoe.edge.requests import RANKED, Ranked, Request, ranked, with_requests
 from pwcmoe.edge.sender import Plan, Sender
 from pwcmoe.edge.slots import Slot, SlotFinder
 from pwcmoe.mask.detector import Detector
-from pwcmoe.mask.masked import Masked
+from pwcmoe.mask.masked import DOUBTED, Masked
 from pwcmoe.mask.policy import Policy
 from pwcmoe.mask.view import run_starts
 from pwcmoe.progress import track
@@ -86,9 +86,12 @@ class LocalQuery:
     @cached_property
     def reading(self) -> Reading:
         edge, relevance = self.edge, self.edge.sender.importance.relevance(self.view)
-        return Reading(
-            edge.local, edge.mask, edge.bundle.codebook, edge.correct, self.masked, relevance
-        )
+        masked, codebook = self.masked, edge.bundle.codebook
+        if relevance is not None and DOUBTED in masked.types:
+            # A recogniser's doubt keeps a word from being sent, and not from being read here.
+            masked = edge.mask(str(masked.query.text))
+            relevance = edge.local.relevance(masked.view(codebook).indices)
+        return Reading(edge.local, edge.mask, codebook, edge.correct, masked, relevance)
 
     @property
     def meant(self) -> Meant:

@@ -11,7 +11,7 @@ import pytest
 import soundfile
 import torch
 
-from pwcmoe import QueryError, Transcriber
+from pwcmoe import Classifier, QueryError, Transcriber
 from pwcmoe.mask.transcript import Transcript
 from pwcmoe.ondevice.audio import read_audio
 from pwcmoe.ondevice.doubt import with_doubts
@@ -72,6 +72,13 @@ def test_a_doubted_word_is_private_and_changes_no_byte(
     uplink, fates = run("at all yet", True)
     assert fates == {"private"}
     assert uplink == run("this week", True)[0] != ""
+
+
+def test_the_device_itself_still_reads_a_doubted_word(small_bundle):
+    edge, text = Classifier(small_bundle, offline=True), "what is my balance"
+    typed, heard = edge.classify(text), edge.classify(Transcript(text, [(0, 4), (11, 18)]))
+    assert heard.tokens[-1].fate == "private"
+    assert (heard.label, heard.confidence) == (typed.label, typed.confidence)
 
 
 def test_doubt_spreads_from_an_unlikely_word_up_to_a_sure_one():
