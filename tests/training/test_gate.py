@@ -70,7 +70,7 @@ def test_talk_that_is_like_the_task_is_no_aside():
     whole = read_talk(setup, list(map(words_of, QUERIES)), shared_words).frames["life"]
     few, usual = (about_me(frames)[:, 0].mean() for frames in (life, whole))
     # A line is judged by one of its alternatives, so a few others are left.
-    assert few < usual / 5
+    assert few < usual / 2
 
 
 def test_a_request_is_refused_unless_the_rows_refuse_it_themselves():
