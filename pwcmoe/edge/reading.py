@@ -41,9 +41,9 @@ class Reading:
         masked: Masked,
         relevance: Relevance | None,
     ) -> None:
-        # A name must not be corrected, or read, as if it were a word.
-        named = masked if relevance is None else mask.named(masked)
-        self.meant = meant = correct(named)
+        meant = correct(masked)
+        named = masked if relevance is None else _with_names(masked, mask, meant)
+        self.meant = meant = meant if named.types == masked.types else correct(named)
         self._local, self._relevance = local, relevance
         self._spelt = Read(meant.words, meant.kinds(named), [0.0] * len(meant.words))
         self._masked, self._codebook = masked, codebook
@@ -103,6 +103,16 @@ class Reading:
         words, kinds, _ = self._spelt
         words, kinds = [words[i] for i in tokens], [kinds[i] for i in tokens]
         return without_names(Read(words, kinds, [self._penalties[i] for i in tokens]))
+
+
+def _with_names(masked: Masked, mask: Mask, meant: Meant) -> Masked:
+    """A name must not be corrected, or read, as if it were a word. But the tagger also takes some
+    slips for names, and any unknown word that stands alone."""
+    if all(masked.types) or (named := mask.named(masked)) is masked:
+        return masked
+    tokens = zip(masked.query.tokens, meant.private, masked.types, named.types, strict=True)
+    types = (name if left or t.cased[0].isupper() else own for t, left, own, name in tokens)
+    return replace(masked, types=tuple(types))
 
 
 def without_names(read: Read) -> Read:

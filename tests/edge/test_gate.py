@@ -130,6 +130,13 @@ def test_how_a_name_is_spelled_does_not_move_the_answer(built_in, frame):
     assert len({built_in.classify(frame.format(name)).ranking for name in names}) == 1
 
 
+@pytest.mark.parametrize(
+    ("text", "label"), [("Activaton", "activate_my_card"), ("refudn please", "request_refund")]
+)
+def test_a_slip_is_not_taken_for_a_name(built_in, text, label):
+    assert built_in.classify(text).label == label
+
+
 def test_a_bundle_with_no_gate_sends_all_whatever_is_asked(paper_bundle):
     classify = Classifier(paper_bundle).classify
     answer = classify("what is my balance")

@@ -23,7 +23,7 @@ from pwcmoe.training.gate.sending import task_words
 from pwcmoe.training.gate.talk import read_talk
 from pwcmoe.training.job import Setup
 from pwcmoe.training.small.packing import four_bits
-from pwcmoe.training.small.phrases import PLACEHOLDER, Phrases
+from pwcmoe.training.small.phrases import PLACEHOLDER, Phrases, frames_of
 from pwcmoe.training.small.variants import words_of
 
 QUERIES = ["how do i water the orchid", "i want a trumpet", "my violin was stolen"]
@@ -67,10 +67,10 @@ def test_talk_that_is_like_the_task_is_no_aside():
 
     setup = Setup(config=load_config(overrides={"min_steps": 20}))
     life = read_talk(setup, [["my", "knee", "hurts"]] * 3, about_me).frames["life"]
-    whole = read_talk(setup, list(map(words_of, QUERIES)), shared_words).frames["life"]
+    whole = frames_of(load_language("en").talk["life"], Fakes(0))
     few, usual = (about_me(frames)[:, 0].mean() for frames in (life, whole))
     # A line is judged by one of its alternatives, so a few others are left.
-    assert few < usual / 2
+    assert few < usual / 3
 
 
 def test_a_request_is_refused_unless_the_rows_refuse_it_themselves():

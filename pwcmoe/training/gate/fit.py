@@ -102,7 +102,9 @@ def pack_gate(gate: RelevanceGate, arrays: Arrays, messages: Messages, lenience:
         packed |= dense(f"relevance.layers.{n}", weight, bias, unit, unit)
     scale = torch.tensor([_SOFTENING, 1])
     bias = scale * (gate.score.bias + torch.tensor([lenience, 0]))
-    packed |= dense("relevance.score", scale[:, None] * gate.score.weight, bias, unit, 1 / STEPS_PER_NAT)
+    packed |= dense(
+        "relevance.score", scale[:, None] * gate.score.weight, bias, unit, 1 / STEPS_PER_NAT
+    )
     return packed | {"relevance.blank": as_bytes(gate.blank / given)}
 
 
