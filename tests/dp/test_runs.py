@@ -82,6 +82,8 @@ def test_of_the_edge_only_the_head_and_the_merge_have_seen_a_private_row(trained
     """The PAC bundle has the same labels and public text, and other rows."""
     models = trained[0], pac_bundle(once, backbone)
     private, public = (safetensors.numpy.load(Bundle(m).read(SMALL_EDGE)) for m in models)
+    # Each recipe has its own constant here: a PAC edge is never sure enough to spare a call.
+    assert (private.pop("sure_above"), public.pop("sure_above")) == (round(0.9 * 256), 256)
     differing = {name for name in public if not np.array_equal(private[name], public[name])}
     assert differing == {"head.weight", "head.bias", "head.scale", "trust"}
 
