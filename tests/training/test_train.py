@@ -139,10 +139,14 @@ def test_the_verdict_gives_both_baselines_and_says_which_of_them_win(toy_files, 
     verdict = train(toy_files[0], tmp_path / "m", config=config).verdict
     assert 50 < verdict.frozen_accuracy <= 100
     figures = {"accuracy": 80.0, "tfidf_accuracy": 80.0, "frozen_accuracy": 86.4}
+    figures |= {"calls_percent": 20.0, "accuracy_sending_all": 90.5}
     behind = str(verdict.model_copy(update=figures))
     assert behind.endswith("loses to the frozen encoder on unmasked text by 6.4 points.")
     ahead = str(verdict.model_copy(update=figures | {"accuracy": 90.0}))
-    assert ahead.endswith("TF-IDF gets 80.0%, the frozen encoder on unmasked text gets 86.4%).")
+    assert ahead.endswith(
+        "TF-IDF gets 80.0%, the frozen encoder on unmasked text gets 86.4%). That is with the "
+        "default --send needed, where 20% of queries call; --send all gets 90.5%."
+    )
 
 
 def test_a_few_held_out_rows_give_no_verdict(cli, tmp_path, backbone):
