@@ -56,6 +56,11 @@ def test_a_private_bundle_is_served_and_used_like_any_other(trained, cli, toy_fi
         assert cli(study, toy_files[1], "--model", model, "--queries", 30).status == 0
 
 
+def test_the_end_of_a_request_is_not_taken_for_a_second_one(trained):
+    edge = Classifier(trained[0], offline=True)
+    assert max(len(edge.classify(text).requests) for text, _ in TEST) == 1
+
+
 def test_the_manifest_states_the_guarantee_and_holds_nothing_exact_of_the_data(trained, cli):
     model, _, printed = trained
     (stored,) = cli("inspect", model, "--json").lines

@@ -85,7 +85,10 @@ def lenience(gate: RelevanceGate, arrays: Arrays, held_out: Sequence[Sequence[in
 
 
 @torch.no_grad()
-def pack_gate(gate: RelevanceGate, arrays: Arrays, messages: Messages, lenience: float) -> Arrays:
+def pack_gate(
+    gate: RelevanceGate, arrays: Arrays, messages: Messages, lenience: float, caution: float = 0.0
+) -> Arrays:
+    """`caution` is taken from every score for a further request, in nats."""
     (table, given), seen = _table(gate.cpu().eval(), arrays), list[Tensor]()
     views, present = pad([m.view for m in messages.draw(_SAMPLE, random.Random(0))], table.device)
     hooks = [
@@ -101,7 +104,7 @@ def pack_gate(gate: RelevanceGate, arrays: Arrays, messages: Messages, lenience:
     for n, (weight, bias) in enumerate(layer.parameters() for layer in gate.layers):
         packed |= dense(f"relevance.layers.{n}", weight, bias, unit, unit)
     scale = torch.tensor([_SOFTENING, 1])
-    bias = scale * (gate.score.bias + torch.tensor([lenience, 0]))
+    bias = scale * (gate.score.bias + torch.tensor([lenience, -caution]))
     packed |= dense(
         "relevance.score", scale[:, None] * gate.score.weight, bias, unit, 1 / STEPS_PER_NAT
     )

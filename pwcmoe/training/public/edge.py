@@ -30,6 +30,8 @@ _JOINED_SHARE = 0.25
 _COMPARED = 1000
 _LENIENCE = 2.0
 """The gate sees no real query, and none may say how much of one it keeps."""
+_CAUTION = 3.0
+"""This edge gives any scrap a label, so the gate alone must rule out a further request."""
 
 
 def distil(
@@ -53,7 +55,7 @@ def distil(
     # The edge of a PAC bundle never learns from a row, so it is never sure enough to spare a call.
     sure = 1 if config.worlds else sure_above(scarcity=1)
     arrays |= sending(queries, names, codebook, examples.meanings, config, sure)
-    arrays |= pack_gate(student.gate, arrays, messages, _LENIENCE)
+    arrays |= pack_gate(student.gate, arrays, messages, _LENIENCE, _CAUTION)
     return always_in_scope(arrays), student.imitate.weight.detach().T
 
 
