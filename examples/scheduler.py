@@ -1,6 +1,7 @@
-"""A scheduler of your own: the transfer with the nearest deadline goes first.
+r"""A scheduler of your own: the transfer with the nearest deadline goes first.
 
-pwcmoe simulate --devices 2000 --scheduler examples/scheduler.py:EarliestDeadline --out out/edf
+pwcmoe simulate --devices 2000 --send all --out out/edf \
+    --scheduler examples/scheduler.py:EarliestDeadline
 """
 
 from collections.abc import Sequence

@@ -34,7 +34,7 @@ class Fails:
 
 def command(study, toy_files, bundle):
     flags = {"simulate": "--queries 20", "sweep": "--over devices=5,6 --select random --rows 20"}
-    shared = "--scheduler mine.py:Stuck --workers 2 --out out"
+    shared = "--send all --scheduler mine.py:Stuck --workers 2 --out out"
     model = ["--model", bundle]
     return [*COMMAND, study, toy_files[1], *model, *flags[study].split(), *shared.split()]
 
@@ -103,6 +103,7 @@ def test_a_worker_that_fails_or_dies_is_reported_and_nothing_is_left_changed(
                 toy_files[1],
                 model=small_bundle,
                 cell=CellSettings(queries=20),
+                send="all",
                 schedulers=[f"{tmp_path}/mine.py:{name}"],
                 out=tmp_path,
                 workers=2,

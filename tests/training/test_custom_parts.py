@@ -119,7 +119,7 @@ def test_the_default_presets_station_takes_a_gate_an_expert_and_a_loss(
     }
     config = toy.config("default", backbone) | {"station_learning_rate": 0.3, "lambda_lb": 0}
     manifest = pwcmoe.train(toy_files[0], tmp_path / "model", config=config, **parts)
-    assert manifest.verdict.accuracy > 90
+    assert min(manifest.verdict.accuracy, manifest.verdict.accuracy_sending_all) > 90
     loads = pwcmoe.evaluate(toy_files[1], model=tmp_path / "model", queries=20).tables["experts"]
     assert next(row for row in loads.rows if row["group"] == "station")["load"] > 90
 

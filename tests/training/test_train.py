@@ -83,7 +83,7 @@ def test_names_in_the_data_are_not_trained_on_and_are_nowhere_in_the_bundle(
     assert embedded.isdisjoint(["thaddeus", "quennell", "okonjo", "marguerite", "5817"])
     codebook = Bundle(tmp_path / "m").codebook.words
     assert ("overdraft" in codebook, "rent" in codebook) == (True, False)
-    assert manifest.verdict.accuracy > 85
+    assert min(manifest.verdict.accuracy, manifest.verdict.accuracy_sending_all) > 85
     assert re.search(r"adds -?[\d.]+ ± [\d.]+ points for [\d.]+ bytes", str(manifest.verdict))
 
 
