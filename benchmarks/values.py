@@ -13,7 +13,7 @@ from pwcmoe.edge.values.resolving import Resolver
 from pwcmoe.mask.masked import Masked
 from pwcmoe.mask.tokens import MAX_CHARACTERS, Query
 
-HOSTILE = ("1 ", "1,", "1\n", "two hundred and ", "1 May to ", "Ana-")
+HOSTILE = ("1 ", "1,", "1\n", "01\n", "£1 ", "two hundred and ", "1 May to ", "Ana-")
 
 
 def resolved_share(language):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import pairwise
 from typing import NamedTuple, get_args
 
 from pwcmoe.edge.answer import Answer
@@ -116,6 +117,13 @@ class _Reply:
         whole = read_row(grammar, named, [range(len(named.query.tokens))])
         ends = (grammar.node("Not").ends(whole, at) for at in range(len(whole.pieces) - 1))
         self._refused = {whole.pieces[end].token for each in ends for end in each}
+        first = {piece.token: at for at, piece in reversed(list(enumerate(whole.pieces)))}
+        self._refused.update(
+            one.tokens.start
+            for one, other in pairwise(self._values)
+            if first[other.tokens.start]
+            in grammar.node("Rather").ends(whole, first[one.tokens.stop])
+        )
         self._bare = _bare(grammar, named, whole) if len(self._lines) == 1 else range(0)
 
     def slots(self, found: Sequence[Slot]) -> list[Slot]:
@@ -145,22 +153,19 @@ class _Reply:
     def _of_type(self) -> list[Slot]:
         """One value, a range, or any number of names. Of two others, either could be meant."""
         name, _, kind = self._expected
-        each = [
-            (value, self._reader.resolve(value))
-            for value in self._values
-            if value.tokens.start not in self._refused
-        ]
+        each = [value for value in self._values if value.tokens.start not in self._refused]
         # Rasa's `time` holds days too, and the mask's NUMBER amounts.
         also = {"number": "amount"}.get(name.casefold())
         also = "time" if self._finder.name_of_type.get("time") == name else also
         fitting = (
-            [pair for pair in each if pair[1].type == kind and "guessed" not in pair[0].fields]
-            or [pair for pair in each if pair[1].type == kind]
-            or [pair for pair in each if pair[1].type == also]
+            [v for v in each if v.slot_type == kind and "guessed" not in v.fields]
+            or [v for v in each if v.slot_type == kind]
+            or [v for v in each if v.slot_type == also]
         )
-        if kind != "name" and any(value.link is None for value, _ in fitting[1:]):
+        if kind != "name" and any(value.link is None for value in fitting[1:]):
             return []
-        return [self._reader.slot(self._stretch(v.tokens), reading) for v, reading in fitting]
+        reader = self._reader
+        return [reader.slot(self._stretch(v.tokens), reader.resolve(v)) for v in fitting]
 
     def _is_bare_name(self) -> bool:
         """One word is a name or in no list, and each other has a capital or is as short as "de"."""

@@ -49,7 +49,7 @@ class Slot:
     resolved: Resolved = field(default=None, repr=False)
     """What it means, in the form that its `type` has, or None where that is in doubt."""
     unit: str | None = None
-    """A currency's code, `%`, or the period such as `week` that a date is the first day of."""
+    """A currency's code, `%`, `workday`, or the period such as `week` that a date opens."""
 
     def to_json(self) -> dict[str, Any]:
         found: dict[str, Any] = {"name": self.name, "start": self.start, "end": self.end}

@@ -16,7 +16,7 @@ MAX_CHARACTERS = 10_000
 PLACEHOLDER = "\u2588"
 """What the built-in detectors read in place of a run of tokens that are private already."""
 # Unicode normalisation is quadratic on stacked accents, and no real word is this long.
-_MAX_TOKEN_CHARACTERS = 100
+MAX_TOKEN_CHARACTERS = 100
 
 # Invisible marks inside a word (soft hyphen, zero-width space) must not split it.
 _WORD = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}\p{Cf}]*+"
@@ -122,7 +122,7 @@ def _tokenize(text: str) -> tuple[Token, ...]:
     plain = text.isascii() and "`" not in text
     for match in (_ASCII_TOKEN if plain else _TOKEN).finditer(text):
         start, end = match.span()
-        cased = match[0][:_MAX_TOKEN_CHARACTERS]
+        cased = match[0][:MAX_TOKEN_CHARACTERS]
         cased = cased if plain else _normalise(cased)
         glued = last > 0 and (last == start or not (plain or _GAP.search(text, last, start)))
         tokens.append(Token(start, end, cased, cased.casefold(), glued))

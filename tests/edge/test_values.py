@@ -123,6 +123,19 @@ def test_dates_follow_the_calendar_and_the_time_zone_of_now(offline, now, text, 
     assert [slot.resolved for slot in offline.classify(text, Options(now=now)).slots] == [resolved]
 
 
+def test_the_tagger_names_a_querys_private_words_once(offline, monkeypatch):
+    tag, readings = Mask._tag, []
+
+    def counted(mask, drafts, *, hide):
+        readings.append(hide)
+        tag(mask, drafts, hide=hide)
+
+    monkeypatch.setattr(Mask, "_tag", counted)
+    for _ in range(2):
+        assert offline.classify("Zorvath Quillon", Options(expect="name")).label == "inform"
+    assert readings == [True, False] * 2
+
+
 def test_with_no_now_it_is_the_clock(offline):
     before = datetime.now().date().isoformat()
     (slot,) = offline.classify("do it today").slots

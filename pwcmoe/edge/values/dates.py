@@ -13,6 +13,7 @@ from pwcmoe.edge.values.numerals import Meaning
 
 Fields = Mapping[str, str | Fraction]
 Tense = Literal["past", "future"] | None
+WORKDAY = "workday"
 _DAY_S = 86_400
 # A month and a year are as long as Duckling makes them.
 _SECONDS = {"second": 1, "minute": 60, "hour": 3_600, "day": _DAY_S, "week": 7 * _DAY_S} | {
@@ -68,7 +69,7 @@ def day_of(fields: Fields, meaning: Meaning, now: datetime, tense: Tense) -> dat
         steps = count * (_MONTHS.get(unit) or _SECONDS.get(unit, _DAY_S) // _DAY_S)
         if steps.denominator > 1:
             return None
-        move = _add_months if unit in _MONTHS else _add_workdays if unit == "workday" else _add_days
+        move = _add_months if unit in _MONTHS else _add_workdays if unit == WORKDAY else _add_days
         day = move(day, sign * int(steps))
     return day
 

@@ -33,6 +33,10 @@ class Value:
     link: Meaning | None = None
     """That of a word such as "to" or "or", if no other parts it from the value before it."""
 
+    @property
+    def slot_type(self) -> str:
+        return "number" if self.type == BARE else self.type
+
 
 def find_values(
     grammar: Grammar, named: Masked, lines: Sequence[range], expected: str | None = None

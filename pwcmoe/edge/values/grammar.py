@@ -3,11 +3,11 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable
 from fractions import Fraction
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from pwcmoe.edge.values.needs import Needs
 from pwcmoe.edge.values.nodes import (
     ANYWHERE,
     MOST,
@@ -16,14 +16,15 @@ from pwcmoe.edge.values.nodes import (
     Digits,
     Meant,
     Node,
+    Row,
     Sequence,
     Test,
     Words,
 )
 from pwcmoe.edge.values.numerals import Meaning
-from pwcmoe.edge.values.pieces import DIGITS, FLAGS, MARKERS, cut
+from pwcmoe.edge.values.pieces import DIGITS, FLAGS, KNOWN, WORD, Piece, cut
 from pwcmoe.mask.languages import FOLDER
-from pwcmoe.mask.tokens import Query
+from pwcmoe.mask.tokens import MAX_TOKEN_CHARACTERS, Query
 
 NONE = "none"
 """The type of words that only look like a value."""
@@ -31,12 +32,13 @@ VALUES, FOLLOW_UPS = "values.txt", "follow_ups.txt"
 _STATEMENT = re.compile(r"^(\w+) ?([=:])(.*(?:\n +.*)*)", re.MULTILINE)
 _COMMENT = re.compile(r"^ *# .*\n", re.MULTILINE)
 _SYMBOL = re.compile(
-    r"'[^\w\s]'|\{[^}]*\}|[a-z_]+:(?=\S)|\d+<|=[^\s()|?>\]]+|[][()|?>~*]|[^][\s()|?>=]+"
+    r"'[^\w\s]'|\{[^}]*\}|[a-z_]+:(?=\S)|\d+<|=[^\s()|?>\]]+|[][()|?>~*]|!(?=[A-Z])|[^][\s()|?>=]+"
 )
 _DIGITS = re.compile(r"#(?:(\d+)-(\d+))?(?::(\d+))?")
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _MAX_DIGITS = 15
 _NOTHING = Sequence(())
+_A_DIGIT, _UNKNOWN = Piece(DIGITS, WORD | KNOWN, "1", 0), Piece("", WORD, "", 0)
 # One node for all that are alike, so that a row is searched for it once.
 _digits, _test, _words = cache(Digits), cache(Test), cache(Words)
 
@@ -54,7 +56,7 @@ class Grammar:
     def __init__(self, source: str) -> None:
         self.words: set[str] = set()
         self._mentions = Counter[str]()
-        self._settled: set[Node] = set()
+        self._others: dict[Node, Choice] = {}
         self._written: dict[str, list[str]] = defaultdict(list)
         self._named: dict[str, Node] = {}
         self._if_expected: dict[str | None, list[Rule]] = {}
@@ -72,12 +74,13 @@ class Grammar:
         self.parts = frozenset(way for word in self._listed("parts") for way in _spellings(word))
         self.words |= self.parts
         self.link = self.node("Link")
-        self._common = frozenset(self._listed("common"))
-        for node in (*self._named.values(), *(node for r in self.rules for node in r[1:4])):
-            self._settle(node)
-        self.rules = [r._replace(around=self._rarest((r.before, r.after))) for r in self.rules]
-        needed = (self._rarest(rule[1:4]) for rule in self.rules if rule.type != NONE)
-        self.keys = frozenset[str]().union(*needed)
+        self._fill_others()
+        needs = Needs(set(self._listed("common")), self._mentions)
+        for node in self._named.values():
+            needs.settle(node)
+        self.rules = [r._replace(around=needs.rarest((r.before, r.after))) for r in self.rules]
+        needed = [(r.type, needs.rarest((r.before, r.body, r.after))) for r in self.rules]
+        self.keys = frozenset[str]().union(*(words for kind, words in needed if kind != NONE))
         """A line has no value unless it has one of these words."""
 
     @cached_property
@@ -105,33 +108,15 @@ class Grammar:
             self._named[name] = Choice(tuple(c for part in parts for c in _alternatives(part)))
         return self._named[name]
 
-    def _settle(self, node: Node) -> frozenset[str]:
-        """Give it and its children their `needs`."""
-        if node not in self._settled:
-            self._settled.add(node)
-            match node:
-                case Words(words):
-                    node.needs = words
-                case Digits():
-                    node.needs = frozenset([DIGITS])
-                case Test(flag, True) if flag in MARKERS:
-                    node.needs = frozenset([MARKERS[flag]])
-                case Meant(child):
-                    node.needs = self._settle(child)
-                case Choice(children):
-                    either = frozenset[str]().union(*map(self._settle, children))
-                    node.needs = either if either.isdisjoint(ANYWHERE) else ANYWHERE
-                case Sequence(children):
-                    node.needs = self._rarest(children)
-        return node.needs
-
-    def _rarest(self, nodes: Iterable[Node]) -> frozenset[str]:
-        """Of what they all need, the words that are least likely to be in a text by chance."""
-        known = [words for words in map(self._settle, nodes) if words is not ANYWHERE]
-        return min(known, key=self._chance, default=ANYWHERE)
-
-    def _chance(self, words: frozenset[str]) -> tuple[int, int]:
-        return len(words & self._common), max(map(self._mentions.__getitem__, words), default=0)
+    def _fill_others(self) -> None:
+        """Each `!Name` matches any piece that is not by itself a `Name`, now that all are known."""
+        words = list(self.words)
+        row = Row([_A_DIGIT, _UNKNOWN, *(Piece(word, WORD | KNOWN, "", 0) for word in words)])
+        for node, others in self._others.items():
+            alone = row[node].get(1, 0)
+            rest = frozenset(word for n, word in enumerate(words, 2) if not alone >> n & 1)
+            digits = () if alone & 1 else (_digits(0, MOST, 1, MAX_TOKEN_CHARACTERS),)
+            others.children = (Words(rest), Sequence((_test(KNOWN, False), Any())), *digits)
 
     def _listed(self, name: str) -> list[str]:
         return " ".join(self._written.get(name, ())).split()
@@ -176,6 +161,8 @@ class Grammar:
         if symbol.endswith("<"):
             rows = enumerate(self._rows(symbols), int(symbol[:-1]))
             return Choice(tuple(Meant(row, (("add", Fraction(n)),)) for n, row in rows))
+        if symbol == "!" and symbols[0][0].isupper():
+            return self._others.setdefault(self.node(symbols.popleft()), Choice(()))
         if symbol == "*":
             return Any()
         if symbol == "~" or symbol.startswith("@"):
@@ -230,7 +217,7 @@ def _one_of(nodes: list[Node]) -> Node:
 
 
 def _alternatives(node: Node) -> tuple[Node, ...]:
-    return node.children if isinstance(node, Choice) else (node,)
+    return node.children if isinstance(node, Choice) and node.children else (node,)
 
 
 @cache

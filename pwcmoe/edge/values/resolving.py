@@ -7,8 +7,8 @@ from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
-from pwcmoe.edge.values.dates import Tense, day_of, minute_of, period_of, seconds_of
-from pwcmoe.edge.values.finding import BARE, Value
+from pwcmoe.edge.values.dates import WORKDAY, Tense, day_of, minute_of, period_of, seconds_of
+from pwcmoe.edge.values.finding import Value
 from pwcmoe.edge.values.grammar import Grammar
 from pwcmoe.mask.sentences import STOPS, lines_of
 from pwcmoe.mask.tokens import Query
@@ -35,7 +35,7 @@ class Resolver:
         self._places = {value.tokens.start: n for n, value in enumerate(values)}
 
     def __call__(self, value: Value) -> Reading:
-        kind = "number" if value.type == BARE else value.type
+        kind = value.slot_type
         tokens = self._query.tokens
         typed = self._query.text[tokens[value.tokens[0]].start : tokens[value.tokens[-1]].end]
         # A token's normal form has 102 for 10².
@@ -88,12 +88,15 @@ class Resolver:
             return None, None
         return _plain(number - cents if number < 0 else number + cents), str(unit) if unit else None
 
-    def _duration(self, value: Value) -> tuple[Resolved, None]:
+    def _duration(self, value: Value) -> tuple[Resolved, str | None]:
         meaning = value.meaning
         if "unit" not in value.fields and (after := self._ends(value)[1]):
             meaning += tuple(item for item in after.meaning if item[0] == "unit")[:1]
+        working = {unit for name, unit in meaning if name == "unit"} == {WORKDAY}
+        if working:
+            meaning = tuple((name, "day" if name == "unit" else said) for name, said in meaning)
         seconds = seconds_of(meaning)
-        return None if seconds is None else _plain(seconds), None
+        return (None, None) if seconds is None else (_plain(seconds), WORKDAY if working else None)
 
     def _time(self, value: Value) -> tuple[Resolved, None]:
         minute = self._minute(value)
@@ -135,7 +138,10 @@ class Resolver:
 
     def _day(self, value: Value) -> date | None:
         fields, (_, after) = self._whole(value).fields, self._ends(value)
-        day = day_of(fields, value.meaning, self._now, self._tenses[value.tokens.start])
+        tense = self._tenses[value.tokens.start]
+        if "past" in fields or (tense is None and "likely_past" in fields):
+            tense = "past"
+        day = day_of(fields, value.meaning, self._now, tense)
         if day and after and "year" in after.fields and "year" not in value.fields:
             last = day_of(self._whole(after).fields, after.meaning, self._now, None)
             if last and day > last and "month" in value.fields:
