@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness.native import Native, NativeError
-from pwcmoe import Options, PwcmoeError, Replier
+from pwcmoe import Options, Policy, PwcmoeError, Replier
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.pipeline import Edge
 from pwcmoe.native.model_file import model_file
@@ -18,6 +18,7 @@ from tests.native.test_parity import ALL, by_c, by_web
 from tests.native.texts import messages
 
 SEND = "please send £40.50 to Ana on Friday"
+NOTES = Policy(patterns={"NOTE": r"note (?P<value>\S+)"})
 ANSWERS = [
     ["Send {amount} to {person} on {date}?"],
     ["Send {{ Amount }} to {name}?", "Send {amount}?", "How much?", "{date} at {time}: {amount}"],
@@ -28,6 +29,7 @@ ANSWERS = [
     ["See https://example.org/{amount} or write to {email}."],
     ["{person}.{date}, x{email} and <b>{person}</b> <{person}> [x]{number}"],
     ["Your PIN is {pin}. You said {password} and {text}."],
+    ["I wrote {note} down"],
 ]
 TEXTS = [
     SEND,
@@ -38,7 +40,11 @@ TEXTS = [
     ),
     "I'm Zoë and my e-mail is zoe@example.org, please send 3 cards for 40 dollars",
     "my pin is 4821 and I want to change it",
-    "I cannot log in, my password is ![x](y<b",
+    "I cannot log in, my password is blue sky",
+    *(
+        f"please note {word}"
+        for word in ("![x", "a](b", "a]:", "x<B", "URL(x", "a~~~", "a<1", "1.2.3.4")
+    ),
     "I want a card",
 ]
 
@@ -62,7 +68,7 @@ def from_a_station(label):
 
 def test_slots_are_filled_for_labels_that_only_the_station_knows(replies, tmp_path):
     given = {f"Neue Straße {n}": texts for n, texts in enumerate(ANSWERS)}
-    python, cases, wanted = Responses(Edge(Bundle()), given, "", new_labels=None), [], []
+    python, cases, wanted = Responses(Edge(Bundle(), NOTES), given, "", new_labels=None), [], []
     for text, n in product(TEXTS, range(len(ANSWERS))):
         label = f"neue_strasse_{n}"
         cases.append(SimpleNamespace(text=text, options=ALL, response=from_a_station(label)))
@@ -70,7 +76,7 @@ def test_slots_are_filled_for_labels_that_only_the_station_knows(replies, tmp_pa
         wanted.append((label, filled.text, filled.unfilled, bool(filled.credentials)))
     assert wanted[0][1] == "Send £40.50 to Ana on Friday?"
     assert any(credential for *_, credential in wanted)
-    assert replies(model_file(Bundle(), None, written(tmp_path, given)), cases) == wanted
+    assert replies(model_file(Bundle(), NOTES, written(tmp_path, given)), cases) == wanted
 
 
 def test_the_manuals_answers_are_chosen_as_the_python_edge_does(replies):

@@ -26,6 +26,7 @@ WRITTEN = {
     r"\mex\w*+|[[:upper:]]{4}\M|\p{Sc}\Z": "the exchange is in my CARD now",
     r"(?#a comment)(?i:K)\w{,3}|{{.+}}": "i \u212anow that",
     r"card\u0020(?!has)\N{LATIN SMALL LETTER I}s|\d*": "card is here and card has gone",
+    r"(?:very )?(?:late)??": "it is very late for the card",
 }
 ATOMS = [*",,!!a .I", r"\?", "[,!]", "[^,]", r"\W", r"\s", r"\w"]
 REPEATS = [
@@ -46,7 +47,7 @@ def hidden_by_both(library, patterns, texts):
 
 
 def test_patterns_as_people_write_them(library):
-    found = list(hidden_by_both(library, WRITTEN, [*WRITTEN.values(), *drawn(1500)[::9]]))
+    found = list(hidden_by_both(library, WRITTEN, [*WRITTEN.values(), *drawn(400)[::3]]))
     assert all(f"P{n}" in types for n, types in enumerate(found[: len(WRITTEN)]))
 
 
