@@ -181,8 +181,8 @@ pwcmoe_status pwcmoe_finish(pwcmoe_edge *edge, const uint8_t *response, size_t r
     reason = pwc_decode_response(&edge->model, (pwc_array){response, response_bytes}, &heard);
   }
   pwc_name_types(edge);
-  /* With a gate, a name must not be corrected, or read, as if it were a word. */
-  pwc_correct(edge, edge->model.relevance.depth ? edge->names : edge->types);
+  pwc_correct(edge, edge->types);
+  if (edge->model.relevance.depth) pwc_spare_names(edge);
   if (reason == PWCMOE_NOT_ALONE) keep_new_labels(edge, &heard);
   run_experts(edge, reason == PWCMOE_NOT_ALONE && !heard.bare ? &heard : NULL);
   pwc_rank_labels(edge, reason == PWCMOE_NOT_ALONE ? &heard : NULL);

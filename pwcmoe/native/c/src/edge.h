@@ -354,6 +354,7 @@ const int8_t *pwc_state(pwc_network *network, const pwc_source *source, size_t t
 int32_t pwc_weigh(pwc_network *network, pwc_view view, pwc_weights found);
 
 /* reading.c and requests.c */
+void pwc_spare_names(pwcmoe_edge *edge);
 pwc_source pwc_reading(pwcmoe_edge *edge, pwc_range tokens, size_t most_penalty);
 void pwc_rank(pwc_ranking *ranking, pwc_ranked one);
 void pwc_rank_labels(pwcmoe_edge *edge, const pwc_heard *heard);

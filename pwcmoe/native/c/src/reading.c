@@ -4,6 +4,20 @@
  */
 #include "edge.h"
 
+/* A name must not be corrected, or read, as if it were a word. But the tagger also takes some slips
+ * for names, and any unknown word that stands alone. */
+void pwc_spare_names(pwcmoe_edge *edge) {
+  uint8_t *types = edge->meant_marks;
+  bool changed = false;
+  if (edge->plan.skipped_because == PWCMOE_ALL_PRIVATE) return;
+  for (size_t i = 0; i < edge->count; i++) {
+    types[i] =
+        edge->meant_types[i] || pwc_has(edge, i, PWC_UPPERCASE) ? edge->names[i] : edge->types[i];
+    changed = changed || types[i] != edge->types[i];
+  }
+  if (changed) pwc_correct(edge, types);
+}
+
 /* A row of names, with whatever is hidden only for touching them, becomes one empty word. */
 pwc_source pwc_reading(pwcmoe_edge *edge, pwc_range tokens, size_t most_penalty) {
   pwc_array of_names = edge->model.relevance.name_types;
