@@ -6,7 +6,7 @@ from http.client import HTTPConnection
 from statistics import median
 
 from benchmarks.common import check, print_table, queries, times_ms
-from harness.processes import COMMAND, running
+from harness.processes import COMMAND, running, serving
 from pwcmoe import Classifier
 
 ROUNDS, QUERIES = 5, 200
@@ -39,8 +39,12 @@ def measure(flags, edge, texts):
 
 def main():
     texts, rows, targets = queries(ROUNDS * QUERIES), [], []
-    for name, flags in {"offline": ["--offline"], "a station in the process": []}.items():
-        row = measure(flags, Classifier(offline=bool(flags)), texts)
+    with serving() as (_, at), Classifier(station=at) as remote:
+        measured = {
+            "offline": measure(["--offline"], Classifier(offline=True), texts),
+            "with a station": measure(["--station", at], remote, texts),
+        }
+    for name, row in measured.items():
         call_ms, empty_ms, gateway_ms = row.values()
         rows.append({"edge": name} | row)
         targets.append((f"{name}, the gateway's ms", gateway_ms, "<=", 2 * call_ms + empty_ms))

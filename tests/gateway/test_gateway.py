@@ -12,7 +12,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from harness.processes import COMMAND, running
+from harness.processes import COMMAND, running, serving
 from pwcmoe import Classifier, Options, Slot, StationRefusedError
 from pwcmoe.edge.requests import Ranked
 from pwcmoe.gateway import rasa, server
@@ -193,9 +193,11 @@ def test_a_slow_query_delays_no_other_and_is_finished_at_a_stop(edge):
 
 
 def test_the_command_asks_its_station_logs_no_text_and_stops_cleanly(edge):
-    flags = "gateway", "--listen", "127.0.0.1:0", "--send", "all"
-    with running([*COMMAND, *flags]) as (process, url):
+    flags = "gateway", "--listen", "127.0.0.1:0", "--send", "all", "--deadline-ms", 30_000
+    with serving() as (_, at), running([*COMMAND, *flags, "--station", at]) as (process, url):
         parsed = ask(url, {"text": TEXT})[1]
+        alone = ask(url, {"text": "forty", "expect": "amount"})[1]
+        assert (alone["entities"][0]["value"], alone["pwcmoe"]["uplink"]) == (40, "")
         assert ask(url, b"Ana", path="/Ana?text=Ana")[0] == 404
         process.send_signal(signal.SIGTERM)
         assert (process.communicate(timeout=30), process.returncode) == (("", ""), 0)
