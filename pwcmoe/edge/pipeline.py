@@ -152,7 +152,7 @@ class PlannedQuery:
         heard = response if decided and response else ClassifyResponse()
         ranking = decided or self._ranking(self.merge(None), {})
         query, threshold = self.query, self.query.edge.unsure_below(self._options)
-        ranking, requests = with_requests(ranking, query.several, threshold)
+        ranking, requests = with_requests(ranking, query.several)
         best = ranking[0]
         unsure = best.confidence < threshold or best.label == bundle.edge.out_of_scope
         if not requests and query.reading.clear:

@@ -13,8 +13,8 @@ MAX_CUTS = 3
 """How deep a message is cut, which makes eight requests at most."""
 BEGINS = -5 * STEPS_PER_NAT
 """Where the gate's score for a beginning is lower, no cut is tried."""
-MIN_TOKENS, MIN_CONFIDENCE, APART = 2, 0.15, 0.003
-GATE_WEIGHT, WHOLE_WEIGHT, APART_WEIGHT = 0.3, 0.5, 0.3
+MIN_TOKENS, MIN_CONFIDENCE, APART = 2, 0.3, 0.01
+GATE_WEIGHT, WHOLE_WEIGHT, APART_WEIGHT = 0.5, 0.5, 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,14 +87,16 @@ def _are_two(first: Floats, second: Floats, whole: float, score: float) -> bool:
 
 
 def with_requests(
-    ranking: list[Ranked], requests: list[Request], unsure_below: float
+    ranking: list[Ranked], requests: list[Request]
 ) -> tuple[list[Ranked], list[Request]]:
-    """The label of the whole message stands if it is one of the `requests`, or is sure. In the
-    second case they are set aside. Otherwise the surest of them takes its place."""
+    """The label of the whole message stands if it is one of the `requests`, or is surer than they
+    are. In the second case they are set aside. Otherwise the surest of them takes its place."""
     whole = ranking[0]
     same = [request for request in requests if request.label == whole.label]
-    if len(requests) < 2 or (not same and whole.confidence >= unsure_below):
+    if len(requests) < 2:
         return ranking, []
     best = max(same or requests, key=lambda request: request.confidence)
+    if not same and whole.confidence >= best.confidence:
+        return ranking, []
     chances = {best.label: 0.0} | {each.label: each.confidence for each in ranking}
     return ranked(chances | {best.label: max(best.confidence, whole.confidence)}), requests
