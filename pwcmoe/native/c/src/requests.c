@@ -110,8 +110,8 @@ static bool add_pieces(pwcmoe_edge *edge, pwc_range tokens, size_t cuts) {
   return true;
 }
 
-/* The label of the whole message stands if it is one of the requests, or is sure. In the second
- * case they are set aside. Otherwise the surest of them takes its place. */
+/* The label of the whole message stands if it is one of the requests, or is surer than all. In the
+ * second case they are set aside. Otherwise the surest of them takes its place. */
 static bool rank_requests(pwcmoe_edge *edge) {
   pwc_ranking before = edge->ranking;
   pwc_ranked whole = before.labels[0], best = edge->requests[0].best;
@@ -122,7 +122,7 @@ static bool rank_requests(pwcmoe_edge *edge) {
     if (same > any_same || (same == any_same && own.confidence > best.confidence)) best = own;
     any_same = any_same || same;
   }
-  if (!any_same && (double)whole.confidence >= edge->unsure_below) return false;
+  if (!any_same && whole.confidence >= best.confidence) return false;
   if (whole.confidence > best.confidence) best.confidence = whole.confidence;
   edge->ranking = (pwc_ranking){{best}, 1};
   for (size_t i = 0; i < before.count; i++) {
