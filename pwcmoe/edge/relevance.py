@@ -13,7 +13,7 @@ KEPT = -10
 """In such a view, a position with a lower score is an aside."""
 FULL = 2 * STEPS_PER_NAT
 """A position with this score, or within a nat of the view's best, has no penalty."""
-EVEN, STEEPNESS = 38, 5
+EVEN, STEEPNESS = 30, 5
 """With this as its best score, a view is as likely to hold a request as not."""
 CLEAR, FAINT = 9 * STEPS_PER_NAT // 4, 4 * STEPS_PER_NAT
 """The largest penalty of a word in a request's span, and of one that the edge reads at all."""

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from pwcmoe.model.small_edge import windows
 
-CHANNELS = 40
+CHANNELS = 48
 DEPTH = 5
 """Layer n looks 2^n positions each way, so a word is judged by the 31 on either side."""
 

@@ -18,8 +18,8 @@ from pwcmoe.training.loop import Loop, Stage, taking_over
 from pwcmoe.training.small.packing import Arrays, as_bytes, dense
 
 _BATCH = 64
-_ROWS_PER_STEP = 40
-"""An epoch has this many messages for each of `min_steps`."""
+_PER_REQUEST, _LEAST_PER_STEP, _MOST_PER_STEP = 2, 30, 60
+"""An epoch's messages for each of the requests, within bounds for each of `min_steps`."""
 _RATE = 0.006
 _NOISE = 0.3
 _BEGINS_WEIGHT = 4.0
@@ -41,7 +41,8 @@ def train_gate(
 ) -> None:
     """`arrays` hold the table. From `start`, it takes a shorter schedule."""
     table, _ = _table(gate, arrays)
-    count = _ROWS_PER_STEP * max(config.min_steps, 1)
+    steps, wanted = max(config.min_steps, 1), _PER_REQUEST * len(messages.requests)
+    count = min(max(wanted, _LEAST_PER_STEP * steps), _MOST_PER_STEP * steps)
 
     def loss(rows: list[Message]) -> Tensor:
         views, present = pad([row.view for row in rows], table.device)

@@ -35,8 +35,8 @@ _LEAD, _BESIDE, _INSIDE = 0.12, 0.3, 0.04
 _PLAIN = 0.25
 _AROUND = (0, 0, 1, 1, 1, 2, 3, 4, 5)
 _NO_MARKS, _NO_STOP = 0.1, 0.2
-_NEAR, _TERSE = 0.2, 0.08
-_ASKED, _ASKED_IF_FEW, _FEW_ROWS = 0.22, 0.2, 1000
+_NEAR, _TERSE, _ORDER = 0.2, 0.08, 0.07
+_ASKED, _ASKED_IF_FEW, _FEW_ROWS = 0.13, 0.2, 1000
 _SWAPPED, _TASK_WORD, _UNREAD = 0.12, 0.04, 0.1
 
 
@@ -53,7 +53,7 @@ class Messages:
     ) -> None:
         """`requests` have the empty word for what is private, and a negative label if they have
         none. `near` are variants of them. With `negations`, a refusal or a denial is an aside."""
-        self._requests, self._near = [r for r in requests if r[0]], [w for w in near if w]
+        self.requests, self._near = [r for r in requests if r[0]], [w for w in near if w]
         fakes = Fakes(setup.seed, setup.config.language)
         self._codebook, self._rng, language = codebook, fakes.rng, fakes.language
         self._phrases = phrases = Phrases([words for words, _ in requests], fakes)
@@ -120,12 +120,14 @@ class Messages:
     def _request(self, tries: int = 2) -> tuple[_Text, int]:
         """The shortest of up to so many: beside other talk, people put a request briefly."""
         rng = self._rng
-        rows = rng.choices(self._requests, k=rng.randint(1, tries))
+        rows = rng.choices(self.requests, k=rng.randint(1, tries))
         words, label = min(rows, key=lambda row: len(row[0]))
         if (draw := rng.random()) < _NEAR and self._near:
             words = rng.choice(self._near)
         elif rng.random() < self._asked and self._frames["asks"]:
             words, label = self._words("asks"), -1
+        elif draw > 1 - _ORDER and self._phrases.actions:
+            words, label = rng.choice(self._phrases.actions), -1
         elif draw < _NEAR + _TERSE and len(words) < 10:
             words = [word for word in words if self._is_subject(word)] or words
         if (draw := rng.random()) < 2 * _UNREAD:
