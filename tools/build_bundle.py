@@ -18,10 +18,13 @@ from pwcmoe.training.recipes.classifier import Classifier
 from pwcmoe.training.run import run_training
 
 ASIDES = Path(__file__).parents[1] / "examples/banking_asides.txt"
+LONGER = {"budget_epochs": 3, "encoder_learning_rate": 1e-4}
+"""On held-out rows the station alone gains a point by it, for ten more minutes."""
 
 
 def train(out: Path) -> None:
-    job = Job(out=out, data="banking77", form=FileFormat(), preset="default", config=load_config())
+    config = load_config(overrides=LONGER)
+    job = Job(out=out, data="banking77", form=FileFormat(), preset="default", config=config)
     kept = Bundle().codebook
     manifest = run_training(
         job, lambda job: Classifier(job, measure_verdict, asides=ASIDES, codebook=kept).train()
