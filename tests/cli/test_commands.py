@@ -101,6 +101,9 @@ def test_the_demo_spans_budgets_from_no_tokens_to_all():
     queries = [block.splitlines()[1] for block in shown.split("\n\n") if "SNR" in block]
     kept = [re.sub(r"<.*?>|\[.*?]", "", query).strip() for query in queries]
     assert (len(budgets), budgets[-1]) == (8, 0)
+    by_default = shown.partition("--send all")[0]
+    assert "  My husband hits me and I have moved out. " in by_default
+    assert "no call, since it is sure" in by_default
     assert "[Maria Okafor]" in queries[0]
     assert not kept[0]
     assert any(rest and "<" in query for rest, query in zip(kept, queries, strict=True))

@@ -11,7 +11,7 @@ import pytest
 import soundfile
 import torch
 
-from pwcmoe import Classifier, QueryError, Transcriber
+from pwcmoe import Classifier, Options, QueryError, Transcriber
 from pwcmoe.mask.transcript import Transcript
 from pwcmoe.ondevice.audio import read_audio
 from pwcmoe.ondevice.doubt import with_doubts
@@ -43,7 +43,7 @@ def test_with_no_doubt_the_station_gets_what_it_would_of_the_typed_text(
         return b"" if command == "classify" else iter(())
 
     with fake_station(keep, keep) as address:
-        flags = "--station", address, "--json"
+        flags = "--station", address, "--send", "all", "--json"
         (spoken,) = cli(command, "--audio", clip, "--speech-model", whisper, *flags).lines
         heard, transcript = set(received), spoken.pop("transcript")
         received.clear()
@@ -64,7 +64,7 @@ def test_a_doubted_word_is_private_and_changes_no_byte(
         said = Transcript(f"my card has not arrived {words}", [(24, 24 + len(words))][:doubted])
         monkeypatch.setattr(SpeechModel, "write", lambda *_: [said])
         with fake_station(lambda *_: b"", lambda *_: iter(())) as address:
-            flags = "--speech-model", speech_model, "--station", address, "--json"
+            flags = "--speech-model", speech_model, "--station", address, "--send", "all", "--json"
             (line,) = cli(command, "--audio", clip, *flags).lines
         return line["uplink"], {t["fate"] for t in line["tokens"] if t["start"] >= 24}
 
@@ -203,7 +203,10 @@ def test_mistakes_with_audio_give_one_line(cli, tmp_path, speech_model):
     ],
 )
 def test_the_forms_of_a_transcript_are_masked(built_in, text, secret):
-    start, tokens = text.index("{"), built_in.classify(text.format(secret)).to_json()["tokens"]
+    start, tokens = (
+        text.index("{"),
+        built_in.classify(text.format(secret), Options(send="all")).to_json()["tokens"],
+    )
     inside = {t["fate"] for t in tokens if start <= t["start"] < start + len(secret)}
     assert inside == {"private"}
     assert "sent" in {token["fate"] for token in tokens}

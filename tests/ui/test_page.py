@@ -1,6 +1,7 @@
 import csv
 import http.client
 import json
+import re
 from contextlib import closing
 
 import pytest
@@ -85,6 +86,26 @@ def test_by_keyboard_alone_it_shows_what_was_sent_and_then_a_cut_link(page):
     expect(page.locator("#received")).to_have_text("Nothing.")
     expect(page.locator("#words li", has_text="arrived")).to_contain_text("no link")
     expect(page.locator("#snr")).to_have_text("no signal")
+
+
+def test_by_default_an_aside_stays_and_the_page_says_why_there_was_no_call(opened):
+    ask(page := opened, "My husband has left us. How do I change my PIN?")
+    expect(page.locator("#words li", has_text="left")).to_contain_text("not needed")
+    expect(page.locator("#reasons tr", has_text="left")).to_contain_text("an aside")
+    expect(page.locator("#reasons tr", has_text="change")).to_contain_text("the device was sure")
+    expect(page.locator("#together")).to_have_text("None: the device was sure, so it made no call.")
+    expect(page.locator("#received")).to_have_text("Nothing.")
+    expect(page.locator("#requests")).to_be_hidden()
+    page.select_option("#send", "all")
+    expect(page.locator("#received")).to_contain_text("has left us")
+    assert [row["send"] for row in saved(page)] == ["needed"]
+
+
+def test_it_shows_each_of_several_requests(opened):
+    ask(opened, "I lost my card, and how long does a transfer from abroad take?")
+    requests = opened.locator("#requests li")
+    expect(requests).to_contain_text(["lost_or_stolen_card", "transfer_timing"])
+    expect(requests.first).to_contain_text("I lost my card")
 
 
 def test_the_profile_and_the_distance_set_the_budget(page):
@@ -186,7 +207,8 @@ def test_it_offers_a_reply_and_tells_a_dead_station_from_a_stopped_page(browser)
         page.fill("#text", "a draft")
         page.click("#reply")
         expect(page.locator("#written")).to_have_text("Sorry, Maria Okafor.\n<b>Soon.</b>")
-        assert upstream.calls[0].body["messages"][-1]["content"].count("i'm [1] and my") == 1
+        heard = upstream.calls[0].body["messages"][-1]["content"]
+        assert re.fullmatch(r"[a-z', ]*\[1] [a-z ]*new card [a-z' ]*arrived[a-z ]* \[2]", heard)
         station.kill()
         expect(page.locator("#state")).to_contain_text("The station cannot be reached")
         ask(page, "my card was stolen")
