@@ -5,6 +5,7 @@ import torch
 from pwcmoe import Classifier, PwcmoeError, Station
 from pwcmoe.basestation.cuda_graphs import Buckets, record_cuda_graph
 from pwcmoe.bundle.store import BUILT_IN
+from pwcmoe.wire.downlink import decode_scores
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest
 from tests import toy
 from tests.helpers import ALL, STORED
@@ -18,23 +19,25 @@ def test_torch_answers_as_onnx_runtime_does_from_the_same_weights(request, name,
     stored = {"built-in": BUILT_IN, "format 1": STORED / "default"}
     model = stored.get(name) or request.getfixturevalue(f"{name}_bundle")
     edge = Classifier(model, offline=True)
-    queries = [edge.prepare(text, ALL) for text, _ in toy.rows(24)]
-    answers, firsts = [], []
+    queries = [edge.prepare(text, ALL) for text, _ in toy.rows(36)]
+    answers, scores = [], []
     for hosted in (Station(model).models[0], Station(model, device=device).models[0]):
         results = hosted.run(
             [hosted.decode(ClassifyRequest.FromString(q.request)) for q in queries]
         )
         responses = [result.response.SerializeToString() for result in results]
         answers.append([q.finish(r) for q, r in zip(queries, responses, strict=True)])
-        # The merge could hide a wrong station behind a sure edge, so take its own best label too.
-        firsts.append([result.response.scores[:1] for result in results])
+        given = (result.response.scores for result in results)
+        scores.append([decode_scores(each, len(edge.labels)) for each in given if each])
     onnx, ours = answers
     assert {answer.answered_by for answer in ours} == {"station"}
     clear = [i for i, answer in enumerate(onnx) if answer.confidence > 0.6]
     assert len(clear) >= 8
-    assert [(ours[i].label, firsts[1][i]) for i in clear] == [
-        (onnx[i].label, firsts[0][i]) for i in clear
-    ]
+    assert [ours[i].label for i in clear] == [onnx[i].label for i in clear]
+    # The merge could hide a wrong station behind a sure edge, so take its own best label too, for
+    # every query. Rounding may swap two that are nearly tied.
+    for theirs, own in zip(*scores, strict=True):
+        assert theirs[own.argmax()] > theirs.max() - 0.25
     confidences = np.array([[answer.confidence for answer in side] for side in answers])
     alone = np.array([query.finish(None).confidence for query in queries])
     apart = np.abs(confidences[0] - confidences[1]).mean()
