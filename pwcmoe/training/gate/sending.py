@@ -46,7 +46,7 @@ def task_words(
     meanings: Tensor,
     least: int,
 ) -> NDArray[np.uint8]:
-    """A bit for each codebook word. Set are those of `least` queries, and of the `named` labels.
+    """A bit for each codebook word. Set are those of `least` queries, and all of the `named`.
 
     With few queries that leaves too many out. Then come the words that are nearest to these and
     commonest, as far as the queries' own rarer words show that a new query would use them.

@@ -54,7 +54,10 @@ def distil(
         train_gate(student.gate, arrays, messages, config, loop)
     # The edge of a PAC bundle never learns from a row, so it is never sure enough to spare a call.
     sure = 1 if config.worlds else sure_above(scarcity=1)
-    arrays |= sending(queries, names, codebook, examples.meanings, config, sure)
+    # Made-up queries lack the words in which people report a problem.
+    arrays |= sending(
+        queries, [*names, *talk.frames["asks"]], codebook, examples.meanings, config, sure
+    )
     arrays |= pack_gate(student.gate, arrays, messages, _LENIENCE, _CAUTION)
     return always_in_scope(arrays), student.imitate.weight.detach().T
 
