@@ -33,12 +33,13 @@ def train_stations(
     (twin, final), codebook = stations, edge.bundle.codebook
     corpus = numbered(rows, Numbering(codebook), len(labels), twin.processor)
     named = listed_words([words_of(label_text(label)) for label in labels], codebook)
+    strangers = [*outliers.training, *outliers.negations]
     trainer = StationTrainer(
         model=twin,
         importance=cache(edge.sender.importance.uncached),
         corpus=corpus,
         names=[(words, label) for label, words in enumerate(named) if words],
-        outliers=list(filter(None, listed_words(outliers.training, codebook))),
+        outliers=list(filter(None, listed_words(strangers, codebook))),
         config=config,
         parts=parts,
         loop=loop,

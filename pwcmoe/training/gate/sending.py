@@ -14,7 +14,7 @@ from pwcmoe.mask.view import BLANK
 from pwcmoe.training.small.packing import Arrays
 from pwcmoe.training.small.variants import Words
 
-_SURE_WITH_MANY_ROWS, _SURE_WITH_FEW_ROWS = 0.7, 0.9
+_SURE_WITH_MANY_ROWS, _SURE_WITH_FEW_ROWS = 0.8, 0.9
 _UNSENT_SHARE = 0.012
 """Of the public words of a new query."""
 _BITS_PER_COSINE = 25

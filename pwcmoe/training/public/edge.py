@@ -19,7 +19,7 @@ from pwcmoe.training.small.edge import Student, distil_edge
 from pwcmoe.training.small.examples import EdgeExamples, ExampleWriter, Part
 from pwcmoe.training.small.outliers import Encode
 from pwcmoe.training.small.packing import Arrays, always_in_scope, pack
-from pwcmoe.training.small.predictor import train_predictor
+from pwcmoe.training.small.predictor import train_predictor, view_of_example
 from pwcmoe.training.small.variants import Synonyms, Variants, Words
 
 T = TypeVar("T")
@@ -45,7 +45,9 @@ def distil(
     loop = Loop(student, None, "", setup.seed, config.min_steps)
     with flushing_denormals():
         distil_edge(student, examples, encode(names), config, loop)
-        train_predictor(student.edge, part, examples.asides, config, loop)
+        train_predictor(
+            student.edge, part, list(map(view_of_example, examples.asides)), config, loop
+        )
         arrays = pack(student.edge, examples, part.own + part.near, len(codebook))
         requests = examples.public(part.own)
         queries = [words for words, _ in requests]

@@ -62,10 +62,12 @@ class Classifier:
         outliers = find_outliers(job, rows, encode, self.public)
         other = None if config.out_of_scope is None else labels.index(config.out_of_scope)
         talk = self._talk(rows, other, outliers, encode)
+        examples = make_examples(job, rows, outliers, labels, codebook, encode)
+        # The edge's experts learn no scraps. Behind the gate, those would only cost them accuracy.
         mask = Mask(codebook, job.policy, language=config.language)
         scraps = map(mask.explain, talk.scraps(len(rows.asides), job.seed))
         rows = rows._replace(asides=[*rows.asides, *scraps])
-        examples = make_examples(job, rows, outliers, labels, codebook, encode)
+        aside_views = [masked.view(codebook) for masked in rows.asides]
 
         torch.manual_seed(job.seed)
         student = Student(config, examples, len(labels))
@@ -85,7 +87,7 @@ class Classifier:
         names = [words_of(label_text(label)) for label in labels]
         for each, part, start in zip(students, parts, (None, student), strict=True):
             train_edge(each, examples, part, config, loop, start)
-            train_predictor(each.edge, part, examples.asides, config, loop)
+            train_predictor(each.edge, part, aside_views, config, loop)
             arrays = pack(each.edge, examples, part.own + part.near, len(codebook))
             requests = [row for row in examples.public(part.own) if row[1] != other]
             near = [words for words, _ in examples.public(part.near)]

@@ -36,7 +36,7 @@ _UNKNOWN_SHARE = 0.1
 """Of all words, those that are read by their spelling alone. Half of them lose even that."""
 _UNKNOWN_SHARE_DISTILLED = 0.03
 _MISSPELT_SHARE, _HURRIED_SHARE = 0.6, 0.3
-_SHORT, _SHORT_SHARE, _TERSE_SHARE = 6, 0.08, 0.06
+_SHORT, _SHORT_SHARE, _TERSE_SHARE = 6, 0.08, 0.03
 """People write shorter queries than data sets hold, so those of a few words are drawn again, and
 some lose their grammar."""
 _SPELT_SHARE = 0.7

@@ -36,6 +36,9 @@ class Outliers(NamedTuple):
     """Too like the user's rows to be called out of scope."""
     sentences: Sequence[Words] = ()
     """Those for training that are real sentences on other subjects."""
+    negations: Sequence[Words] = ()
+    """Refusals and denials, for the station. On the edge they are the gate's to find: they cost
+    its other parts accuracy, since those read only three words at a time."""
 
 
 def made_up_rows(config: Config) -> int:
@@ -73,11 +76,16 @@ def find_outliers(
             strange = are_outliers(encode(far), own, limit) if far else []
             outliers += compress(far, strange)
             found.doubtful.extend(w for w, out in zip(far, strange, strict=True) if not out)
-        if (phrases := Phrases([words for words, _ in source], fakes)).can_negate:
-            negations = (phrases.negation(variants.rng) for _ in range(count // 3))
-            outliers += [words + variants.rng.choice(([], ["."])) for words in negations]
+    found.held_out.extend(_negations(rows.validation, size // 30, fakes))
+    found = found._replace(negations=_negations(rows.training, size // 5, fakes))
     real = set(map(tuple, map(words_of, chain(*groups[held:]))))
     return found._replace(sentences=[words for words in found.training if tuple(words) in real])
+
+
+def _negations(rows: Sequence[Scrubbed], count: int, fakes: Fakes) -> list[Words]:
+    phrases, rng = Phrases([words for words, _ in labelled(rows)], fakes), fakes.rng
+    count = count if phrases.can_negate else 0
+    return [phrases.negation(rng) + rng.choice(([], ["."])) for _ in range(count)]
 
 
 def are_strangers(public: Tensor, own: Tensor) -> list[bool]:

@@ -28,7 +28,7 @@ _ASIDE_SHARE = 0.3
 
 
 def train_predictor(
-    edge: SmallEdge, part: Part, asides: Sequence[EdgeExample], config: Config, loop: Loop
+    edge: SmallEdge, part: Part, asides: Sequence[PublicView], config: Config, loop: Loop
 ) -> None:
     processor, enough = edge.head.weight.device, ROWS_PER_EPOCH * config.epochs // 3
     rows = (random.Random(0).sample(part.own, len(part.own)) + part.near)[:enough]
@@ -41,8 +41,8 @@ def train_predictor(
     @cache
     def targets() -> list[Target]:
         rng, found = random.Random(0), []
-        for view in track(list(map(_view, rows)), "Weighing words"):
-            weights, aside = occlusion(read, view, processor), _view(rng.choice(asides)).indices
+        for view in track(list(map(view_of_example, rows)), "Weighing words"):
+            weights, aside = occlusion(read, view, processor), rng.choice(asides).indices
             if view.indices and rng.random() < _ASIDE_SHARE:
                 before, after = rng.sample([aside, ()], 2)
                 weights = F.pad(weights, (len(before), len(after)))
@@ -61,6 +61,6 @@ def train_predictor(
     loop.run(predictor_stage(predict, parameters, targets, len(rows), config))
 
 
-def _view(row: EdgeExample) -> PublicView:
+def view_of_example(row: EdgeExample) -> PublicView:
     whole = view_of(Encoded(row.words, [kind > 0 for kind in row.kinds], 0))
     return PublicView(whole.indices[:MAX_POSITIONS])
