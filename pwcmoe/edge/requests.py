@@ -11,10 +11,10 @@ from pwcmoe.wire.uplink import Floats
 RANKED = 10
 MAX_CUTS = 3
 """How deep a message is cut, which makes eight requests at most."""
-BEGINS = -5 * STEPS_PER_NAT
+BEGINS = -6 * STEPS_PER_NAT
 """Where the gate's score for a beginning is lower, no cut is tried."""
-MIN_TOKENS, MIN_CONFIDENCE, APART = 2, 0.3, 0.01
-GATE_WEIGHT, WHOLE_WEIGHT, APART_WEIGHT = 0.5, 0.5, 0.3
+MIN_TOKENS, MIN_CONFIDENCE, APART = 2, 0.2, 0.01
+GATE_WEIGHT, WHOLE_WEIGHT, APART_WEIGHT = 0.3, 0.5, 0.3
 
 
 @dataclass(frozen=True, slots=True)
