@@ -43,7 +43,7 @@ def marked(text: str, answer: "Answer | Reply") -> str:
     """The query with each run of tokens marked by its fate."""
     runs: list[tuple[int, int, str]] = []
     for token in answer.tokens:
-        fate = token.why or token.fate
+        fate: str = token.why or token.fate
         joins = bool(runs) and runs[-1][2] == fate
         runs.append((runs.pop()[0] if joins else token.start, token.end, fate))
     parts, position = [], 0

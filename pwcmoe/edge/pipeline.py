@@ -185,7 +185,7 @@ class PlannedQuery:
     def exchange(self) -> Floats:
         """How much of the query the station hears."""
         coverage, sent = self.plan.coverage * self.query.spelt_share, len(self.plan.positions)
-        return evidence.exchange(sent, max(len(self.query.reading.tokens), sent), coverage)
+        return evidence.exchange(sent, max(len(self.query.reading.whole.words), sent), coverage)
 
     def _decide(self, response: ClassifyResponse) -> list[Ranked]:
         contract, size = self.query.edge.bundle.contract, len(self.query.own.partial.values)

@@ -34,7 +34,7 @@ class IntegerRanker(Ranker):
         self.gated = self._gate is not None
 
     def relevance(self, view: Sequence[int]) -> Relevance | None:
-        return self._gate and self._gate(view, self._public(view))
+        return None if self._gate is None else self._gate(view, self._public(view))
 
     def odds(self, view: Sequence[int], positions: Sequence[int]) -> list[float]:
         scores = self._score(self._near.rectified(windows(self._public(view))))

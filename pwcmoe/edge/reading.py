@@ -17,7 +17,7 @@ from pwcmoe.edge.requests import Piece, pieces_of
 from pwcmoe.mask.codebook import Codebook
 from pwcmoe.mask.gaps import ATTACHED, BETWEEN
 from pwcmoe.mask.mask import Mask
-from pwcmoe.mask.masked import Masked
+from pwcmoe.mask.masked import UNLISTED, Masked
 from pwcmoe.wire.uplink import Floats
 
 NAMES = ("PERSON", "PLACE", "ADDRESS", "EMPLOYER", "EMAIL", "URL", "USERNAME", "PASSWORD")
@@ -110,8 +110,13 @@ def _with_names(masked: Masked, mask: Mask, meant: Meant) -> Masked:
     slips for names, and any unknown word that stands alone."""
     if all(masked.types) or (named := mask.named(masked)) is masked:
         return masked
-    tokens = zip(masked.query.tokens, meant.private, masked.types, named.types, strict=True)
-    types = (name if left or t.cased[0].isupper() else own for t, left, own, name in tokens)
+    tokens, types = masked.query.tokens, list(named.types)
+    for i in (i for i, left in enumerate(meant.private) if masked.types[i] and not left):
+        if not (cased := tokens[i].cased)[0].isupper():
+            types[i] = masked.types[i]
+        elif types[i] == UNLISTED and i and tokens[i - 1].is_word and cased[1:2].islower():
+            # Inside a sentence, a capital marks a name that the tagger has missed.
+            types[i] = NAMES[0]
     return replace(masked, types=tuple(types))
 
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 
 import regex
 
@@ -21,9 +22,10 @@ _NAMED_FOR: dict[ValueType, str] = {
     "name": "person payee recipient beneficiary empfänger empfaenger persona destinatario"
     " beneficiario",
 }
-_WHOLE_NAMES: dict[str, ValueType] = dict.fromkeys(("name", "nombre"), "name") | dict.fromkeys(
-    ("number", "count", "quantity", "anzahl", "zahl", "número", "numero"), "number"
-)
+_WHOLE_NAMES: dict[ValueType, str] = {
+    "name": "name nombre",
+    "number": "number count quantity anzahl zahl número numero",
+}
 
 
 @cache
@@ -31,7 +33,8 @@ def type_by_name(slot: str) -> ValueType | None:
     """What a slot such as `transferAmount` or `due_date` is likely to hold."""
     words = _WORD_BREAK.sub(" ", slot).casefold().split()
     named = (kind for kind, names in _NAMED_FOR.items() if not set(words).isdisjoint(names.split()))
-    return next(named, _WHOLE_NAMES.get(slot.casefold()))
+    whole = (kind for kind, names in _WHOLE_NAMES.items() if slot.casefold() in names.split())
+    return next(chain(named, whole), None)
 
 
 class TermFinder:
@@ -42,7 +45,9 @@ class TermFinder:
         self.phrases: dict[str, list[str]] = defaultdict(list)
         """Each sealed phrase, and the slots that have it."""
         self.patterns: list[tuple[str, regex.Pattern[str]]] = []
-        self._values = {(None, seal(w)): v for v, w in _ways(terms.synonyms)}
+        self._values: dict[tuple[str | None, str], str] = {
+            (None, seal(way)): value for value, way in _ways(terms.synonyms)
+        }
         for name, own in self.slots.items():
             values = {seal(way): value for value, way in _ways(own.synonyms)}
             self._values |= {(name, sealed): value for sealed, value in values.items()}

@@ -24,12 +24,12 @@ def test_a_plain_query_is_answered_with_no_call(built_in):
 
 
 def test_a_query_in_doubt_calls_and_the_aside_stays_home(built_in):
-    answer = built_in.classify(text := f"{ASIDE} My transfer has a problem")
+    answer = built_in.classify(text := f"{ASIDE} I need help with my card")
     assert answer.answered_by == "station"
-    assert words(text, answer) == "My transfer has a problem".split()
+    assert words(text, answer) == "I need help with my card".split()
     codebook = Bundle().codebook
     heard = [codebook.words[i] for i in IndexCodec(codebook.code_bits).decode(answer.uplink)]
-    assert heard == "my transfer has a problem".split()
+    assert heard == "i need help with my card".split()
     assert "brother" in words(text, built_in.classify(text, Options(send="all")))
 
 
@@ -131,7 +131,7 @@ def test_how_a_name_is_spelled_does_not_move_the_answer(built_in, frame):
 
 
 @pytest.mark.parametrize(
-    ("text", "label"), [("Activaton", "activate_my_card"), ("refudn please", "request_refund")]
+    ("text", "label"), [("Activaton", "activate_my_card"), ("delte account", "terminate_account")]
 )
 def test_a_slip_is_not_taken_for_a_name(built_in, text, label):
     assert built_in.classify(text).label == label

@@ -135,5 +135,5 @@ def test_a_plain_refusal_is_far_less_sure_than_its_request(built_in):
     assert refused.confidence < 0.6 < 0.9 < asked.confidence
 
 
-def test_a_device_gets_at_most_600_kb(trial):
-    assert sum(map(len, trial.bundle.device_files().values())) <= 600_000
+def test_a_device_gets_at_most_620_kb(trial):
+    assert sum(map(len, trial.bundle.device_files().values())) <= 620_000

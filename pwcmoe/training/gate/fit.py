@@ -105,9 +105,9 @@ def pack_gate(
     for n, (weight, bias) in enumerate(layer.parameters() for layer in gate.layers):
         packed |= dense(f"relevance.layers.{n}", weight, bias, unit, unit)
     scale = torch.tensor([_SOFTENING, 1])
-    bias = scale * (gate.score.bias + torch.tensor([lenience, -caution]))
+    offset = scale * (gate.score.bias + torch.tensor([lenience, -caution]))
     packed |= dense(
-        "relevance.score", scale[:, None] * gate.score.weight, bias, unit, 1 / STEPS_PER_NAT
+        "relevance.score", scale[:, None] * gate.score.weight, offset, unit, 1 / STEPS_PER_NAT
     )
     return packed | {"relevance.blank": as_bytes(gate.blank / given)}
 

@@ -92,7 +92,7 @@ class Classifier:
             requests = [row for row in examples.public(part.own) if row[1] != other]
             near = [words for words, _ in examples.public(part.near)]
             messages = Messages(job, requests, talk, codebook, near)
-            train_gate(each.gate, arrays, messages, config, loop, start and start.gate)
+            train_gate(each.gate, arrays, messages, config, loop, start.gate if start else None)
             if start is None:
                 lenient = lenience(each.gate, arrays, held_out)
             sure = sure_above(scarcity(len(part.own), len(labels)))

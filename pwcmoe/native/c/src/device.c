@@ -131,6 +131,7 @@ static void read_query(pwcmoe_edge *edge, pwc_evidence *given) {
   pwc_source source =
       pwc_reading(edge, (pwc_range){0, (uint16_t)edge->count}, edge->model.relevance.faint);
   pwc_read(&edge->network, &source);
+  given->tokens = source.words.count;
   /* The gate has no say if it has seen nothing but a blank, unless that hides only names. */
   bool unseen = source.words.count > 1 || !(source.tokens[0] & PWC_A_NAME);
   if (unseen && edge->plan.skipped_because == PWCMOE_ALL_PRIVATE) given->most_inside = INT32_MAX;

@@ -13,6 +13,11 @@ void pwc_spare_names(pwcmoe_edge *edge) {
   for (size_t i = 0; i < edge->count; i++) {
     types[i] =
         edge->meant_types[i] || pwc_has(edge, i, PWC_UPPERCASE) ? edge->names[i] : edge->types[i];
+    /* Inside a sentence, a capital marks a name that the tagger has missed. */
+    bool is_slip = types[i] == PWC_UNLISTED && !edge->meant_types[i];
+    if (is_slip && i && pwc_has(edge, i - 1, PWC_WORD) && pwc_has(edge, i, PWC_CAPITAL)) {
+      types[i] = PWC_PERSON;
+    }
     changed = changed || types[i] != edge->types[i];
   }
   if (changed) pwc_correct(edge, types);
