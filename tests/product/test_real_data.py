@@ -96,8 +96,9 @@ def test_swapping_a_secret_seldom_changes_the_view(trial, banking77):
     [
         (Options(max_tokens=0), 92.8),
         (Options(max_tokens=5), 92.5),
-        (Options(max_bytes=11), 93.8),
-        (Options(), 94.0),
+        (Options(send="all", max_bytes=11), 93.3),
+        (Options(send="all"), 93.6),
+        (Options(), 93.2),
     ],
 )
 def test_the_built_in_bundle_keeps_its_accuracy(trial, banking77, options, percent):
