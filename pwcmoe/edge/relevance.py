@@ -7,7 +7,7 @@ import numpy as np
 from pwcmoe.bundle.integers import STEPS_PER_NAT, Arrays, Dense, Whole, windows
 from pwcmoe.mask.view import BLANK
 
-REQUEST = 19
+REQUEST = 30
 """A view holds a request if its best score reaches this."""
 KEPT = -10
 """In such a view, a position with a lower score is an aside."""
