@@ -7,13 +7,13 @@ from pwcmoe.studies.trial import DEFAULT, OFFLINE, UNLIMITED, Trial
 
 INSIDE, OUTSIDE = "Banking77's test queries", "CLINC150's out-of-scope test queries"
 SETTINGS = {"default": DEFAULT, "--send all": UNLIMITED, "no link": OFFLINE}
-# Model-written. Training has the openings of the first kind, and none of the second.
+# Model-written.
 REQUESTS = """close my account, cancel my transfer, change my PIN, order a new card, top up by card,
 exchange my money, activate my card, get a refund, verify my identity, get a virtual card""".split(
     ","
 )
 REFUSALS = {
-    "refusals with an opening that it learned": ["I do not want to {}", "Please don't {}"],
+    "plain refusals": ["I do not want to {}", "Please don't {}"],
     "other refusals": ["I'd rather not {}", "{}? No, thanks", "I have decided not to {}"],
 }
 
