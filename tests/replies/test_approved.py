@@ -178,7 +178,8 @@ class Upgraded(Station):
 def test_a_label_that_only_the_station_knows_has_its_answer(tmp_path, say, label, text, calls):
     (path := tmp_path / "a.csv").write_text("label,response\nopen_isa,An ISA with {amount}.")
     station = Upgraded(label)
-    reply = say(Replier(station=station, responses=path).conversation(), "open a new one for £500")
+    asked = "Can I open a new one for £500?"
+    reply = say(Replier(station=station, responses=path).conversation(), asked)
     assert (reply.reply, len(station.requests), reply.edge_reason) == (text, calls, None)
     assert reply.uplink == b"".join(request.indices for request in station.requests)
     assert "sent" in {token.fate for token in reply.tokens}

@@ -126,7 +126,7 @@ def test_a_folder_that_takes_no_files_is_refused(cli, tmp_path, monkeypatch):
         "audit --queries 20",
         "audit --queries 20 --detectors-only",
         "sweep --rows 20 --workers 1 --over tokens=1 --over distance=500",
-        "simulate --queries 20 --workers 1",
+        "simulate --queries 20 --workers 1 --send all",
     ],
 )
 def test_a_study_checks_just_the_files_that_it_then_writes(
