@@ -72,20 +72,23 @@ def test_a_request_past_the_limit_of_a_message_is_read_and_what_is_cut_says_so(b
     ("text", "label"),
     [
         (
-            "Morning all. The app has been great on our travels and my wages land on time. I have "
-            "forgotten my passcode, though. Give my best to the team.",
-            "passcode_forgotten",
+            "Morning all. The app has been great on our travels and my wages land on time. I was "
+            "charged twice for one purchase, though. Give my best to the team.",
+            "transaction_charged_twice",
         ),
         ("Since I lost my job I hardly sleep, how do I get a refund", "request_refund"),
         ("Close my account. No wait, forget that. What is the age limit?", "age_limit"),
         ("Name: Wilhelmina Oyelaran\nactivate card", "activate_my_card"),
-        ("where is my card", "card_arrival"),
     ],
 )
 def test_the_one_request_of_a_message_is_found(built_in, text, label):
     answer = built_in.classify(text)
     assert (answer.label, answer.unsure) == (label, False)
     assert [request.label for request in answer.requests] == [label]
+
+
+def test_a_short_query_is_not_read_as_the_start_of_a_longer_one(built_in):
+    assert built_in.classify("where is my card").label == "card_arrival"
 
 
 @pytest.mark.parametrize("send", ["needed", "all"])

@@ -146,7 +146,7 @@ def test_marks_at_either_end_of_a_secret_change_no_byte(spoken, code):
     def check(frame, one, other):
         calls.clear()
         for secret in (one, other):
-            edge.classify(frame.format(secret), Options(deadline_ms=30_000))
+            edge.classify(frame.format(secret), Options(send="all", deadline_ms=30_000))
         assert len(calls) == 2
         assert calls[0] == calls[1]
 
@@ -230,7 +230,10 @@ def test_conversations_with_the_same_views_give_a_model_server_the_same_bytes():
 
 def test_the_watcher_does_see_a_change_in_the_public_words(watched):
     see, _ = watched
-    first, second = see("i lost my card", Options()), see("what is my balance", Options())
+    first, second = (
+        see("i lost my card", Options(send="all")),
+        see("what is my balance", Options(send="all")),
+    )
     assert len(first) == len(second) == 1
     assert first != second
 
@@ -264,7 +267,10 @@ def test_the_deadline_starts_after_masking(small_bundle):
 
     timeouts = []
     edge = Classifier(small_bundle, station=Watching(small_bundle), detectors=[Slow()])
-    assert edge.classify("i lost my card", Options(deadline_ms=200)).answered_by == "station"
+    assert (
+        edge.classify("i lost my card", Options(send="all", deadline_ms=200)).answered_by
+        == "station"
+    )
     assert timeouts == [0.18]
 
 
@@ -284,8 +290,8 @@ def test_no_query_text_reaches_a_log_a_metric_or_an_error(small_bundle, cli, cap
         assert "Hosting" in process.stderr.readline()
         url = process.stderr.readline().split()[-1]
         runs = [
-            cli("classify", "--input", rows, "--json", "--station", address),
-            cli("classify", text, "--station", address, "--model", small_bundle),
+            cli("classify", "--input", rows, "--json", "--station", address, "--send", "all"),
+            cli("classify", text, "--station", address, "--model", small_bundle, "--send", "all"),
             cli("classify", *text.split()),
         ]
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
