@@ -117,7 +117,8 @@ class LocalQuery:
 
     def slots(self, now: datetime | None) -> tuple[Slot, ...]:
         if now not in self._slots:
-            self._slots[now] = self.edge.slots.find(self.masked, self.reading.tags, now)
+            tags = self.reading.tags if self.edge.slots.kinds else ()
+            self._slots[now] = self.edge.slots.find(self.masked, tags, now)
         return self._slots[now]
 
     @cached_property
