@@ -240,7 +240,8 @@ def test_the_watcher_does_see_a_change_in_the_public_words(watched):
 
 def test_letter_case_and_spacing_are_not_sent(watched):
     see, _ = watched
-    assert see("I  LOST\tmy Card", Options()) == see("i lost my card", Options())
+    for options in (Options(send="all"), Options(skip_above=1)):
+        assert see("I  LOST\tmy Card", options) == see("i lost my card", options) != []
 
 
 def test_skipping_ignores_a_secret_that_makes_the_edge_surer(built_in):
