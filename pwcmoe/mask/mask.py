@@ -120,12 +120,16 @@ class Mask:
                     types[i] = name or types[i]
         return [_finished(draft.query, draft.types) for draft in drafts]
 
-    def _by_rules(self, query: Query) -> _Draft:
-        tokens, breaks = query.tokens, self.cues.breaks(query)
-        types: _Types = [None] * len(tokens)
+    def by_policy(self, query: Query) -> _Types:
+        """What the policy's phrases and patterns, and the user's own detectors, hide."""
+        types: _Types = [None] * len(query.tokens)
         for rule, off in self.rules:
             name = rule.type if isinstance(rule, Rule) else type(rule).__name__
-            _guarded(name, _run_rule, rule, off, query, types)
+            guarded(name, _run_rule, rule, off, query, types)
+        return types
+
+    def _by_rules(self, query: Query) -> _Draft:
+        tokens, breaks, types = query.tokens, self.cues.breaks(query), self.by_policy(query)
         cued = [found for found in self.cues.find(tokens, breaks) if found[0] not in self.off]
         names = self._names(query, cued)
         if self._codebook is None:
@@ -174,7 +178,7 @@ class Mask:
     def _tag(self, drafts: Sequence[_Draft], *, hide: bool) -> None:
         cases = [(d.query, _hidden(d.types) if hide else [False] * len(d.types)) for d in drafts]
         for ner in self.ners.values():
-            found = _guarded("NER", _run_ner, ner, cases, drafts)
+            found = guarded("NER", _run_ner, ner, cases, drafts)
             for draft, findings in zip(drafts, found, strict=True):
                 flag(findings, self.off, draft.query, draft.types, self.allowed)
 
@@ -244,7 +248,7 @@ def _hidden(types: _Types) -> list[bool]:
     return [kind is not None for kind in types]
 
 
-def _guarded(name: str, detect: Callable[[*_Ts], _T], *arguments: *_Ts) -> _T:
+def guarded(name: str, detect: Callable[[*_Ts], _T], *arguments: *_Ts) -> _T:
     try:
         return detect(*arguments)
     except Exception as error:

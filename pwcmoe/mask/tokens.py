@@ -60,11 +60,9 @@ class Query:
     invisible marks. It keeps letter case.
     """
 
-    def __init__(self, text: str) -> None:
-        if len(text) > MAX_CHARACTERS:
-            raise QueryError(
-                f"the query has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}"
-            )
+    def __init__(self, text: str, *, limit: int = MAX_CHARACTERS) -> None:
+        if len(text) > limit:
+            raise QueryError(f"the query has {len(text):,} characters; the limit is {limit:,}")
         self.text = text
         self.tokens = _tokenize(text)
 

@@ -1,0 +1,177 @@
+"""A capital makes a word private, unless the way in which it stands explains the capital."""
+
+from collections.abc import Iterator, Sequence
+
+from pwcmoe.mask.policy import TYPES
+from pwcmoe.mask.prose.page import NAME, NAMES, Page
+from pwcmoe.mask.prose.vocabulary import Kind
+
+_BEFORE_OPENERS = frozenset(".?!:;|>*#\u2022\u00b7\u2026\u00bf\u00a1")
+_SHOUTED_WORDS = 4
+
+
+def hide_capitals(page: Page, capital_nouns: bool) -> None:
+    capitals = [i for i, t in enumerate(page.tokens) if t.cased != t.word and t.cased[0].isupper()]
+    for run in _runs(page, _telling(page, capitals)):
+        if capital_nouns:
+            is_name = max(page.kinds[run.start : run.stop]) > Kind.ORDINARY or _is_firm(page, run)
+        else:
+            is_name = _is_name(page, run)
+        if is_name:
+            page.hide(run.start, run.stop, NAME)
+
+
+def opens(page: Page, i: int) -> bool:
+    """Whether any word would have a capital in this place."""
+    if i == 0 or i in page.breaks:
+        return True
+    if page.kinds[i - 1] != Kind.MARK:
+        return False
+    before = page.words[i - 1]
+    if before == ".":
+        return page.words[i - 2] not in page.sets["titles"]
+    if before in ("-", ")", "]"):
+        # A bullet, an item's number, or a dash between spaces.
+        return not page.glued(i) or i - 1 in page.line_starts
+    return before in _BEFORE_OPENERS or i - 1 in page.line_starts or not before.isascii()
+
+
+def _telling(page: Page, capitals: Sequence[int]) -> Iterator[int]:
+    """The capitals that could be a name's."""
+    sets, words, sentence, shouted = page.sets, page.words, range(0), False
+    for i in capitals:
+        word, kind = words[i], page.kinds[i]
+        if kind == Kind.UNLISTED:
+            if not _is_language(page, i):
+                yield i
+            continue
+        if i not in sentence:
+            sentence = page.sentence(i)
+            shouted = _is_shouted(page, sentence)
+        if shouted and kind != Kind.NAMESAKE:
+            continue
+        if page.tokens[i].cased == "US":
+            yield i
+        elif word in sets["grammar"] or word in sets["roles"] or word in sets["calendar"]:
+            continue
+        elif kind != Kind.NUMBER and len(word) > 1 and not _is_explained(page, i):
+            yield i
+
+
+def _is_language(page: Page, i: int) -> bool:
+    """As in "translate into French", and not "in French Guiana"."""
+    sets, words = page.sets, page.words
+    if words[i] not in sets["languages"] or words[i - 1] not in sets["before_languages"]:
+        return False
+    if not (page.is_capital(i + 1) and page.follows(i + 1) and words[i + 1] != "i"):
+        page.kinds[i] = Kind.ORDINARY
+    return page.kinds[i] == Kind.ORDINARY
+
+
+def _is_shouted(page: Page, sentence: range) -> bool:
+    """Whether each word has a capital, even those of grammar, so that none tells anything."""
+    grammar, small = page.sets["grammar"], 0
+    for i in sentence:
+        cased = page.tokens[i].cased
+        if cased[0].islower():
+            return False
+        small += page.words[i] in grammar and i > sentence.start and len(cased) > 1
+    return small > 1 or (small == 1 and len(sentence) > _SHOUTED_WORDS + 2)
+
+
+def _is_explained(page: Page, i: int) -> bool:
+    sets, word, after = page.sets, page.words[i], page.words[i + 1]
+    if word in sets["months"]:
+        if page.words[i - 1] in sets["before_times"] - sets["and"] - {"to", "for", "from", "by"}:
+            return not page.is_capital(i + 1) or not page.follows(i + 1)
+        if Kind.NUMBER in (page.kinds[i - 1], page.kinds[i + 1]):
+            return True
+    if not opens(page, i):
+        return False
+    if word in sets["leads"] or (after in sets["objects"] and page.follows(i + 1)):
+        return True
+    is_verb = page.kinds[i] == Kind.ORDINARY and word.endswith(("ly", "ed"))
+    return is_verb or (word == "may" and after == "i")
+
+
+def _runs(page: Page, capitals: Iterator[int]) -> Iterator[range]:
+    """Capitals that stand together, or with a hyphen or an ampersand between them."""
+    start = stop = -2
+    for i in capitals:
+        joined = i == stop + 1 and page.follows(stop)
+        joined = joined and (page.words[stop] == "&" or (page.words[stop] == "-" and page.glued(i)))
+        if not (page.follows(i) and (i == stop or joined)):
+            if start >= 0:
+                yield range(start, stop)
+            start = i
+        stop = i + 1
+    if start >= 0:
+        yield range(start, stop)
+
+
+def _is_firm(page: Page, run: range) -> bool:
+    return len(run) > 1 and page.words[run[-1]] in page.sets["organizations"]
+
+
+def _is_name(page: Page, run: range) -> bool:
+    sets, words = page.sets, page.words
+    telling = [
+        page.kinds[i]
+        for i in run
+        if page.kinds[i] != Kind.MARK
+        and not any(words[i] in sets[name] for name in ("terms", "generic", "headings", "titles"))
+    ]
+    after = words[run.stop] if run.stop not in page.line_starts else ""
+    if page.tokens[run.start].cased == "US" or Kind.UNLISTED in telling:
+        return True
+    if _is_firm(page, run):
+        return bool(telling) or words[run[-1]] in sets["firms"]
+    if not telling or _is_blank(page, run):
+        return False
+    if Kind.NAMESAKE in telling:
+        return True
+    if _is_code(page, run):
+        return False
+    is_opener = opens(page, run.start)
+    if is_opener and after == ":":
+        return False
+    if Kind.BRAND in telling:
+        return True
+    if words[run[-1]] in sets["headings"] or (after in sets["roles"] and page.is_capital(run.stop)):
+        return False
+    if not is_opener:
+        return not (len(run) == 1 and _opens_a_quote(page, run))
+    if len(run) > 1:
+        return not _is_heading(page, run)
+    is_value = words[run.start - 1] == ":" and run.start not in page.line_starts
+    is_owner = page.tokens[run.start].word != words[run.start]
+    is_subject = after in sets["predicates"] and not words[run.start].endswith("ing")
+    return (is_value and not after.isalpha()) or is_owner or is_subject
+
+
+def _is_blank(page: Page, run: range) -> bool:
+    """As the gateway writes one."""
+    before, word, number, after = (page.words[run.start + n] for n in range(-1, 3))
+    return before + after == "[]" and number.isdigit() and word.upper() in (*TYPES, *NAMES)
+
+
+def _opens_a_quote(page: Page, run: range) -> bool:
+    """As in: she said, "Bring it back"."""
+    goes_on = page.kinds[run.stop] != Kind.MARK and not page.is_capital(run.stop)
+    return goes_on and page.words[run.start - 1] in "\"'(" and page.glued(run.start)
+
+
+def _is_heading(page: Page, run: range) -> bool:
+    """It stands in a Markdown heading."""
+    return page.words[page.sentence(run.start).start] == "#"
+
+
+def _is_code(page: Page, run: range) -> bool:
+    """A call, an attribute or a part of an identifier."""
+    start, stop, words = run.start, run.stop, page.words
+    if len(run) > 1:
+        return False
+    if page.glued(stop) and page.glued(stop + 1) and words[stop] in ("(", "<"):
+        return True
+    is_constant = page.tokens[start].cased.isupper()
+    return is_constant and "_" in (words[start - 1], words[stop])

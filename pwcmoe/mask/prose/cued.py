@@ -1,0 +1,175 @@
+"""The cue rules and the NER, over prose.
+
+The rules were written for short queries, where hiding too much costs little. In prose a list of
+skills looks like a recovery phrase, and "the key points" like a key, so some findings need more.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pwcmoe.mask.cues import Cues
+from pwcmoe.mask.gaps import ATTACHED
+from pwcmoe.mask.masked import NEAR_PASSWORD
+from pwcmoe.mask.prose.page import NAME, NAMES, NUMBER, WORD, Page
+from pwcmoe.mask.prose.vocabulary import Kind
+from pwcmoe.mask.sentences import Breaks
+from pwcmoe.mask.tagger import Tagger
+from pwcmoe.mask.tokens import Token
+
+_WINDOW, _OVERLAP = 2_000, 100
+_STAND_INS = {NAME: "Xxxx", WORD: "xxxx", NUMBER: "000000"}
+_RENAMED = {"EMPLOYER": "ORGANIZATION", ATTACHED: NAME}
+_OF_NUMBERS = frozenset(
+    "PIN CVV SORT_CODE ACCOUNT_NUMBER POSTCODE ONE_TIME_CODE NATIONAL_ID BIRTH_DATE DATE".split()
+)
+_CUE_REACH = 40
+_PHRASE_WORDS, _SPELLED_WORDS = 12, 4
+
+
+class _Shown(NamedTuple):
+    """What the rules read: a stand-in for each secret, so that its spelling moves no neighbour."""
+
+    tokens: list[Token]
+    breaks: Breaks
+    starts: list[int]
+    """The page's token at which each starts, and then the end."""
+
+
+class ProseCues:
+    def __init__(self, cues: Cues) -> None:
+        self._cues = cues
+        self._passwords, self._keys, self._wallets, self._owners, self._years, self._numbers = (
+            frozenset(cues.sets.get(name, ()))
+            for name in ("password", "key", "wallet", "own", "years", "number")
+        )
+        self._last_words = {phrase[-1] for phrase in self._passwords | self._keys}
+
+    def find(self, page: Page) -> list[tuple[str, range]]:
+        """In the order of the rules, window by window."""
+        found = []
+        for first in range(0, len(page.tokens), _WINDOW):
+            window = range(max(first - _OVERLAP, 0), min(first + _WINDOW, len(page.tokens)))
+            shown = self._shown(page, window)
+            for kind, places in self._cues.find(shown.tokens, shown.breaks):
+                for start, stop in _stretches(places):
+                    tokens = _in_its_string(page, range(shown.starts[start], shown.starts[stop]))
+                    if self._holds(page, kind, tokens):
+                        found.append((_RENAMED.get(kind, kind), tokens))
+        return found
+
+    def _shown(self, page: Page, window: range) -> _Shown:
+        shown, last = _Shown([], {}, []), None
+        for i in window:
+            token, kind = page.tokens[i], page.types[i]
+            if i in page.breaks:
+                shown.breaks[len(shown.tokens)], last = page.breaks[i], None
+            if kind and not (kind == NAME and token.word in self._cues.known):
+                if last is not None and (kind == last or token.glued):
+                    continue
+                cased = _STAND_INS.get(kind, "xxxx")
+                token, last = Token(0, 0, cased, cased.lower(), token.glued), kind
+            else:
+                last = None
+            shown.tokens.append(token)
+            shown.starts.append(i)
+        shown.starts.append(window.stop)
+        return shown
+
+    def _holds(self, page: Page, kind: str, tokens: range) -> bool:
+        words = [page.words[i] for i in tokens if page.kinds[i] != Kind.MARK]
+        if kind == NUMBER:
+            spoken = sum((word,) in self._numbers for word in words)
+            after = page.words[tokens.stop : tokens.stop + 4]
+            return spoken > 2 or (spoken > 0 and not page.sets["ages"].isdisjoint(after))
+        if kind == "SPELLED":
+            return sum(map(str.isalpha, words)) >= _SPELLED_WORDS
+        if kind == "PASSWORD":
+            return self._has_cue(page, tokens, owned=False) or self._is_phrase(page, tokens, words)
+        if kind == NEAR_PASSWORD:
+            return self._has_cue(page, tokens, owned=True)
+        return True
+
+    def _has_cue(self, page: Page, tokens: range, *, owned: bool) -> bool:
+        """Whether a password or a key is named nearby, and not just as a subject."""
+        words, sets = page.words, page.sets
+        reach = _CUE_REACH if owned else _CUE_REACH // 4
+        for i in range(max(tokens.start - reach, 0), min(tokens.stop + reach, len(page.tokens))):
+            if words[i] not in self._last_words or words[i + 1] in sets["compounds"]:
+                continue
+            endings = {tuple(words[max(i - more, 0) : i + 1]) for more in range(3)}
+            before = words[max(i - 3, 0) : i]
+            if not endings.isdisjoint(self._passwords):
+                opens = i - page.sentence(i).start < 2 and words[i + 1] not in ("=", "(")
+                if not owned or opens or not sets["owners"].isdisjoint(before):
+                    return True
+            elif not owned and not endings.isdisjoint(self._keys):
+                is_own = any((word,) in self._owners for word in before[-2:])
+                if (is_own and i + 1 < tokens.start) or {":", "="} & {*words[i + 1 : i + 3]}:
+                    return True
+        return False
+
+    def _is_phrase(self, page: Page, tokens: range, words: Sequence[str]) -> bool:
+        """A wallet's words are of 3 to 8 letters. With no cue there are at least twelve."""
+        words = [word for word in words if not word.isdigit()]
+        fitting = sum(3 <= len(word) <= 8 for word in words)
+        if (
+            fitting < 5
+            or fitting < 0.95 * len(words)
+            or "_" in page.words[tokens.start : tokens.stop]
+        ):
+            return False
+        before = page.words[max(tokens.start - _CUE_REACH // 2, 0) : tokens.start]
+        return fitting >= _PHRASE_WORDS or any((word,) in self._wallets for word in before)
+
+
+def hide_cued(page: Page, found: Sequence[tuple[str, range]]) -> None:
+    """A rule also gives a better type to what was private by its spelling alone."""
+    sets, types = page.sets, page.types
+    for kind, tokens in found:
+        for i in tokens:
+            if types[i] is None:
+                # A capital that is explained is no sign of a name.
+                known = any(page.words[i] in sets[name] for name in ("terms", "roles", "headings"))
+                types[i] = None if known and kind in NAMES and kind != "PERSON" else kind
+            elif types[i] in _STAND_INS and (kind not in _OF_NUMBERS or types[i] == NUMBER):
+                types[i] = kind
+
+
+def hide_tagged(page: Page, tagger: Tagger) -> None:
+    """Names that are ordinary words in lower case. Only their sentences need to be read."""
+    doubtful = [i for i, kind in enumerate(page.kinds) if kind == Kind.NAMESAKE]
+    places = sorted(
+        {
+            near
+            for i in doubtful
+            if page.types[i] is None and not page.is_capital(i)
+            for sentence in [page.sentence(i)]
+            for near in range(max(i - 8, sentence.start), min(i + 9, sentence.stop))
+        }
+    )
+    for first in range(0, len(places), _WINDOW):
+        chosen = places[max(first - _OVERLAP, 0) : first + _WINDOW]
+        tokens, hidden = [page.tokens[i] for i in chosen], [bool(page.types[i]) for i in chosen]
+        breaks = [
+            n for n, i in enumerate(chosen) if n and (i in page.breaks or i > chosen[n - 1] + 1)
+        ]
+        for finding in tagger.find(tokens, hidden, breaks):
+            found = [chosen[n] for n in finding.tokens]
+            if any(page.kinds[i] == Kind.NAMESAKE for i in found):
+                page.hide(found[0], found[-1] + 1, finding.type)
+
+
+def _in_its_string(page: Page, tokens: range) -> range:
+    """In JSON with no spaces, a value ends at its quote."""
+    for i in tokens[1:] if page.words[tokens.start - 1] == '"' else ():
+        if page.words[i] == '"' and page.words[i + 1] in ",}]" and page.words[i - 1] != "\\":
+            return range(tokens.start, i)
+    return tokens
+
+
+def _stretches(places: Sequence[int]) -> Iterator[tuple[int, int]]:
+    start = 0
+    for end in range(1, len(places) + 1):
+        if end == len(places) or places[end] > places[end - 1] + 1:
+            yield places[start], places[end - 1] + 1
+            start = end

@@ -1,0 +1,89 @@
+"""Gather private tokens into secrets, and say what each is."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pwcmoe.mask.forms import CERTAIN_FORMS, LIKELY_FORMS
+from pwcmoe.mask.masked import Span
+from pwcmoe.mask.prose.page import NAME, NAMES, NUMBER, WORD, Page
+from pwcmoe.mask.prose.vocabulary import Kind, Vocabulary
+
+_VAGUE = (NAME, WORD, NUMBER)
+_LONGEST_FORM = 80
+
+
+class Secret(NamedTuple):
+    tokens: range
+    type: str
+
+
+def secrets_of(page: Page, vocabulary: Vocabulary) -> list[Secret]:
+    return [Secret(run, _type(page, run, vocabulary)) for run in _runs(page)]
+
+
+def span_of(page: Page, secret: Secret) -> Span:
+    """A name's possessive stays public, so that the name has one blank with it and without."""
+    first, last = page.tokens[secret.tokens.start], page.tokens[secret.tokens[-1]]
+    is_owner = secret.type in NAMES and last.word.endswith("'s")
+    is_owner = is_owner and page.text[last.end - 2] in "'\u2019"
+    return Span(first.start, last.end - 2 * is_owner, secret.type)
+
+
+def _runs(page: Page) -> Iterator[range]:
+    start = stop = -1
+    for i in page.private():
+        if i != stop or not _continues(page, i):
+            if start >= 0:
+                yield range(start, stop)
+            start = i
+        stop = i + 1
+    if start >= 0:
+        yield range(start, stop)
+
+
+def _continues(page: Page, i: int) -> bool:
+    kinds = {page.types[i - 1], page.types[i]}
+    if not page.follows(i):
+        return False
+    if kinds <= NAMES and page.tokens[i - 1].word.endswith("'s"):
+        return page.words[i] in page.sets["organizations"] or page.words[i] in page.sets["streets"]
+    if page.glued(i) or kinds <= {*NAMES, NUMBER}:
+        return True
+    return len(kinds) == 1 and kinds.isdisjoint(("URL", "EMAIL"))
+
+
+def _type(page: Page, run: range, vocabulary: Vocabulary) -> str:
+    kinds = dict.fromkeys(str(kind) for kind in page.types[run.start : run.stop])
+    cued = [kind for kind in kinds if kind not in _VAGUE]
+    if certain := [kind for kind in cued if kind not in NAMES]:
+        return certain[0]
+    if NUMBER in kinds:
+        text = page.text[page.tokens[run.start].start : page.tokens[run[-1]].end]
+        for rule in (*CERTAIN_FORMS, *LIKELY_FORMS) if len(text) <= _LONGEST_FORM else ():
+            if rule.pattern.fullmatch(text):
+                return rule.type
+        if len(kinds) == 1:
+            return NUMBER
+    if "ADDRESS" in cued:
+        return "ADDRESS"
+    return _name_type(page, run, vocabulary) or (cued or [NAME if NAME in kinds else WORD])[0]
+
+
+def _name_type(page: Page, run: range, vocabulary: Vocabulary) -> str | None:
+    sets, words = page.sets, [page.words[i] for i in run if page.kinds[i] != Kind.MARK]
+    if not words:
+        return None
+    if words[0] in sets["titles"]:
+        return "PERSON"
+    if len(words) > 1:
+        if not sets["organizations"].isdisjoint(words):
+            return "ORGANIZATION"
+        if not sets["streets"].isdisjoint(words[1:]):
+            return "ADDRESS"
+        if not sets["places"].isdisjoint(words):
+            return "PLACE"
+    if words[-1] in vocabulary.places and (len(words) == 1 or words[0] not in vocabulary.people):
+        return "PLACE"
+    if words[0] in vocabulary.people or (len(words) < 4 and words[-1] in vocabulary.people):
+        return "PERSON"
+    return None

@@ -1,0 +1,115 @@
+"""Write the English prose_words.txt: `python -m tools.build_prose_words /usr/share/dict/scowl`.
+
+It needs Debian's `scowl` and `pip install spacy-lookups-data==1.0.5`. SCOWL says which words are
+spelled correctly. spaCy's tables say how often each has a capital, and which words it is used like.
+"""
+
+import gzip
+import json
+import math
+import sys
+from collections import Counter, defaultdict
+from importlib.resources import files
+from pathlib import Path
+
+import wordfreq
+
+from pwcmoe.mask.languages import ENGLISH, LISTED, PROPER, load_language
+from pwcmoe.mask.prose.vocabulary import WORDS_FILE, Kind
+from tools.draft_words import generated
+
+CREDIT = """\
+# Adapted from SCOWL, by Kevin Atkinson and others, whose notices are in SCOWL.txt; from the word
+# counts and clusters of spacy-lookups-data, copyright 2019 ExplosionAI GmbH, and Faker's names,
+# both under the MIT licence; and from wordfreq 3.1 by Robyn Speer, as words.tsv is.
+# This file is under CC BY-SA 4.0, https://creativecommons.org/licenses/by-sa/4.0/
+"""
+# The share of a word's uses that have a capital, from which it is of each kind.
+NAMESAKE, BRAND, NAME, NAME_IF_UNCHECKED = 0.12, 0.25, 0.58, 0.3
+
+
+def table(name):
+    packed = files("spacy_lookups_data") / "data" / f"en_lexeme_{name}.json.gz"
+    return json.loads(gzip.decompress(packed.read_bytes()))
+
+
+def scowl(folder, lists, up_to):
+    paths = (path for name in lists for path in Path(folder).glob(f"*-{name}.*"))
+    chosen = (path for path in paths if int(path.suffix[1:]) <= up_to)
+    return {w for path in chosen for w in path.read_text("utf-8").split() if not w.endswith("'s")}
+
+
+def like(language, clusters, kind):
+    """The capitalised words that are used like the word list's people, or like its places."""
+    members = defaultdict(list)
+    for word, cluster in clusters.items():
+        if cluster and word.istitle() and word.isalpha() and word.isascii():
+            members[cluster].append(word.lower())
+    found = set()
+    for words in members.values():
+        kinds = Counter(language.kind(word) for word in words)
+        if kinds[kind] >= 8 and kinds[kind] > 0.6 * (kinds.total() - kinds[None] - kinds["rare"]):
+            found.update(words)
+    return found
+
+
+def main(folder):
+    language, chances, clusters = load_language(ENGLISH), table("prob"), table("cluster")
+
+    def per_billion(word):
+        return 1e9 * math.exp(chances.get(word, -math.inf))
+
+    def capitals(word, *others):
+        upper = per_billion(word.title()) + sum(map(per_billion, others))
+        return upper / (upper + per_billion(word) + 2)
+
+    locales = [*language.settings["locales"], *language.settings["other_locales"]]
+    listed = defaultdict(set)
+    for word, entry in language.words.items():
+        listed[entry.kind].add(word)
+    named = generated(locales, "first_name", "last_name") | listed["first"] | listed["last"]
+    people = named | listed["person"] | like(language, clusters, "person")
+    countries = generated(["en_US"], "country", "state")
+    places = listed["place"] | like(language, clusters, "place") | countries
+    proper = {w.lower() for w in scowl(folder, ["upper", "proper-names"], 80)} | people | places
+    everyday, spelled = (scowl(folder, ["words", "contractions"], size) for size in (35, 70))
+
+    def kind_of(word):
+        known, share = language.kind(word), capitals(word)
+        if known in PROPER and (share > BRAND or word not in everyday):
+            return None
+        if word not in spelled and known not in LISTED:
+            is_used = per_billion(word) >= 25 and wordfreq.zipf_frequency(word, ENGLISH) >= 1.3
+            is_lower = capitals(word, word.upper()) < NAME_IF_UNCHECKED and word not in proper
+            return Kind.BRAND if is_used and is_lower and len(word) > 2 else None
+        if word not in everyday and known not in (*LISTED, "topic"):
+            if word in proper and (share > BRAND or per_billion(word) < 25):
+                return None
+            if per_billion(word) < 4 and wordfreq.zipf_frequency(word, ENGLISH) < 1.3:
+                return None
+        if share > NAME and word in proper and known not in (*LISTED, "topic"):
+            return None
+        if known in ("first", "last", "person") or (word in people and share > NAMESAKE):
+            return Kind.NAMESAKE
+        # An adverb has its capitals from opening sentences.
+        opens = word.endswith("ly") or (known == "word" and word not in proper)
+        is_brand = share > (NAMESAKE if word in proper else BRAND) and not opens
+        return Kind.BRAND if is_brand else Kind.ORDINARY
+
+    sections = defaultdict(list)
+    for word in sorted({*spelled, *language.words, *chances}):
+        is_word = word.islower() and word.replace("'", "").isalpha() and not word.endswith("'s")
+        if is_word and (word.isascii() or word in spelled) and (kind := kind_of(word)):
+            sections[kind.name.lower()].append(word)
+    public = {word for words in sections.values() for word in words}
+    places -= public | (named - listed["place"] - countries)
+    for name, words in (("people", people - places - public), ("places", places)):
+        common = (w for w in words if w.isalpha() and per_billion(w.title()) >= 20)
+        sections[name] = sorted(common)
+    parts = (f"[{name}]\n" + "\n".join(words) + "\n" for name, words in sorted(sections.items()))
+    (language.folder / WORDS_FILE).write_text(CREDIT + "".join(parts), "utf-8")
+    print({name: len(words) for name, words in sections.items()})
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
