@@ -67,7 +67,8 @@ def main(folder):
     listed = defaultdict(set)
     for word, entry in language.words.items():
         listed[entry.kind].add(word)
-    named = generated(locales, "first_name", "last_name") | listed["first"] | listed["last"]
+    given = generated(locales, "first_name")
+    named = given | generated(locales, "last_name") | listed["first"] | listed["last"]
     people = named | listed["person"] | like(language, clusters, "person")
     countries = generated(["en_US"], "country", "state")
     places = listed["place"] | like(language, clusters, "place") | countries
@@ -78,10 +79,12 @@ def main(folder):
         known, share = language.kind(word), capitals(word)
         if known in PROPER and (share > BRAND or word not in everyday):
             return None
+        if word not in spelled and word in proper and share > NAME_IF_UNCHECKED:
+            return None
         if word not in spelled and known not in LISTED:
             is_used = per_billion(word) >= 25 and wordfreq.zipf_frequency(word, ENGLISH) >= 1.3
             is_lower = capitals(word, word.upper()) < NAME_IF_UNCHECKED and word not in proper
-            return Kind.BRAND if is_used and is_lower and len(word) > 2 else None
+            return Kind.INFORMAL if is_used and is_lower and len(word) > 2 else None
         if word not in everyday and known not in (*LISTED, "topic"):
             if word in proper and (share > BRAND or per_billion(word) < 25):
                 return None
@@ -90,7 +93,8 @@ def main(folder):
         if share > NAME and word in proper and known not in (*LISTED, "topic"):
             return None
         if known in ("first", "last", "person") or (word in people and share > NAMESAKE):
-            return Kind.NAMESAKE
+            is_given = word in given and share > NAMESAKE
+            return Kind.NAMESAKE if is_given or known == "first" or share > BRAND else Kind.SURNAME
         # An adverb has its capitals from opening sentences.
         opens = word.endswith("ly") or (known == "word" and word not in proper)
         is_brand = share > (NAMESAKE if word in proper else BRAND) and not opens
@@ -98,12 +102,13 @@ def main(folder):
 
     sections = defaultdict(list)
     for word in sorted({*spelled, *language.words, *chances}):
-        is_word = word.islower() and word.replace("'", "").isalpha() and not word.endswith("'s")
+        is_word = word.islower() and (word.isalpha() or word in spelled)
         if is_word and (word.isascii() or word in spelled) and (kind := kind_of(word)):
             sections[kind.name.lower()].append(word)
     public = {word for words in sections.values() for word in words}
     places -= public | (named - listed["place"] - countries)
-    for name, words in (("people", people - places - public), ("places", places)):
+    people = (people - places - public) | (given & {*sections["namesake"]})
+    for name, words in (("people", people), ("places", places)):
         common = (w for w in words if w.isalpha() and per_billion(w.title()) >= 20)
         sections[name] = sorted(common)
     parts = (f"[{name}]\n" + "\n".join(words) + "\n" for name, words in sorted(sections.items()))

@@ -8,6 +8,7 @@ import re
 
 import regex
 
+from pwcmoe.mask.forms import CERTAIN_FORMS
 from pwcmoe.mask.prose.page import Page
 from pwcmoe.mask.rules import Rule
 
@@ -30,7 +31,8 @@ _FORMS = (
                  rf"{_KEY}{{20,}}+=*+"),
 )  # fmt: skip
 _RULES = [Rule(kind, regex.compile(form, regex.IGNORECASE)) for kind, form in _FORMS]
-_SIGN = re.compile(r"[@/\\\uff20\uff0e\uff0f]|\.[^\s.]|[^\W_]{16}")
+_RULES += [rule for rule in CERTAIN_FORMS if rule.type == "IP_ADDRESS"]
+_SIGN = re.compile(r"[@/\\\uff20\uff0e\uff0f]|[.:][^\s.]|[^\W_]{16}")
 
 
 def hide_addresses(page: Page) -> None:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from pwcmoe.mask.policy import TYPES
-from pwcmoe.mask.prose.page import NAME, NAMES, Page
+from pwcmoe.mask.prose.page import MODALS, NAME, NAMES, Page
 from pwcmoe.mask.prose.vocabulary import Kind
 
 _BEFORE_OPENERS = frozenset(".?!:;|>*#\u2022\u00b7\u2026\u00bf\u00a1")
-_SHOUTED_WORDS = 4
+_LONG_WORD = 9
+"""Few names are made of words with so many letters alone."""
 
 
 def hide_capitals(page: Page, capital_nouns: bool) -> None:
@@ -38,19 +39,18 @@ def opens(page: Page, i: int) -> bool:
 
 def _telling(page: Page, capitals: Sequence[int]) -> Iterator[int]:
     """The capitals that could be a name's."""
-    sets, words, sentence, shouted = page.sets, page.words, range(0), False
+    sets, words, sentence = page.sets, page.words, range(0)
     for i in capitals:
         word, kind = words[i], page.kinds[i]
+        if i not in sentence and _is_shouted(page, sentence := page.sentence(i)):
+            page.shouted.update(sentence)
         if kind == Kind.UNLISTED:
             if not _is_language(page, i):
                 yield i
-            continue
-        if i not in sentence:
-            sentence = page.sentence(i)
-            shouted = _is_shouted(page, sentence)
-        if shouted and kind != Kind.NAMESAKE:
-            continue
-        if page.tokens[i].cased == "US":
+        elif i in page.shouted:
+            if kind == Kind.NAMESAKE and word not in MODALS:
+                yield i
+        elif page.tokens[i].cased == "US":
             yield i
         elif word in sets["grammar"] or word in sets["roles"] or word in sets["calendar"]:
             continue
@@ -70,13 +70,16 @@ def _is_language(page: Page, i: int) -> bool:
 
 def _is_shouted(page: Page, sentence: range) -> bool:
     """Whether each word has a capital, even those of grammar, so that none tells anything."""
-    grammar, small = page.sets["grammar"], 0
+    sets, small, is_upper = page.sets, set[str](), True
     for i in sentence:
         cased = page.tokens[i].cased
         if cased[0].islower():
             return False
-        small += page.words[i] in grammar and i > sentence.start and len(cased) > 1
-    return small > 1 or (small == 1 and len(sentence) > _SHOUTED_WORDS + 2)
+        is_upper = is_upper and cased == cased.upper()
+        if page.words[i] in sets["grammar"] and len(cased) > 1:
+            small.add(page.words[i])
+    # A list of names has these too.
+    return len(small - sets["of"] - sets["the"] - sets["and"]) > (0 if is_upper else 1)
 
 
 def _is_explained(page: Page, i: int) -> bool:
@@ -118,8 +121,7 @@ def _is_name(page: Page, run: range) -> bool:
     telling = [
         page.kinds[i]
         for i in run
-        if page.kinds[i] != Kind.MARK
-        and not any(words[i] in sets[name] for name in ("terms", "generic", "headings", "titles"))
+        if page.kinds[i] != Kind.MARK and words[i] not in sets["plain"]
     ]
     after = words[run.stop] if run.stop not in page.line_starts else ""
     if page.tokens[run.start].cased == "US" or Kind.UNLISTED in telling:
@@ -128,16 +130,18 @@ def _is_name(page: Page, run: range) -> bool:
         return bool(telling) or words[run[-1]] in sets["firms"]
     if not telling or _is_blank(page, run):
         return False
-    if Kind.NAMESAKE in telling:
+    if Kind.NAMESAKE in telling or (Kind.SURNAME in telling and len(run) > 1):
         return True
     if _is_code(page, run):
         return False
     is_opener = opens(page, run.start)
     if is_opener and after == ":":
         return False
-    if Kind.BRAND in telling:
+    if max(telling) > Kind.SURNAME:
         return True
     if words[run[-1]] in sets["headings"] or (after in sets["roles"] and page.is_capital(run.stop)):
+        return False
+    if all(len(words[i]) >= _LONG_WORD or words[i] in sets["plain"] for i in run):
         return False
     if not is_opener:
         return not (len(run) == 1 and _opens_a_quote(page, run))
@@ -146,6 +150,7 @@ def _is_name(page: Page, run: range) -> bool:
     is_value = words[run.start - 1] == ":" and run.start not in page.line_starts
     is_owner = page.tokens[run.start].word != words[run.start]
     is_subject = after in sets["predicates"] and not words[run.start].endswith("ing")
+    is_subject = is_subject or (Kind.SURNAME in telling and (after.endswith("ed") or after in ",:"))
     return (is_value and not after.isalpha()) or is_owner or is_subject
 
 
@@ -172,6 +177,8 @@ def _is_code(page: Page, run: range) -> bool:
     if len(run) > 1:
         return False
     if page.glued(stop) and page.glued(stop + 1) and words[stop] in ("(", "<"):
+        return True
+    if words[start - 1] in page.sets["declarations"] or (words[stop] == "[" and page.glued(stop)):
         return True
     is_constant = page.tokens[start].cased.isupper()
     return is_constant and "_" in (words[start - 1], words[stop])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pwcmoe.mask.cues import Cues
 from pwcmoe.mask.gaps import ATTACHED
 from pwcmoe.mask.masked import NEAR_PASSWORD
-from pwcmoe.mask.prose.page import NAME, NAMES, NUMBER, WORD, Page
+from pwcmoe.mask.prose.page import NAME, NAMES, NUMBER, ORGANIZATION, WORD, Page
 from pwcmoe.mask.prose.vocabulary import Kind
 from pwcmoe.mask.sentences import Breaks
 from pwcmoe.mask.tagger import Tagger
@@ -18,10 +18,12 @@ from pwcmoe.mask.tokens import Token
 
 _WINDOW, _OVERLAP = 2_000, 100
 _STAND_INS = {NAME: "Xxxx", WORD: "xxxx", NUMBER: "000000"}
-_RENAMED = {"EMPLOYER": "ORGANIZATION", ATTACHED: NAME}
+_RENAMED = {"EMPLOYER": ORGANIZATION, ATTACHED: NAME}
 _OF_NUMBERS = frozenset(
     "PIN CVV SORT_CODE ACCOUNT_NUMBER POSTCODE ONE_TIME_CODE NATIONAL_ID BIRTH_DATE DATE".split()
 )
+_PEOPLE = (Kind.SURNAME, Kind.NAMESAKE)
+_CODE = frozenset("{}=")
 _CUE_REACH = 40
 _PHRASE_WORDS, _SPELLED_WORDS = 12, 4
 
@@ -83,11 +85,26 @@ class ProseCues:
             return spoken > 2 or (spoken > 0 and not page.sets["ages"].isdisjoint(after))
         if kind == "SPELLED":
             return sum(map(str.isalpha, words)) >= _SPELLED_WORDS
+        if kind == "DATE":
+            # With its day and its year, it may be the day of someone's birth.
+            return sum(word[0].isdigit() for word in words) > 1
+        if kind == "USERNAME":
+            return bool(words) and len(words[0]) > 1 and words[0] not in page.sets["terms"]
+        if kind == "EMPLOYER":
+            # One rule takes any capital that stands near a word such as "salary".
+            return not page.type(tokens.start) or page.words[tokens.start - 1] in page.sets["at"]
         if kind == "PASSWORD":
+            if page.words[tokens.start + 1] == "_" and not self._is_value(page, tokens.start):
+                return False
             return self._has_cue(page, tokens, owned=False) or self._is_phrase(page, tokens, words)
         if kind == NEAR_PASSWORD:
-            return self._has_cue(page, tokens, owned=True)
+            is_code = not _CODE.isdisjoint(page.words[tokens.start : tokens.stop])
+            return not is_code and self._has_cue(page, tokens, owned=True)
         return True
+
+    def _is_value(self, page: Page, start: int) -> bool:
+        """Words joined by underscores are mostly code, unless a cue stands just before them."""
+        return not self._last_words.isdisjoint(page.words[max(start - 4, 0) : start])
 
     def _has_cue(self, page: Page, tokens: range, *, owned: bool) -> bool:
         """Whether a password or a key is named nearby, and not just as a subject."""
@@ -99,8 +116,7 @@ class ProseCues:
             endings = {tuple(words[max(i - more, 0) : i + 1]) for more in range(3)}
             before = words[max(i - 3, 0) : i]
             if not endings.isdisjoint(self._passwords):
-                opens = i - page.sentence(i).start < 2 and words[i + 1] not in ("=", "(")
-                if not owned or opens or not sets["owners"].isdisjoint(before):
+                if not owned or _may_be_given(page, i):
                     return True
             elif not owned and not endings.isdisjoint(self._keys):
                 is_own = any((word,) in self._owners for word in before[-2:])
@@ -122,6 +138,17 @@ class ProseCues:
         return fitting >= _PHRASE_WORDS or any((word,) in self._wallets for word in before)
 
 
+def _may_be_given(page: Page, i: int) -> bool:
+    """Whether a sentence may give the password that it names, and not just ask about passwords."""
+    sets, sentence = page.sets, page.sentence(i)
+    before = page.words[max(i - 3, sentence.start) : i]
+    after = page.words[i + 1 : min(i + _CUE_REACH, sentence.stop)]
+    if not sets["losing"].isdisjoint(before):
+        return not sets["giving"].isdisjoint(after) or page.words[i + 1] in ("to", ",", "(", "-")
+    is_owned = len(before) < 2 or not sets["owners"].isdisjoint(before)
+    return is_owned or page.words[i + 1] in sets["giving"] or not sets["giving"].isdisjoint(before)
+
+
 def hide_cued(page: Page, found: Sequence[tuple[str, range]]) -> None:
     """A rule also gives a better type to what was private by its spelling alone."""
     sets, types = page.sets, page.types
@@ -137,7 +164,7 @@ def hide_cued(page: Page, found: Sequence[tuple[str, range]]) -> None:
 
 def hide_tagged(page: Page, tagger: Tagger) -> None:
     """Names that are ordinary words in lower case. Only their sentences need to be read."""
-    doubtful = [i for i, kind in enumerate(page.kinds) if kind == Kind.NAMESAKE]
+    doubtful = [i for i, kind in enumerate(page.kinds) if kind in _PEOPLE]
     places = sorted(
         {
             near
@@ -155,7 +182,7 @@ def hide_tagged(page: Page, tagger: Tagger) -> None:
         ]
         for finding in tagger.find(tokens, hidden, breaks):
             found = [chosen[n] for n in finding.tokens]
-            if any(page.kinds[i] == Kind.NAMESAKE for i in found):
+            if any(page.kinds[i] in _PEOPLE for i in found):
                 page.hide(found[0], found[-1] + 1, finding.type)
 
 

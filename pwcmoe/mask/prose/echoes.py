@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from pwcmoe.mask.prose.page import NAME, NAMES, Page
+from pwcmoe.mask.prose.page import MODALS, NAME, NAMES, Page
 from pwcmoe.mask.prose.spans import Secret
 from pwcmoe.mask.prose.vocabulary import Kind
 
@@ -50,7 +50,7 @@ def _add(node: _Node, page: Page, tokens: range, kind: str) -> None:
         node = node.setdefault(word, _Node())
     node.type = node.type or kind
     # To hide each "will" beside a Will would only give the name away.
-    is_everyday = page.kinds[first] == Kind.ORDINARY or words[0] in ("will", "may")
+    is_everyday = page.kinds[first] <= Kind.SURNAME or words[0] in MODALS
     if not (len(words) == 1 and kind in NAMES and page.is_capital(first) and is_everyday):
         node.needs_capital = False
 

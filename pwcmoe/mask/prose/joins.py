@@ -1,12 +1,20 @@
 """Hide what stands beside a secret and could be part of it."""
 
+import re
+from itertools import pairwise
+
 from pwcmoe.mask.prose.capitals import opens
-from pwcmoe.mask.prose.numbers import YEAR
-from pwcmoe.mask.prose.page import NAME, NAMES, NUMBER, WORD, Page
+from pwcmoe.mask.prose.numbers import CURRENCIES, YEAR
+from pwcmoe.mask.prose.page import MODALS, NAME, NAMES, NUMBER, WORD, Page
 from pwcmoe.mask.prose.vocabulary import Kind
 
 _JOINERS = frozenset("-_.@+&'!#$%^*?~\u00b7")
 _SYMBOLS = frozenset("!#$%^&*?~@+=_")
+_HOUSE = re.compile(r"\d+[a-j]?")
+_WIDEST_GAP = 6
+_RECENT = "1950"
+"""An earlier year that ends a line after a name is likelier to be a postcode."""
+_BEFORE_YEARS = ("before_years", "calendar", "months")
 _CREDENTIALS = ("PASSWORD", "NEAR_PASSWORD", "USERNAME")
 
 
@@ -22,6 +30,7 @@ def join_neighbours(page: Page) -> None:
                 page.hide(min(i, i + more * step), max(i, i + more * step) + 1, kind)
                 i += more * step
             reached = i
+    _close_gaps(page)
 
 
 def _reach(page: Page, i: int, step: int) -> int:
@@ -43,10 +52,11 @@ def _glued(page: Page, i: int, step: int) -> int:
         return kind in NAMES or kind == NUMBER or kind in _CREDENTIALS
     mark, is_inside = page.words[near], page.glued(max(near, far)) and page.kinds[far] != Kind.MARK
     if kind in _CREDENTIALS:
-        return mark in _SYMBOLS or (is_inside and mark not in "\"',=:")
+        is_symbol = mark in _SYMBOLS and (step > 0 or mark != "=")
+        return is_symbol or (is_inside and mark not in "\"',=:/\\")
     if not (is_inside and mark in _JOINERS and (kind in NAMES or kind == NUMBER)):
         return 0
-    if mark in ".!?" and (page.is_capital(max(i, far)) or page.words[far] in page.sets["grammar"]):
+    if mark in ".!?" and (page.is_capital(max(i, far)) or page.words[far] in page.sets["objects"]):
         # The space after a sentence was left out.
         return 2 * (len(page.words[min(i, far)]) == 1)
     is_ending = page.words[far] in page.sets["suffixes"] or page.words[far] in page.sets["terms"]
@@ -60,37 +70,110 @@ def _of_a_name(page: Page, i: int, step: int) -> int:
     if page.tokens[min(i, near)].word.endswith("'s"):
         return step > 0 and page.is_capital(near) and word in sets["organizations"]
     if kind == Kind.NAMESAKE:
-        return word not in sets["months"] and word != "will"
+        return word not in sets["months"] and word not in MODALS
+    if kind in (Kind.SURNAME, Kind.BRAND) and not page.is_capital(i):
+        return kind == Kind.BRAND or step > 0
     if kind == Kind.NUMBER:
-        is_time = YEAR.fullmatch(word) and (step > 0 or page.words[far] in sets["before_times"])
-        is_count = page.types[i] == WORD and step > 0
-        is_part = page.kinds[far] == Kind.MARK and page.glued(max(near, far))
-        is_part = is_part and (page.words[far] in "%$" or page.kinds[far + step] == Kind.NUMBER)
-        return not (is_time or is_count or is_part) and word.isdigit()
+        return 0 if step < 0 and _is_counted(page, i) else _house_number(page, near, step)
+    if word == "," and page.kinds[far] == Kind.NUMBER and (more := _house_number(page, far, step)):
+        beyond = far + more * step
+        ends = page.kinds[beyond] == Kind.MARK or page.type(beyond) or not page.follows(beyond)
+        ends = ends or page.words[beyond] in sets["grammar"] | sets["before_times"]
+        is_street = page.types[i] == "ADDRESS" or page.words[i] in sets["before_streets"]
+        return 1 + more if is_street or (ends and step > 0) else 0
+    if word in sets["particles"] or word in sets["before_streets"]:
+        return 1
     if page.is_capital(near) and word != "i" and not opens(page, near):
         return len(word) == 1 or (word in sets["grammar"] and len(word) < 4 and word.isalpha())
-    if (word == "&" or word in sets["particles"]) and page.type(far) in NAMES:
-        return 1
-    if word in sets["particles"] and page.words[far] in sets["particles"]:
-        return 2 * (page.type(far + step) in NAMES)
-    return 0
+    is_link = word == "&" or kind == Kind.INFORMAL or page.words[far] in sets["particles"]
+    is_short = len(word) < 4 and kind != Kind.MARK and word not in sets["grammar"]
+    return (is_link or is_short) and page.type(far) in (*NAMES, NUMBER) and word not in sets["roles"]
+
+
+def _house_number(page: Page, first: int, step: int) -> int:
+    """How many tokens the number beside a name has, as 8b and 44-2 do, unless it is a quantity."""
+    last, words = first, page.words
+    if words[first + step] in ("-", "/") and page.kinds[first + 2 * step] == Kind.NUMBER:
+        last += 2 * step
+    low, high = sorted((first, last))
+    if YEAR.fullmatch(words[low]):
+        if step > 0:
+            goes_on = page.follows(high + 1) or words[low - 1] == ","
+            is_time = goes_on or words[low] >= _RECENT
+        else:
+            is_time = any(words[low - 1] in page.sets[name] for name in _BEFORE_YEARS)
+        if is_time:
+            return 0
+    is_part = page.glued(high + 2) and page.kinds[high + 2] == Kind.NUMBER
+    is_part = is_part or (page.glued(low) and page.kinds[low - 2] == Kind.NUMBER)
+    if is_part or words[high + 1] == "%" or words[low - 1] in CURRENCIES:
+        return 0
+    return high - low + 1 if _HOUSE.fullmatch(words[high]) else 0
+
+
+def _close_gaps(page: Page) -> None:
+    """The short parts of an address between its private ones: "Leeds, ON M1X", "Rua Sá,\n35"."""
+    for left, right in pairwise(page.private()):
+        if not 1 < right - left <= _WIDEST_GAP:
+            continue
+        gap = [i for i in range(left + 1, right) if page.kinds[i] != Kind.MARK]
+        is_address = Kind.NUMBER in (page.kinds[left], page.kinds[right])
+        is_address = is_address or "ADDRESS" in (page.types[left], page.types[right])
+        is_address = is_address or (len(gap) == 1 and _is_house(page, gap[0]))
+        if is_address and all(_is_scrap(page, i) for i in gap):
+            for i in gap:
+                page.types[i] = "ADDRESS"
+
+
+def _is_house(page: Page, i: int) -> bool:
+    return page.words[i].isdigit() and 1 < len(page.words[i]) < 4
+
+
+def _is_scrap(page: Page, i: int) -> bool:
+    cased = page.tokens[i].cased
+    if page.kinds[i] != Kind.NUMBER:
+        return len(cased) < 3 and cased.isupper() and cased not in ("I", "A", "AM", "PM")
+    is_item = i in page.line_starts and len(cased) == 1 and page.words[i + 1] in (".", ")")
+    return not is_item and page.words[i - 1] not in CURRENCIES and page.words[i + 1] != "%"
+
+
+def _is_counted(page: Page, i: int) -> bool:
+    """As in "10 Instagram posts", where the number is no house's."""
+    while page.type(i):
+        i += 1
+    word = page.words[i]
+    is_plural = word.endswith("s") and word not in page.sets["grammar"]
+    return is_plural and page.follows(i) and not page.is_capital(i)
 
 
 def _after(page: Page, i: int) -> int:
     sets, (last, word, then) = page.sets, page.words[i : i + 3]
+    if word == "co" and then == "-":
+        return 0
     if word in sets["firms"] or word in sets["streets"] or word in sets["places"]:
         return 1
-    if word in (",", ".") and then in sets["legal_forms"]:
+    if word in (",", ".") and then in sets["legal_forms"] and page.words[i + 3] != "-":
         return 2
-    if then in sets["legal_forms"] and page.kinds[i + 1] != Kind.MARK:
-        return 2
-    if word == "." and (len(last) == 1 or last in sets["streets"] or last in sets["before_places"]):
+    if word == "." and then == "," and page.words[i + 3] in sets["legal_forms"]:
+        return 3
+    if page.kinds[i + 1] != Kind.MARK and word not in sets["grammar"]:
+        if then in sets["legal_forms"] or (then in sets["firms"] and not page.is_capital(i)):
+            return 2
+    if word == "." and (len(last) == 1 or last in sets["streets"] or last in sets["before_places"] or last.endswith("str")):
         return page.type(i + 2) is not None or page.kinds[i + 2] == Kind.NUMBER
+    if word in (",", "(", "/") and len(then) == 2 and _is_scrap(page, i + 2) and then.isalpha():
+        # The code of a state.
+        ends = page.kinds[i + 3] == Kind.MARK or not page.follows(i + 3)
+        return 2 + (word + page.words[i + 3] == "()") if ends else 0
+    if word in sets["and"]:
+        second = i + 2 + (then in sets["the"])
+        return (second - i) * (page.words[second] in sets["second_places"])
     if word == "," and page.types[i] == "ADDRESS":
         return 2 * (page.kinds[i + 2] == Kind.NUMBER or page.type(i + 2) is not None)
     if word in sets["of"] or word in sets["for"]:
         first = i + 2 + (then in sets["the"])
-        if _is_head(page, i) and page.is_capital(first) and page.words[first] != "i":
+        is_head = _is_head(page, i) if word in sets["of"] else last in sets["bodies_for"]
+        if is_head and page.is_capital(first) and page.words[first] != "i":
             return first - i
     return 0
 
@@ -99,11 +182,14 @@ def _before(page: Page, i: int) -> int:
     sets, word, earlier = page.sets, page.words[i - 1], page.words[i - 2]
     if word in sets["titles"] - {"miss"} or word in sets["before_places"] - {"new"}:
         return 1
+    if word in sets["floors"] and page.kinds[i] == Kind.NUMBER:
+        return 1
     if word == "new":
         return page.types[i] == WORD
     if word == "." and page.glued(i - 1):
         is_initial = len(earlier) == 1 and page.is_capital(i - 2)
-        return 2 * (is_initial or earlier in sets["titles"] or earlier == "st")
+        is_short = earlier in sets["titles"] or (earlier in sets["streets"] and len(earlier) < 3)
+        return 2 * (is_initial or is_short)
     if word == "&":
         return 2 * page.is_capital(i - 2)
     link = i - 1 - (word in sets["the"])
@@ -115,5 +201,8 @@ def _before(page: Page, i: int) -> int:
 def _is_head(page: Page, i: int) -> bool:
     """As "University" is in "University of Leeds"."""
     sets, word = page.sets, page.words[i]
-    is_body = word in sets["organizations"] or word in sets["places"]
-    return (is_body and page.is_capital(i)) or word in sets["firms"] - {"group", "company"}
+    if not page.is_capital(i):
+        return word in sets["named_after"]
+    if word in sets["organizations"] or word in sets["places"]:
+        return True
+    return page.type(i) == NAME and page.kinds[i] < Kind.NAMESAKE and word not in sets["terms"]

@@ -10,8 +10,9 @@ from pwcmoe.mask.prose.capitals import hide_capitals
 from pwcmoe.mask.prose.cued import ProseCues, hide_cued, hide_tagged
 from pwcmoe.mask.prose.echoes import hide_echoes, parted
 from pwcmoe.mask.prose.joins import join_neighbours
+from pwcmoe.mask.prose.lower_case import hide_lower_case
 from pwcmoe.mask.prose.numbers import hide_numbers
-from pwcmoe.mask.prose.page import NAME, NAMES, NUMBER, WORD, Page
+from pwcmoe.mask.prose.page import NAME, NAMES, NUMBER, ORGANIZATION, WORD, Page
 from pwcmoe.mask.prose.spans import Secret, secrets_of, span_of
 from pwcmoe.mask.prose.vocabulary import Kind, vocabulary
 from pwcmoe.mask.tagger import Tagger
@@ -48,6 +49,7 @@ class ProseMask:
         hide_capitals(page, self._vocabulary.capital_nouns)
         for i in [i for i, kind in enumerate(page.kinds) if kind == Kind.UNLISTED]:
             page.hide(i, i + 1, NAME if page.is_capital(i) else WORD)
+        hide_lower_case(page)
         self._release(page, by_policy)
         found = self._cues.find(page)
         # Where two rules find one word, a type that is turned off must not name it.
@@ -82,7 +84,7 @@ class ProseMask:
         return kept
 
     def _is_off(self, kind: str) -> bool:
-        return ("EMPLOYER" if kind == "ORGANIZATION" else kind) in self._mask.off
+        return ("EMPLOYER" if kind == ORGANIZATION else kind) in self._mask.off
 
     def _may_go(self, kind: str | None) -> bool:
         return kind is None or kind in (NAME, WORD, NUMBER) or self._is_off(kind)

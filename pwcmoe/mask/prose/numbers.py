@@ -14,17 +14,18 @@ _ONE = rf"(?:{_SMALL}(?:\.\d{{1,3}}|,\d\d?)?|0\.\d{{1,6}}|{_YEAR}|{_TIME}(?::[0-
 _HARMLESS = re.compile(
     rf"(?:{_ONE}|(?:\d\d?(?:\.\d)?|[1-9]\d0|{_ROUND}|{_TIME}(?:[ap]m)?|\d\d?[ap]m) ?- ?"
     rf"(?:\d\d?(?:\.\d)?|[1-9]\d0|{_ROUND}|{_TIME})|{_YEAR} ?[-/] ?(?:{_YEAR}|\d\d)"
-    r"|\d/\d\d?|24/7|\d\d?:\d\d?|\d(?:\.(?:0|[1-9]\d?)){2}|\d(?:,\d)|[a-z]\d\d?)(?P<unit>[a-z]*)"
+    r"|\d(?:\.\d\d?)?/\d\d?(?:\.0)?|24/7|\d\d?:\d\d?|\d(?:\.(?:0|[1-9]\d?)){2}|\d(?:,\d)|[a-z]\d\d?)(?P<unit>[a-z]*)"
 )
 _LONGEST = 24
 YEAR = re.compile(rf"{_YEAR}s?")
-_CURRENCIES = frozenset("$\u00a3\u20ac\u00a5\u20b9")
+CURRENCIES = frozenset("$\u00a3\u20ac\u00a5\u20b9")
 
 
 def hide_numbers(page: Page) -> None:
     for group in _groups(page):
         if not _is_harmless(page, group):
             start = group.start
+            start -= 2 * (page.words[start - 1] == "-" and page.glued(start - 1) and page.glued(start))
             if page.words[start - 1] == "(" and ")" in page.words[start : group.stop]:
                 start -= 1
             start -= page.words[start - 1] == "+" and page.glued(start)
@@ -66,11 +67,14 @@ def _is_harmless(page: Page, group: range) -> bool:
     if found is None or (found["unit"] and found["unit"] not in sets["units"]):
         return False
     before, after = words[group.start - 1], words[group.stop]
-    if before in _CURRENCIES or after in _CURRENCIES:
+    if before in CURRENCIES or after in CURRENCIES:
         # A price, and not a salary or a balance.
         return sum(map(str.isdigit, shown.partition(".")[0])) < 4 and found["unit"] != "k"
-    if before == "+" and page.glued(group.start) and not page.glued(group.start - 1):
+    if before == "+" and page.glued(group.start) and page.kinds[group.start - 2] == Kind.MARK:
         return False
+    if before == "-" and page.glued(group.start - 1) and page.is_capital(group.start - 2):
+        # A code, as H-4758 is and GPT-4 is not.
+        return len(shown) < 3
     if not sets["ages"].isdisjoint(words[group.stop : group.stop + 4]) and len(shown) < 3:
         return False
     if before in sets["i_am"] and len(shown) == 2 and after != "%":

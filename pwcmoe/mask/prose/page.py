@@ -10,7 +10,10 @@ from pwcmoe.mask.tokens import Query
 
 NAME, WORD, NUMBER = "NAME", "WORD", "NUMBER"
 """The types of what is private by its spelling: with a capital, without one, and with a digit."""
-NAMES = frozenset((NAME, WORD, "PERSON", "PLACE", "ORGANIZATION", "ADDRESS"))
+ORGANIZATION = "ORGANIZATION"
+NAMES = frozenset((NAME, WORD, ORGANIZATION, "PERSON", "PLACE", "ADDRESS"))
+MODALS = ("will", "may")
+"""Names, but far more often verbs."""
 _LINE_BREAK = re.compile("[\n\v\f\r\x85\u2028\u2029]+")
 
 
@@ -27,6 +30,8 @@ class Page:
             guess(t.cased) if (kind := listed(t.word)) is None else kind for t in self.tokens
         ] + [Kind.MARK] * 4
         self.types: list[str | None] = [None] * len(self.tokens)
+        self.shouted: set[int] = set()
+        """Where every word has a capital, so that none tells anything."""
         self.breaks = cues.breaks(self.query)
         starts = [token.start for token in self.tokens]
         later = {bisect_left(starts, found.end()) for found in _LINE_BREAK.finditer(text)}
@@ -48,7 +53,8 @@ class Page:
         return self.types[i] if 0 <= i < len(self.types) else None
 
     def is_capital(self, i: int) -> bool:
-        return 0 <= i < len(self.tokens) and self.tokens[i].cased[0].isupper()
+        is_upper = 0 <= i < len(self.tokens) and self.tokens[i].cased[0].isupper()
+        return is_upper and i not in self.shouted
 
     def sentence(self, i: int) -> range:
         """The tokens of the sentence, or of the line, that holds a token."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pwcmoe.mask.forms import CERTAIN_FORMS, LIKELY_FORMS
 from pwcmoe.mask.masked import Span
-from pwcmoe.mask.prose.page import NAME, NAMES, NUMBER, WORD, Page
+from pwcmoe.mask.prose.page import NAME, NAMES, NUMBER, ORGANIZATION, WORD, Page
 from pwcmoe.mask.prose.vocabulary import Kind, Vocabulary
 
 _VAGUE = (NAME, WORD, NUMBER)
@@ -77,13 +77,15 @@ def _name_type(page: Page, run: range, vocabulary: Vocabulary) -> str | None:
         return "PERSON"
     if len(words) > 1:
         if not sets["organizations"].isdisjoint(words):
-            return "ORGANIZATION"
+            return ORGANIZATION
         if not sets["streets"].isdisjoint(words[1:]):
             return "ADDRESS"
         if not sets["places"].isdisjoint(words):
             return "PLACE"
-    if words[-1] in vocabulary.places and (len(words) == 1 or words[0] not in vocabulary.people):
+    is_person = words[0] in vocabulary.people or (len(words) == 2 and words[1] in vocabulary.people)
+    before = page.words[run.start - 1]
+    if before in sets["before_towns"] and page.is_capital(run.start):
+        return "PLACE" if words[-1] in vocabulary.places or len(words) == 1 else None
+    if words[-1] in vocabulary.places and (len(words) == 1 or not is_person):
         return "PLACE"
-    if words[0] in vocabulary.people or (len(words) < 4 and words[-1] in vocabulary.people):
-        return "PERSON"
-    return None
+    return "PERSON" if is_person and len(words) < 6 and before not in sets["the"] else None

@@ -9,7 +9,8 @@ from functools import cache
 from pwcmoe.mask.languages import ENGLISH, PROPER, load_language
 
 WORDS_FILE, SETS_FILE = "prose_words.txt", "prose.toml"
-_ALWAYS_LISTED = ("grammar", "leads", "terms", "calendar", "roles", "headings", "generic", "titles")
+_NO_NAMES = ("terms", "headings", "generic", "titles")
+_ALWAYS_LISTED = (*_NO_NAMES, "grammar", "leads", "calendar", "roles")
 _PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _CLITIC = re.compile(r"'(?:s|ll|d|ve|re)\Z")
 
@@ -19,12 +20,16 @@ class Kind(IntEnum):
 
     MARK = 0
     ORDINARY = 1
-    BRAND = 2
+    SURNAME = 2
+    """A few people are called so: "strong", "price"."""
+    INFORMAL = 3
+    """Slang, jargon or a common slip, which no dictionary has."""
+    BRAND = 4
     """It often has a capital, as "apple" and "target" do."""
-    NAMESAKE = 3
+    NAMESAKE = 5
     """People are called so: "bill", "rose"."""
-    UNLISTED = 4
-    NUMBER = 5
+    UNLISTED = 6
+    NUMBER = 7
 
 
 class Vocabulary:
@@ -36,12 +41,15 @@ class Vocabulary:
         for language in (english, own):
             for name, words in tomllib.loads(language.read(SETS_FILE)).items():
                 self.sets[name] |= frozenset(words.casefold().split())
+        for name in ("roles", "headings"):
+            self.sets[name] |= {f"{word}s" for word in self.sets[name]}
         parts = re.split(r"^\[(\w+)\]$", english.read(WORDS_FILE), flags=re.MULTILINE)
         sections = dict(zip(parts[1::2], map(str.split, parts[2::2]), strict=True))
         self.people, self.places = set(sections.pop("people")), set(sections.pop("places"))
         self.kinds: dict[str, Kind] = {}
         for name, listed in sections.items():
             self.kinds |= dict.fromkeys(listed, Kind[name.upper()])
+        self.sets["plain"] = frozenset().union(*(self.sets[name] for name in _NO_NAMES))
         self.capital_nouns: bool = own.settings["capital_nouns"]
         if own is not english:
             lines = own.read("dictionary.txt").splitlines()
@@ -53,6 +61,8 @@ class Vocabulary:
                 elif entry.kind != "rare":
                     is_name = entry.kind in ("first", "last")
                     self.kinds[word] = Kind.NAMESAKE if is_name else Kind.ORDINARY
+        for word in self.sets["companies"]:
+            self.kinds.pop(word, None)
         for name in _ALWAYS_LISTED:
             self.kinds |= dict.fromkeys(self.sets[name], Kind.ORDINARY)
         self.kinds |= dict.fromkeys("abcdefghijklmnopqrstuvwxyz", Kind.ORDINARY)
