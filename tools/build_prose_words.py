@@ -26,6 +26,8 @@ CREDIT = """\
 """
 # The share of a word's uses that have a capital, from which it is of each kind.
 NAMESAKE, BRAND, NAME, NAME_IF_UNCHECKED = 0.12, 0.25, 0.58, 0.3
+# Zipf frequencies, and the letters from which a rare word is too long to be taken for a name.
+RARE, UNUSED, LONG = 3.2, 1.3, 8
 
 
 def table(name):
@@ -77,18 +79,21 @@ def main(folder):
 
     def kind_of(word):
         known, share = language.kind(word), capitals(word)
+        zipf = wordfreq.zipf_frequency(word, ENGLISH)
+        if zipf < RARE and word in named and word not in everyday:
+            return None
         if known in PROPER and (share > BRAND or word not in everyday):
             return None
         if word not in spelled and word in proper and share > NAME_IF_UNCHECKED:
             return None
         if word not in spelled and known not in LISTED:
-            is_used = per_billion(word) >= 25 and wordfreq.zipf_frequency(word, ENGLISH) >= 1.3
+            is_used = per_billion(word) >= 25 and zipf >= UNUSED
             is_lower = capitals(word, word.upper()) < NAME_IF_UNCHECKED and word not in proper
-            return Kind.INFORMAL if is_used and is_lower and len(word) > 2 else None
+            return Kind.RARE if is_used and is_lower and len(word) > 2 else None
         if word not in everyday and known not in (*LISTED, "topic"):
             if word in proper and (share > BRAND or per_billion(word) < 25):
                 return None
-            if per_billion(word) < 4 and wordfreq.zipf_frequency(word, ENGLISH) < 1.3:
+            if per_billion(word) < 4 and zipf < UNUSED:
                 return None
         if share > NAME and word in proper and known not in (*LISTED, "topic"):
             return None
@@ -98,7 +103,8 @@ def main(folder):
         # An adverb has its capitals from opening sentences.
         opens = word.endswith("ly") or (known == "word" and word not in proper)
         is_brand = share > (NAMESAKE if word in proper else BRAND) and not opens
-        return Kind.BRAND if is_brand else Kind.ORDINARY
+        is_rare = zipf < RARE and len(word) < LONG and not word.endswith(("ed", "ing", "ly"))
+        return Kind.BRAND if is_brand else Kind.RARE if is_rare else Kind.ORDINARY
 
     sections = defaultdict(list)
     for word in sorted({*spelled, *language.words, *chances}):

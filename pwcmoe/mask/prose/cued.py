@@ -4,12 +4,13 @@ The rules were written for short queries, where hiding too much costs little. In
 skills looks like a recovery phrase, and "the key points" like a key, so some findings need more.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 from pwcmoe.mask.cues import Cues
 from pwcmoe.mask.gaps import ATTACHED
 from pwcmoe.mask.masked import NEAR_PASSWORD
+from pwcmoe.mask.prose.numbers import is_age
 from pwcmoe.mask.prose.page import NAME, NAMES, NUMBER, ORGANIZATION, WORD, Page
 from pwcmoe.mask.prose.vocabulary import Kind
 from pwcmoe.mask.sentences import Breaks
@@ -23,9 +24,9 @@ _OF_NUMBERS = frozenset(
     "PIN CVV SORT_CODE ACCOUNT_NUMBER POSTCODE ONE_TIME_CODE NATIONAL_ID BIRTH_DATE DATE".split()
 )
 _PEOPLE = (Kind.SURNAME, Kind.NAMESAKE)
-_CODE = frozenset("{}=")
+_CODE = frozenset("{}=_")
 _CUE_REACH = 40
-_PHRASE_WORDS, _SPELLED_WORDS = 12, 4
+_PHRASE_WORDS, _SPELLED_LETTERS = 12, 4
 
 
 class _Shown(NamedTuple):
@@ -40,11 +41,10 @@ class _Shown(NamedTuple):
 class ProseCues:
     def __init__(self, cues: Cues) -> None:
         self._cues = cues
-        self._passwords, self._keys, self._wallets, self._owners, self._years, self._numbers = (
+        self._passwords, self._keys, self._wallets, self._spell, self._numbers = (
             frozenset(cues.sets.get(name, ()))
-            for name in ("password", "key", "wallet", "own", "years", "number")
+            for name in ("password", "key", "wallet", "spell", "number")
         )
-        self._last_words = {phrase[-1] for phrase in self._passwords | self._keys}
 
     def find(self, page: Page) -> list[tuple[str, range]]:
         """In the order of the rules, window by window."""
@@ -55,6 +55,8 @@ class ProseCues:
             for kind, places in self._cues.find(shown.tokens, shown.breaks):
                 for start, stop in _stretches(places):
                     tokens = _in_its_string(page, range(shown.starts[start], shown.starts[stop]))
+                    if kind == NEAR_PASSWORD:
+                        tokens = _without_grammar(page, tokens)
                     if self._holds(page, kind, tokens):
                         found.append((_RENAMED.get(kind, kind), tokens))
         return found
@@ -79,63 +81,77 @@ class ProseCues:
 
     def _holds(self, page: Page, kind: str, tokens: range) -> bool:
         words = [page.words[i] for i in tokens if page.kinds[i] != Kind.MARK]
-        if kind == NUMBER:
-            spoken = sum((word,) in self._numbers for word in words)
-            after = page.words[tokens.stop : tokens.stop + 4]
-            return spoken > 2 or (spoken > 0 and not page.sets["ages"].isdisjoint(after))
-        if kind == "SPELLED":
-            return sum(map(str.isalpha, words)) >= _SPELLED_WORDS
-        if kind == "DATE":
-            # With its day and its year, it may be the day of someone's birth.
-            return sum(word[0].isdigit() for word in words) > 1
-        if kind == "USERNAME":
-            return bool(words) and len(words[0]) > 1 and words[0] not in page.sets["terms"]
-        if kind == "EMPLOYER":
-            # One rule takes any capital that stands near a word such as "salary".
-            return not page.type(tokens.start) or page.words[tokens.start - 1] in page.sets["at"]
-        if kind == "PASSWORD":
-            if page.words[tokens.start + 1] == "_" and not self._is_value(page, tokens.start):
-                return False
-            return self._has_cue(page, tokens, owned=False) or self._is_phrase(page, tokens, words)
-        if kind == NEAR_PASSWORD:
-            is_code = not _CODE.isdisjoint(page.words[tokens.start : tokens.stop])
-            return not is_code and self._has_cue(page, tokens, owned=True)
+        if not words:
+            return False
+        match kind:
+            case "NUMBER":
+                spoken = sum((word,) in self._numbers for word in words)
+                return spoken > 2 or (words[0].isalpha() and is_age(page, tokens))
+            case "SPELLED":
+                return self._is_spelled(page, tokens, words)
+            case "DATE":
+                # With its day and its year, it may be the day of someone's birth.
+                return sum(word[0].isdigit() for word in words) > 1
+            case "USERNAME":
+                return len(words[0]) > 1 and words[0] not in page.sets["terms"]
+            case "EMPLOYER":
+                # One rule takes any capital that stands near a word such as "salary".
+                return not page.is_capital(tokens.start) or not page.type(tokens.start)
+            case "PASSWORD":
+                return self._is_given(page, tokens) or self._is_phrase(page, tokens, words)
+            case "NEAR_PASSWORD":
+                cues = _cues(page, tokens, _CUE_REACH, self._passwords)
+                is_code = not _CODE.isdisjoint(page.words[tokens.start : tokens.stop])
+                return not is_code and any(_may_be_given(page, i) for i in cues)
         return True
 
-    def _is_value(self, page: Page, start: int) -> bool:
-        """Words joined by underscores are mostly code, unless a cue stands just before them."""
-        return not self._last_words.isdisjoint(page.words[max(start - 4, 0) : start])
+    def _is_spelled(self, page: Page, tokens: range, words: Sequence[str]) -> bool:
+        """And not "a, b and c", "x for x in" or "November 5"."""
+        around = page.words[max(tokens.start - 10, 0) : tokens.stop + 6]
+        if any((word,) in self._spell for word in around):
+            return True
+        if any(word[0].isdigit() for word in words):
+            return False
+        letters = [word for word in words if len(word) == 1]
+        if any(len(word) > 2 and word[0] in letters for word in words):
+            return True
+        return len(letters) >= _SPELLED_LETTERS or (len(words) > 2 and not letters)
 
-    def _has_cue(self, page: Page, tokens: range, *, owned: bool) -> bool:
-        """Whether a password or a key is named nearby, and not just as a subject."""
-        words, sets = page.words, page.sets
-        reach = _CUE_REACH if owned else _CUE_REACH // 4
-        for i in range(max(tokens.start - reach, 0), min(tokens.stop + reach, len(page.tokens))):
-            if words[i] not in self._last_words or words[i + 1] in sets["compounds"]:
-                continue
-            endings = {tuple(words[max(i - more, 0) : i + 1]) for more in range(3)}
-            before = words[max(i - 3, 0) : i]
-            if not endings.isdisjoint(self._passwords):
-                if not owned or _may_be_given(page, i):
-                    return True
-            elif not owned and not endings.isdisjoint(self._keys):
-                is_own = any((word,) in self._owners for word in before[-2:])
-                if (is_own and i + 1 < tokens.start) or {":", "="} & {*words[i + 1 : i + 3]}:
-                    return True
+    def _is_given(self, page: Page, value: range) -> bool:
+        """A password or a key is named nearby, and "key" is no adjective."""
+        words, start = page.words, value.start
+        # Words joined by underscores are mostly code, unless a cue stands just before them.
+        reach = 4 if words[start + 1] == "_" else _CUE_REACH // 4
+        if any(True for _ in _cues(page, value, reach, self._passwords)):
+            return True
+        is_joined = any(page.glued(i) and page.kinds[i] != Kind.MARK for i in value[1:])
+        for i in _cues(page, value, reach, self._keys):
+            between = words[i + 1 : start]
+            if i < start and (is_joined or not page.sets["giving"].isdisjoint(between[:6])):
+                return True
+            is_named = words[i - 1] not in ("the", "a") and words[i] != "key"
+            if i < start and (is_named or (words[i] != "key" and between == ["to"])):
+                return True
         return False
 
     def _is_phrase(self, page: Page, tokens: range, words: Sequence[str]) -> bool:
         """A wallet's words are of 3 to 8 letters. With no cue there are at least twelve."""
-        words = [word for word in words if not word.isdigit()]
+        words = [word for word in words if len(word) > 1 and not word.isdigit()]
         fitting = sum(3 <= len(word) <= 8 for word in words)
-        if (
-            fitting < 5
-            or fitting < 0.95 * len(words)
-            or "_" in page.words[tokens.start : tokens.stop]
-        ):
+        if fitting < 0.85 * len(words) or not _CODE.isdisjoint(page.words[tokens.start : tokens.stop]):
             return False
         before = page.words[max(tokens.start - _CUE_REACH // 2, 0) : tokens.start]
-        return fitting >= _PHRASE_WORDS or any((word,) in self._wallets for word in before)
+        is_cued = fitting > 4 and any((word,) in self._wallets for word in before)
+        return is_cued or fitting >= _PHRASE_WORDS
+
+
+def _cues(page: Page, tokens: range, reach: int, phrases: Set[tuple[str, ...]]) -> Iterator[int]:
+    """The last word of each of these phrases that stands near, but not in "password manager"."""
+    words = page.words
+    for i in range(max(tokens.start - reach, 0), min(tokens.stop + reach, len(page.tokens))):
+        endings = (words[i],), (words[i - 1], words[i]), (words[i - 2], words[i - 1], words[i])
+        if not phrases.isdisjoint(endings) and words[i + 1] not in page.sets["compounds"]:
+            yield i
 
 
 def _may_be_given(page: Page, i: int) -> bool:
@@ -157,7 +173,7 @@ def hide_cued(page: Page, found: Sequence[tuple[str, range]]) -> None:
             if types[i] is None:
                 # A capital that is explained is no sign of a name.
                 known = any(page.words[i] in sets[name] for name in ("terms", "roles", "headings"))
-                types[i] = None if known and kind in NAMES and kind != "PERSON" else kind
+                types[i] = None if known and page.is_capital(i) and kind in NAMES - {"PERSON"} else kind
             elif types[i] in _STAND_INS and (kind not in _OF_NUMBERS or types[i] == NUMBER):
                 types[i] = kind
 
@@ -184,6 +200,11 @@ def hide_tagged(page: Page, tagger: Tagger) -> None:
             found = [chosen[n] for n in finding.tokens]
             if any(page.kinds[i] in _PEOPLE for i in found):
                 page.hide(found[0], found[-1] + 1, finding.type)
+
+
+def _without_grammar(page: Page, tokens: range) -> range:
+    words = [i for i in tokens if page.kinds[i] and page.words[i] not in page.sets["grammar"]]
+    return range(words[0], words[-1] + 1) if words else range(0)
 
 
 def _in_its_string(page: Page, tokens: range) -> range:

@@ -1,7 +1,6 @@
 """Hide what stands beside a secret and could be part of it."""
 
 import re
-from itertools import pairwise
 
 from pwcmoe.mask.prose.capitals import opens
 from pwcmoe.mask.prose.numbers import CURRENCIES, YEAR
@@ -11,9 +10,6 @@ from pwcmoe.mask.prose.vocabulary import Kind
 _JOINERS = frozenset("-_.@+&'!#$%^*?~\u00b7")
 _SYMBOLS = frozenset("!#$%^&*?~@+=_")
 _HOUSE = re.compile(r"\d+[a-j]?")
-_WIDEST_GAP = 6
-_RECENT = "1950"
-"""An earlier year that ends a line after a name is likelier to be a postcode."""
 _BEFORE_YEARS = ("before_years", "calendar", "months")
 _CREDENTIALS = ("PASSWORD", "NEAR_PASSWORD", "USERNAME")
 
@@ -30,7 +26,6 @@ def join_neighbours(page: Page) -> None:
                 page.hide(min(i, i + more * step), max(i, i + more * step) + 1, kind)
                 i += more * step
             reached = i
-    _close_gaps(page)
 
 
 def _reach(page: Page, i: int, step: int) -> int:
@@ -71,6 +66,8 @@ def _of_a_name(page: Page, i: int, step: int) -> int:
         return step > 0 and page.is_capital(near) and word in sets["organizations"]
     if kind == Kind.NAMESAKE:
         return word not in sets["months"] and word not in MODALS
+    if kind == Kind.RARE and not word.endswith(("ed", "ing", "ly", "s")):
+        return 1
     if kind in (Kind.SURNAME, Kind.BRAND) and not page.is_capital(i):
         return kind == Kind.BRAND or step > 0
     if kind == Kind.NUMBER:
@@ -85,7 +82,7 @@ def _of_a_name(page: Page, i: int, step: int) -> int:
         return 1
     if page.is_capital(near) and word != "i" and not opens(page, near):
         return len(word) == 1 or (word in sets["grammar"] and len(word) < 4 and word.isalpha())
-    is_link = word == "&" or kind == Kind.INFORMAL or page.words[far] in sets["particles"]
+    is_link = word == "&" or page.words[far] in sets["particles"]
     is_short = len(word) < 4 and kind != Kind.MARK and word not in sets["grammar"]
     return (is_link or is_short) and page.type(far) in (*NAMES, NUMBER) and word not in sets["roles"]
 
@@ -98,8 +95,8 @@ def _house_number(page: Page, first: int, step: int) -> int:
     low, high = sorted((first, last))
     if YEAR.fullmatch(words[low]):
         if step > 0:
-            goes_on = page.follows(high + 1) or words[low - 1] == ","
-            is_time = goes_on or words[low] >= _RECENT
+            # One that ends its line may be a postcode.
+            is_time = page.follows(high + 1) or words[low - 1] == ","
         else:
             is_time = any(words[low - 1] in page.sets[name] for name in _BEFORE_YEARS)
         if is_time:
@@ -109,32 +106,6 @@ def _house_number(page: Page, first: int, step: int) -> int:
     if is_part or words[high + 1] == "%" or words[low - 1] in CURRENCIES:
         return 0
     return high - low + 1 if _HOUSE.fullmatch(words[high]) else 0
-
-
-def _close_gaps(page: Page) -> None:
-    """The short parts of an address between its private ones: "Leeds, ON M1X", "Rua Sá,\n35"."""
-    for left, right in pairwise(page.private()):
-        if not 1 < right - left <= _WIDEST_GAP:
-            continue
-        gap = [i for i in range(left + 1, right) if page.kinds[i] != Kind.MARK]
-        is_address = Kind.NUMBER in (page.kinds[left], page.kinds[right])
-        is_address = is_address or "ADDRESS" in (page.types[left], page.types[right])
-        is_address = is_address or (len(gap) == 1 and _is_house(page, gap[0]))
-        if is_address and all(_is_scrap(page, i) for i in gap):
-            for i in gap:
-                page.types[i] = "ADDRESS"
-
-
-def _is_house(page: Page, i: int) -> bool:
-    return page.words[i].isdigit() and 1 < len(page.words[i]) < 4
-
-
-def _is_scrap(page: Page, i: int) -> bool:
-    cased = page.tokens[i].cased
-    if page.kinds[i] != Kind.NUMBER:
-        return len(cased) < 3 and cased.isupper() and cased not in ("I", "A", "AM", "PM")
-    is_item = i in page.line_starts and len(cased) == 1 and page.words[i + 1] in (".", ")")
-    return not is_item and page.words[i - 1] not in CURRENCIES and page.words[i + 1] != "%"
 
 
 def _is_counted(page: Page, i: int) -> bool:
@@ -161,10 +132,11 @@ def _after(page: Page, i: int) -> int:
             return 2
     if word == "." and (len(last) == 1 or last in sets["streets"] or last in sets["before_places"] or last.endswith("str")):
         return page.type(i + 2) is not None or page.kinds[i + 2] == Kind.NUMBER
-    if word in (",", "(", "/") and len(then) == 2 and _is_scrap(page, i + 2) and then.isalpha():
+    if word in (",", "(", "/") and len(then) == 2 and then.isalpha() and page.is_capital(i + 2):
         # The code of a state.
         ends = page.kinds[i + 3] == Kind.MARK or not page.follows(i + 3)
-        return 2 + (word + page.words[i + 3] == "()") if ends else 0
+        is_code = ends and page.tokens[i + 2].cased.isupper()
+        return 2 + (word + page.words[i + 3] == "()") if is_code else 0
     if word in sets["and"]:
         second = i + 2 + (then in sets["the"])
         return (second - i) * (page.words[second] in sets["second_places"])

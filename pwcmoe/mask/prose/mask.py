@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pwcmoe.mask.languages import ENGLISH
 from pwcmoe.mask.mask import Mask, flag, guarded
 from pwcmoe.mask.masked import Span
-from pwcmoe.mask.prose.addresses import hide_addresses
+from pwcmoe.mask.prose.links import hide_links
 from pwcmoe.mask.prose.capitals import hide_capitals
 from pwcmoe.mask.prose.cued import ProseCues, hide_cued, hide_tagged
 from pwcmoe.mask.prose.echoes import hide_echoes, parted
@@ -13,6 +13,7 @@ from pwcmoe.mask.prose.joins import join_neighbours
 from pwcmoe.mask.prose.lower_case import hide_lower_case
 from pwcmoe.mask.prose.numbers import hide_numbers
 from pwcmoe.mask.prose.page import NAME, NAMES, NUMBER, ORGANIZATION, WORD, Page
+from pwcmoe.mask.prose.postal import hide_postal
 from pwcmoe.mask.prose.spans import Secret, secrets_of, span_of
 from pwcmoe.mask.prose.vocabulary import Kind, vocabulary
 from pwcmoe.mask.tagger import Tagger
@@ -44,7 +45,7 @@ class ProseMask:
 
     def _detect(self, page: Page, by_policy: Sequence[str | None]) -> None:
         page.types[:] = by_policy
-        hide_addresses(page)
+        hide_links(page)
         hide_numbers(page)
         hide_capitals(page, self._vocabulary.capital_nouns)
         for i in [i for i, kind in enumerate(page.kinds) if kind == Kind.UNLISTED]:
@@ -63,6 +64,7 @@ class ProseMask:
                 flag(findings, self._mask.off, page.query, page.types, self._mask.allowed)
         self._release(page, by_policy)
         join_neighbours(page)
+        hide_postal(page)
 
     def _release(self, page: Page, by_policy: Sequence[str | None]) -> None:
         allowed = self._mask.allowed

@@ -56,6 +56,22 @@ def _continues(page: Page, stop: int, i: int) -> bool:
     return between in ("", "-", "/", ")-") or (between == "(" and page.words[i + 1] == ")")
 
 
+def is_age(page: Page, number: range) -> bool:
+    """It is said of someone, and counts nothing else."""
+    sets, words, sentence = page.sets, page.words, page.sentence(number.start)
+    if not sets["ages"].isdisjoint(words[number.stop : number.stop + 4]):
+        return True
+    after = words[number.stop] if page.follows(number.stop) else ""
+    if after in sets["grammar"] - sets["of"] or after in sets["before_times"] - sets["of"]:
+        counts = False
+    else:
+        counts = after.isalnum() and after not in sets["leads"] or after in ("%", ":", "/")
+    before = words[max(number.start - 5, sentence.start - 2, 0) : number.start]
+    is_said = words[number.start - 1] in sets["before_ages"] or words[number.start - 1] in "(,"
+    is_said = is_said or page.tokens[number.start - 1].word.endswith("'s")
+    return not counts and is_said and not sets["persons"].isdisjoint(before)
+
+
 def _is_harmless(page: Page, group: range) -> bool:
     sets, words = page.sets, page.words
     if len(group) > _LONGEST:
@@ -75,9 +91,7 @@ def _is_harmless(page: Page, group: range) -> bool:
     if before == "-" and page.glued(group.start - 1) and page.is_capital(group.start - 2):
         # A code, as H-4758 is and GPT-4 is not.
         return len(shown) < 3
-    if not sets["ages"].isdisjoint(words[group.stop : group.stop + 4]) and len(shown) < 3:
-        return False
-    if before in sets["i_am"] and len(shown) == 2 and after != "%":
+    if len(shown) < 3 and is_age(page, group):
         return False
     label = group.start - 1
     while label > group.start - 4 and (

@@ -83,6 +83,7 @@ def _name_type(page: Page, run: range, vocabulary: Vocabulary) -> str | None:
         if not sets["places"].isdisjoint(words):
             return "PLACE"
     is_person = words[0] in vocabulary.people or (len(words) == 2 and words[1] in vocabulary.people)
+    is_person = is_person or page.kinds[run.start] == Kind.NAMESAKE
     before = page.words[run.start - 1]
     if before in sets["before_towns"] and page.is_capital(run.start):
         return "PLACE" if words[-1] in vocabulary.places or len(words) == 1 else None

@@ -22,8 +22,8 @@ class Kind(IntEnum):
     ORDINARY = 1
     SURNAME = 2
     """A few people are called so: "strong", "price"."""
-    INFORMAL = 3
-    """Slang, jargon or a common slip, which no dictionary has."""
+    RARE = 3
+    """A short word that is seldom used, or slang or jargon that no dictionary has."""
     BRAND = 4
     """It often has a capital, as "apple" and "target" do."""
     NAMESAKE = 5

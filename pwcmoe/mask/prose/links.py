@@ -35,7 +35,7 @@ _RULES += [rule for rule in CERTAIN_FORMS if rule.type == "IP_ADDRESS"]
 _SIGN = re.compile(r"[@/\\\uff20\uff0e\uff0f]|[.:][^\s.]|[^\W_]{16}")
 
 
-def hide_addresses(page: Page) -> None:
+def hide_links(page: Page) -> None:
     if not _SIGN.search(page.text):
         return
     for rule in _RULES:
