@@ -122,14 +122,22 @@ class ProseCues:
         words, start = page.words, value.start
         # Words joined by underscores are mostly code, unless a cue stands just before them.
         reach = 4 if words[start + 1] == "_" else _CUE_REACH // 4
-        if any(True for _ in _cues(page, value, reach, self._passwords)):
+        is_code = not _CODE.isdisjoint(words[start : value.stop])
+
+        def cues(phrases: Set[tuple[str, ...]]) -> Iterator[int]:
+            for i in _cues(page, value, reach, phrases):
+                is_near = 0 < start - i < 4 or i in page.sentence(start)
+                if is_near and not (is_code and i in value):
+                    yield i
+
+        if any(True for _ in cues(self._passwords)):
             return True
         is_joined = any(page.glued(i) and page.kinds[i] != Kind.MARK for i in value[1:])
-        for i in _cues(page, value, reach, self._keys):
+        for i in cues(self._keys):
             between = words[i + 1 : start]
             if i < start and (is_joined or not page.sets["giving"].isdisjoint(between[:6])):
                 return True
-            is_named = words[i - 1] not in ("the", "a") and words[i] != "key"
+            is_named = (words[i - 1], words[i]) in self._keys or words[i - 1] in page.sets["of_keys"]
             if i < start and (is_named or (words[i] != "key" and between == ["to"])):
                 return True
         return False
@@ -137,7 +145,8 @@ class ProseCues:
     def _is_phrase(self, page: Page, tokens: range, words: Sequence[str]) -> bool:
         """A wallet's words are of 3 to 8 letters. With no cue there are at least twelve."""
         words = [word for word in words if len(word) > 1 and not word.isdigit()]
-        fitting = sum(3 <= len(word) <= 8 for word in words)
+        common = (i for i in tokens if Kind.MARK < page.kinds[i] < Kind.UNLISTED)
+        fitting = sum(3 <= len(page.words[i]) <= 8 for i in common)
         if fitting < 0.85 * len(words) or not _CODE.isdisjoint(page.words[tokens.start : tokens.stop]):
             return False
         before = page.words[max(tokens.start - _CUE_REACH // 2, 0) : tokens.start]

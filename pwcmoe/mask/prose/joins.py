@@ -51,6 +51,9 @@ def _glued(page: Page, i: int, step: int) -> int:
         return is_symbol or (is_inside and mark not in "\"',=:/\\")
     if not (is_inside and mark in _JOINERS and (kind in NAMES or kind == NUMBER)):
         return 0
+    if mark == "." and step > 0 and len(page.words[far]) == 2 and not page.is_capital(far):
+        # A country's domain.
+        return 2 * (page.words[far] not in ("py", "js", "ts", "md", "sh"))
     if mark in ".!?" and (page.is_capital(max(i, far)) or page.words[far] in page.sets["objects"]):
         # The space after a sentence was left out.
         return 2 * (len(page.words[min(i, far)]) == 1)
