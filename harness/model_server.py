@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 DONE = b"data: [DONE]\n\n"
+_ENVELOPE = {"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": "mock"}
 CUT = object()
 """A step that drops the connection."""
 
@@ -30,6 +31,42 @@ def says(*pieces, finish="stop"):
 
 def refuses(status, headers=None, **error):
     return [lambda: web.json_response({"error": error}, status=status, headers=headers)]
+
+
+def answers(message, size=3):
+    """A script for one message, whole or in chunks of `size` characters, as the call asks."""
+
+    def steps(body):
+        own = message(body) if callable(message) else message
+        finish = "tool_calls" if "tool_calls" in own else "stop"
+        if not body.get("stream"):
+            choice = {"index": 0, "message": {"role": "assistant"} | own, "finish_reason": finish}
+            return [lambda: web.json_response(_ENVELOPE | {"choices": [choice]})]
+        deltas = [{"role": "assistant"}]
+        for name, text in own.items():
+            deltas += [{name: piece} for piece in _cut(text, size)] if isinstance(text, str) else []
+        for i, call in enumerate(own.get("tool_calls", ())):
+            pieces = [{"arguments": piece} for piece in _cut(call["function"]["arguments"], size)]
+            calls = [call | {"function": call["function"] | {"arguments": ""}}]
+            calls += [{"function": piece} for piece in pieces]
+            deltas += [{"tool_calls": [each | {"index": i}]} for each in calls]
+        return [b"".join(map(chunk, deltas)), chunk({}, finish), DONE]
+
+    return steps
+
+
+def echoes(size=3):
+    return answers(lambda body: {"content": body["messages"][-1]["content"]}, size)
+
+
+def chunk(delta, finish=None, index=0):
+    choice = {"index": index, "delta": delta, "finish_reason": finish}
+    document = _ENVELOPE | {"object": "chat.completion.chunk", "choices": [choice]}
+    return f"data: {json.dumps(document)}\n\n".encode()
+
+
+def _cut(text, size):
+    return [text[i : i + size] for i in range(0, len(text), size)]
 
 
 @dataclass
@@ -48,7 +85,8 @@ class Call:
 
 class Mock:
     """Each call plays the next script, and the last one repeats. A script's steps are bytes to
-    send, seconds to wait, CUT, or a function that gives the whole response."""
+    send, seconds to wait, CUT, or a function that gives the whole response. A script may also be a
+    function from the call's body to its steps."""
 
     def __init__(self):
         self.url = None
@@ -63,7 +101,7 @@ class Mock:
         script = self._scripts.pop(0) if len(self._scripts) > 1 else self._scripts[0]
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         try:
-            for step in script:
+            for step in script(call.body) if callable(script) else script:
                 if callable(step):
                     return step()
                 if step is CUT:
@@ -87,7 +125,7 @@ def model_server():
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0, backlog=512).start()
 
-    mock, loop, app = Mock(), asyncio.new_event_loop(), web.Application()
+    mock, loop, app = Mock(), asyncio.new_event_loop(), web.Application(client_max_size=1 << 24)
     app.router.add_post("/v1/chat/completions", mock.handle)
     runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
     (thread := threading.Thread(target=loop.run_forever, daemon=True)).start()

@@ -26,13 +26,13 @@ def installed(extra: str) -> bool:
     return all(find_spec(module) for module in _MODULES[extra])
 
 
-def _is_whole() -> bool:
+def is_whole() -> bool:
     return find_spec("pwcmoe.basestation") is not None
 
 
 def require_whole(purpose: str) -> None:
     """The pwcmoe-edge distribution has only what a device needs."""
-    if not _is_whole():
+    if not is_whole():
         raise PwcmoeError(f"{purpose} needs all of pwcmoe, and only pwcmoe-edge is installed")
 
 
@@ -46,7 +46,7 @@ def require(extra: str, purpose: str) -> None:
     if extra not in _OF_THE_EDGE_TOO:
         require_whole(purpose)
     if not installed(extra):
-        project = "." if _is_whole() else "./packages/pwcmoe-edge"
+        project = "." if is_whole() else "./packages/pwcmoe-edge"
         raise PwcmoeError(
             f"{purpose} needs the '{extra}' extra: "
             f'in a clone, run pip install "{project}[{extra}]"'

@@ -54,6 +54,7 @@ class ServerOptions:
     max_batch: int = 32
     max_queue: int = 256
     max_replies: int = 8
+    chat: bool = True
     metrics: str | None = None
     grace_s: float = 5.0
     max_connection_age_s: float = 30.0
@@ -144,7 +145,7 @@ class Server:
             left = metrics.pac_answers_left.labels(model.contract.fingerprint)
             left.set_function(lambda: account.left)
         token = options.security.authorization
-        service = Service(self._station, batcher, replies, metrics, token, limit)
+        service = Service(self._station, batcher, replies, metrics, token, limit, options.chat)
         if options.http is not None:
             await self._serve_http(Address.parse(options.http), service, stack)
         # An edge looks its station's name up again only when a connection ends. Calls in hand

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import hmac
 from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import unquote
@@ -17,10 +18,17 @@ from pwcmoe.basestation.metrics import Metrics
 from pwcmoe.basestation.station import Station
 from pwcmoe.replies.station.reply_queue import ReplyQueue
 from pwcmoe.wire.station import SERVICE, RequestError, Status, failure
-from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse, ReplyPiece, ReplyRequest
+from pwcmoe.wire.v1.station_pb2 import (
+    ChatPiece,
+    ChatRequest,
+    ClassifyRequest,
+    ClassifyResponse,
+    ReplyPiece,
+    ReplyRequest,
+)
 
 _Context = grpc.aio.ServicerContext[Any, Any]
-_Request = TypeVar("_Request", ClassifyRequest, ReplyRequest)
+_Request = TypeVar("_Request", ClassifyRequest, ReplyRequest, ChatRequest)
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 MAX_REQUEST_BYTES = 4 << 20
 MAX_WAIT_S = 10.0
@@ -37,9 +45,10 @@ class Service:
         metrics: Metrics,
         authorization: str | None,
         rate_limit: RateLimit | None,
+        relays_chat: bool,
     ) -> None:
         self._station, self._batcher, self._rate_limit = station, batcher, rate_limit
-        self._replies = replies
+        self._replies, self._relays_chat = replies, relays_chat
         self._authorization = None if authorization is None else authorization.encode()
         self._counts = {n: metrics.requests.labels(_CODES[n].name) for n in (0, *Status)}
         self._calls: set[asyncio.Task[Any]] = set()
@@ -77,6 +86,9 @@ class Service:
             "ClassifyStream": grpc.stream_stream_rpc_method_handler(self._stream, None, serialise),
             "Reply": grpc.unary_stream_rpc_method_handler(
                 self._reply, None, ReplyPiece.SerializeToString
+            ),
+            "Chat": grpc.unary_stream_rpc_method_handler(
+                self._chat, None, ChatPiece.SerializeToString
             ),
         }
         return grpc.method_handlers_generic_handler(SERVICE, methods)
@@ -130,11 +142,23 @@ class Service:
             await context.abort(grpc.StatusCode.UNAVAILABLE, "the station is stopping")
 
     async def _reply(self, data: bytes, context: _Context) -> None:
-        await self._begin(context)
-        try:
+        async with self._counted(context):
             request = self._admit(ReplyRequest, data, partial(_client, context))
             replies = self._station.replies_for(request)
             await self._replies.stream(replies.writer, replies.decode(request), context.write)
+
+    async def _chat(self, data: bytes, context: _Context) -> None:
+        async with self._counted(context):
+            request = self._admit(ChatRequest, data, partial(_client, context))
+            if not self._relays_chat:
+                raise RequestError(Status.UNIMPLEMENTED, "the station was started with --no-chat")
+            await self._replies.relay(self._station.chat_relay, request.body, context.write)
+
+    @asynccontextmanager
+    async def _counted(self, context: _Context) -> AsyncIterator[None]:
+        await self._begin(context)
+        try:
+            yield
         except RequestError as error:
             self.count(error.status)
             await context.abort(_CODES[error.status], str(error))

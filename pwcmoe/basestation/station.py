@@ -3,8 +3,9 @@
 import asyncio
 import threading
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from google.protobuf.message import DecodeError
 
@@ -20,6 +21,9 @@ from pwcmoe.replies.station.hosted_replies import HostedReplies, Writer
 from pwcmoe.replies.station.writer_options import WriterOptions
 from pwcmoe.wire.station import RequestError, Status, failure
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse, ReplyPiece, ReplyRequest
+
+if TYPE_CHECKING:
+    from pwcmoe.replies.station.chat_relay import ChatRelay
 
 
 class _Hosted(NamedTuple):
@@ -50,7 +54,7 @@ class Station:
         check_processor(device)
         self._processor, self._threads, self._reloading = device, threads, threading.Lock()
         bundles = _one_for_each_contract([Bundle(model) for model in models] or [Bundle()])
-        self._writing = writer or WriterOptions()
+        self._language_model, self._writing = language_model, writer or WriterOptions()
         _check_writing(bundles, language_model, self._writing)
         self.account = _open_account(bundles, ledger)
         try:
@@ -114,6 +118,15 @@ class Station:
         if (replies := self._find(request.fingerprint).replies) is None:
             raise RequestError(Status.UNIMPLEMENTED, "this station has no language model")
         return replies
+
+    @cached_property
+    def chat_relay(self) -> "ChatRelay":
+        if self._language_model is None or (endpoint := self._writing.endpoint) is None:
+            message = "the station has no model server; start it with --llm-url"
+            raise RequestError(Status.UNIMPLEMENTED, message)
+        from pwcmoe.replies.station.chat_relay import ChatRelay
+
+        return ChatRelay(self._language_model, endpoint, self._writing.max_reply_tokens)
 
     def _find(self, fingerprint: int) -> _Hosted:
         if (hosted := self._hosted.get(fingerprint)) is None:

@@ -262,20 +262,35 @@ def writer(
 ) -> "WriterOptions | None":
     if not (url or key_file or system_prompt or temperature) and max_tokens is None:
         return None
-    from pwcmoe import PwcmoeError, WriterOptions
+    from pwcmoe import WriterOptions
 
-    if key_file is not None and not url:
-        raise PwcmoeError("--llm-key-file needs --llm-url")
-    key = os.environ.get("PWCMOE_LLM_KEY") if key_file is None else _text_of(key_file)
     return WriterOptions(
         system_prompt="" if system_prompt is None else _text_of(system_prompt),
         max_reply_tokens=max_tokens,
         temperature=temperature,
         llm_url=url or None,
-        llm_key=key if url else None,
+        llm_key=llm_key(url, key_file),
         llm_timeout_s=timeout_s,
         allow_plaintext=allow_plaintext,
     )
+
+
+def llm_key(url: str | None, key_file: Path | None) -> str | None:
+    from pwcmoe.errors import PwcmoeError
+
+    if key_file is None:
+        return os.environ.get("PWCMOE_LLM_KEY") if url else None
+    if not url:
+        raise PwcmoeError("--llm-key-file needs --llm-url")
+    return _text_of(key_file)
+
+
+def chat_budget(max_bytes: int | None, link: str | None) -> int | None:
+    """A chat has no deadline of its own, so the link's whole window counts."""
+    from pwcmoe import LinkProfile, Options
+
+    profile = None if link is None else LinkProfile.load(link)
+    return Options(max_bytes=max_bytes, link=profile, deadline_ms=600_000).budget_bytes
 
 
 def _text_of(path: Path) -> str:

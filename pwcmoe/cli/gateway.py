@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from pwcmoe import extras
 from pwcmoe.cli import flags
 from pwcmoe.cli.query import remote_station
 from pwcmoe.cli.serve import until_stopped
@@ -18,6 +19,12 @@ def gateway(
         list[str] | None, flags.with_variable("allow-host", "Another name that it is reached by.")
     ] = None,
     model: flags.Model = None,
+    language_model: Annotated[
+        str | None, flags.with_variable("language-model", "The chat model's name on its server.")
+    ] = None,
+    llm_url: flags.LlmUrl = None,
+    llm_key_file: flags.LlmKeyFile = None,
+    llm_timeout_s: flags.LlmTimeoutS = 600,
     policy: flags.PolicyFile = None,
     replace_policy: flags.ReplacePolicy = False,
     unsure_below: Annotated[float | None, Option(help="Replace the bundle's threshold.")] = None,
@@ -37,34 +44,61 @@ def gateway(
     tls_ca: flags.TlsCa = None,
     allow_plaintext: flags.AllowPlaintext = False,
 ) -> None:
-    """Run the edge as a local service, which answers POST /model/parse as Rasa does."""
-    from pwcmoe import Classifier, LinkProfile, Options
+    """Run the edge as a local service, for clients of OpenAI's chat completions and of Rasa."""
+    from pwcmoe import Classifier, LinkProfile, Options, PwcmoeError
     from pwcmoe.bundle.store import Bundle
+    from pwcmoe.gateway.chat.route import ChatRoute, no_chat_routes
+    from pwcmoe.gateway.chat.upstream import Direct, ThroughStation
+    from pwcmoe.gateway.chat.view import ChatMask, prompt
     from pwcmoe.gateway.parse import ParseRoute
     from pwcmoe.gateway.server import Gateway
+    from pwcmoe.replies.endpoint import Endpoint
     from pwcmoe.wire.addresses import Address
 
     address = Address.parse(listen)
     address.check_protected(allow_plaintext, "a loopback --listen with a TLS proxy in front")
+    key = flags.llm_key(llm_url, llm_key_file)
+    upstream: Direct | ThroughStation | None = None
+    if llm_url:
+        endpoint = Endpoint.parse(llm_url, key, llm_timeout_s, allow_plaintext)
+        if not language_model:
+            raise PwcmoeError("--llm-url needs --language-model, its model's name on that server")
+        if offline:
+            raise PwcmoeError("--offline sends nothing; leave out that or --llm-url")
+        upstream = Direct(language_model, endpoint)
+    elif language_model and (offline or not station):
+        raise PwcmoeError("--language-model needs --llm-url or --station")
+    bundle = Bundle(model)
     options = Options(
         send=send,
         max_tokens=max_tokens,
         max_bytes=max_bytes,
         link=None if link is None else LinkProfile.load(link),
         skip_above=skip_above,
-        unsure_below=Bundle(model).edge.unsure_below if unsure_below is None else unsure_below,
+        unsure_below=bundle.edge.unsure_below if unsure_below is None else unsure_below,
         deadline_ms=deadline_ms,
     )
     credentials = token, token_file, tls_cert, tls_key, tls_ca
     with ExitStack() as stack:
         if remote := remote_station(station, offline, credentials, tls, allow_plaintext):
             stack.callback(remote.close)
+            upstream = upstream or ThroughStation(language_model, remote)
         rules = flags.policy(policy, replace_policy)
-        classifier = Classifier(model, station=remote, offline=offline, policy=rules)
+        # A device that has only the edge can still be the door to a chat model.
+        alone = offline or bool(llm_url and remote is None and not extras.is_whole())
+        classifier = Classifier(model, station=remote, offline=alone, policy=rules)
         # What loads on first use is loaded before the health check passes. Nothing is sent.
         classifier.prepare("hello 5", options).finish(None)
         parse = stack.enter_context(closing(ParseRoute(classifier.classify, options)))
-        server = Gateway(parse.routes, address, hosts=allow_host or ())
+        routes, on_close = no_chat_routes(), None
+        if upstream is not None:
+            mask = ChatMask(bundle, rules, flags.chat_budget(max_bytes, link))
+            mask.view(prompt("hello Ana 5"), max_bytes=100)
+            chat = ChatRoute(mask, upstream)
+            routes, on_close = chat.routes, chat.close
+        server = Gateway(
+            [*parse.routes, *routes], address, hosts=allow_host or (), on_close=on_close
+        )
         stack.callback(server.close)
         for _ in until_stopped(f"Listening on {server.url}"):
             pass

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -231,6 +232,12 @@ def mask(
     replace_policy: flags.ReplacePolicy = False,
     as_json: flags.Json = False,
     detectors_only: flags.DetectorsOnly = False,
+    chat: Annotated[
+        bool,
+        Option("--chat", help="Show what a chat model sees of a prompt or of a request's JSON."),
+    ] = False,
+    max_bytes: flags.MaxBytes = None,
+    link: flags.Link = None,
     text_column: flags.TextColumn = None,
     encoding: flags.Encoding = None,
 ) -> None:
@@ -240,7 +247,21 @@ def mask(
 
     rules = flags.policy(policy, replace_policy)
     text, heard = _hear(text, file, audio, speech_model, model, rules)
-    rows = _rows(text, file, flags.file_format(text_column, None, encoding))
+    form = flags.file_format(text_column, None, encoding)
+    if chat:
+        from pwcmoe.cli import chat as chats
+        from pwcmoe.gateway.chat.view import ChatMask
+
+        if detectors_only:
+            raise pwcmoe.PwcmoeError("--chat shows what the gateway sends; drop --detectors-only")
+        if text is None and (request := chats.request_in(file, encoding)):
+            text, file = request, None
+        rows = _rows(text, file, form)
+        chat_mask = ChatMask(Bundle(model), rules, flags.chat_budget(max_bytes, link))
+        return _each(rows, file, as_json, partial(chats.show, chat_mask, as_json, heard))
+    if max_bytes is not None or link is not None:
+        raise pwcmoe.PwcmoeError("--max-bytes and --link need --chat")
+    rows = _rows(text, file, form)
     masker = device_mask(Bundle(model), rules, detectors_only=detectors_only)
 
     def show(query: str) -> None:

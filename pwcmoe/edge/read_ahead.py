@@ -10,8 +10,8 @@ from typing import Any
 
 import grpc
 
-from pwcmoe.wire.station import MAX_PIECES
-from pwcmoe.wire.v1.station_pb2 import ReplyPiece
+from pwcmoe.wire.station import MAX_CHAT_BYTES, MAX_PIECES
+from pwcmoe.wire.v1.station_pb2 import ChatPiece, Fault, ReplyPiece
 
 Arrival = ReplyPiece | Exception | None
 
@@ -47,3 +47,22 @@ def read_ahead(call: Any, wait_s: float, deliver: Callable[[Arrival], object]) -
         deliver(item)
 
     threading.Thread(target=read, name="pwcmoe-reply", daemon=True).start()
+
+
+def read_chat_ahead(call: Any, deliver: Callable[[ChatPiece | Exception | None], object]) -> None:
+    """Delivers each piece, and then None or the call's error."""
+
+    def read() -> None:
+        room = MAX_CHAT_BYTES
+        try:
+            for piece in call:
+                if (room := room - len(piece.data) - 1) < 0:
+                    deliver(ChatPiece(fault=Fault.TOO_LARGE))
+                    break
+                deliver(piece)
+        except grpc.RpcError as error:
+            deliver(error)
+        else:
+            deliver(None)
+
+    threading.Thread(target=read, name="pwcmoe-chat", daemon=True).start()

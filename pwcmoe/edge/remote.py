@@ -6,21 +6,29 @@ import os
 import re
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from queue import SimpleQueue
+from typing import Any
 
 import grpc
 
 from pwcmoe.edge.connection import Connection, target_of
-from pwcmoe.edge.read_ahead import Arrival, read_ahead
+from pwcmoe.edge.read_ahead import Arrival, read_ahead, read_chat_ahead
 from pwcmoe.edge.stream import StreamEndedError
 from pwcmoe.edge.tls_probe import why_refused
 from pwcmoe.errors import PwcmoeError, StationRefusedError
 from pwcmoe.wire.addresses import Address
 from pwcmoe.wire.security import Security
-from pwcmoe.wire.station import MAX_REPLY_S, RequestError, Status, failure
-from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse, ReplyPiece, ReplyRequest
+from pwcmoe.wire.station import MAX_CHAT_S, MAX_REPLY_S, RequestError, Status, failure
+from pwcmoe.wire.v1.station_pb2 import (
+    ChatPiece,
+    ChatRequest,
+    ClassifyRequest,
+    ClassifyResponse,
+    ReplyPiece,
+    ReplyRequest,
+)
 
 _MIN_CONNECTION_AGE_S = 2.0
 _PROBE_EVERY_S = 5.0
@@ -102,13 +110,7 @@ class RemoteStation:
                 raise RequestError(self._failed(item, connection, wait_s).error, "")
 
     async def areply(self, request: ReplyRequest, wait_s: float) -> AsyncIterator[ReplyPiece]:
-        deadline_s, arrived = time.monotonic() + wait_s, asyncio.Queue[Arrival]()
-        loop = asyncio.get_running_loop()
-
-        def deliver(item: Arrival) -> None:
-            with suppress(RuntimeError):  # The loop has closed.
-                loop.call_soon_threadsafe(arrived.put_nowait, item)
-
+        deadline_s, (arrived, deliver) = time.monotonic() + wait_s, _arrivals()
         with self._replying(request, wait_s, deliver) as connection:
             while isinstance(item := await arrived.get(), ReplyPiece):
                 yield item
@@ -117,6 +119,26 @@ class RemoteStation:
             if item is not None:
                 await asyncio.to_thread(self._raise_if_refused, item, deadline_s)
                 raise RequestError(self._failed(item, connection, wait_s).error, "")
+
+    async def achat(self, request: ChatRequest, wait_s: float) -> AsyncGenerator[ChatPiece, None]:
+        """For the gateway. Closing it cancels the call. A failure raises `RequestError`."""
+        deadline_s, (arrived, deliver) = time.monotonic() + wait_s, _arrivals()
+        with self._connected() as connection:
+            call = connection.stub.Chat(
+                request, MAX_CHAT_S, connection.metadata, compression=grpc.Compression.Gzip
+            )
+            read_chat_ahead(call, deliver)
+            try:
+                while isinstance(item := await asyncio.wait_for(arrived.get(), wait_s), ChatPiece):
+                    yield item
+            except TimeoutError as error:
+                item = error
+            finally:
+                call.cancel()
+            if item is not None:
+                await asyncio.to_thread(self._raise_if_refused, item, deadline_s)
+                said = item.details() if isinstance(item, grpc.RpcError) else ""
+                raise RequestError(self._failed(item, connection, wait_s).error, said or "")
 
     def is_serving(self, timeout_s: float) -> bool:
         deadline_s = time.monotonic() + timeout_s
@@ -208,6 +230,17 @@ class RemoteStation:
         if status == Status.DEADLINE_EXCEEDED and settled:
             self._retire(connection)
         return failure(status)
+
+
+def _arrivals() -> tuple[asyncio.Queue[Any], Callable[[object], None]]:
+    """A queue for the running loop, and the way into it from another thread."""
+    loop, arrived = asyncio.get_running_loop(), asyncio.Queue[Any]()
+
+    def deliver(item: object) -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            loop.call_soon_threadsafe(arrived.put_nowait, item)
+
+    return arrived, deliver
 
 
 async def _finished(call: "grpc.Future[ClassifyResponse]") -> ClassifyResponse:

@@ -1,5 +1,5 @@
-// Whatever a user typed reaches the page only through printable and textContent.
-const $ = (id) => document.getElementById(id);
+import { $, STOPPED, bytes, call, element, printable } from "./shared.js";
+
 const POLL_MS = 500;
 const SHOWN_HEX = 96;
 const REASONS = {
@@ -15,7 +15,6 @@ const STATIONS = {
   down: "The station cannot be reached, so the device answers alone.",
   refuses: "The station is up, but refuses this device's model or credentials.",
 };
-const STOPPED = "this page's program has stopped; start “pwcmoe ui” again";
 const COLUMNS = ["text", "sent", "uplink_bytes", "label", "confidence", "answered_by",
   "unsure", "reason", "profile", "distance_m", "snr_db", "budget_bytes", "send", "requests"];
 const history = [];
@@ -24,27 +23,6 @@ let latest = 0;
 // Only this is ever sent again. The box may hold a draft.
 let submitted = null;
 
-async function call(path, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(path, body ? post : {}).catch(() => {
-    throw new Error(STOPPED);
-  });
-  const result = await response.json();
-  if (!response.ok) throw new Error(result.error);
-  return result;
-}
-
-// As in display.py: a direction control would reorder the text around it.
-const printable = (text) => text.replace(/\p{Bidi_Control}/gu, "").replace(/[\p{Cc}\p{Cs}\p{Zl}\p{Zp}]/gu, " ");
-
-function element(tag, text, ...children) {
-  const node = document.createElement(tag);
-  node.textContent = printable(text);
-  node.append(...children);
-  return node;
-}
-
-const bytes = (count) => `${count.toLocaleString("en")} byte${count === 1 ? "" : "s"}`;
 const percent = (share) => `${Math.round(100 * share)}%`;
 const profile = () => profiles[$("profile").selectedIndex];
 const verdict = (a) => `${printable(a.label)} (${percent(a.confidence)}${a.unsure ? ", unsure" : ""})`;

@@ -12,15 +12,17 @@ from typing import Any
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.log_limit import limited_log
 from pwcmoe.progress import log
-from pwcmoe.ui.session import LinkChoice, Question, Session
+from pwcmoe.ui.session import ChatPrompt, LinkChoice, Question, Session
 from pwcmoe.wire.addresses import Address, is_own_host
 from pwcmoe.wire.connections import BACKLOG, REQUEST_S, Connections
 
-_MAX_BODY_BYTES = 1 << 20
+_MAX_BODY_BYTES = 2 << 20
 _MAX_CONNECTIONS = 64
 _FILES = {
     "/": ("index.html", "text/html"),
     "/page.js": ("page.js", "text/javascript"),
+    "/chat.js": ("chat.js", "text/javascript"),
+    "/shared.js": ("shared.js", "text/javascript"),
     "/page.css": ("page.css", "text/css"),
 }
 _HEADERS = {
@@ -112,6 +114,8 @@ class _Handler(BaseHTTPRequestHandler):
                 self._json(HTTPStatus.OK, session.classify(Question.parse(values, "request")))
             elif self.path == "/api/reply":
                 self._json(HTTPStatus.OK, session.reply(Question.parse(values, "request")))
+            elif self.path == "/api/chat":
+                self._json(HTTPStatus.OK, session.chat(ChatPrompt.parse(values, "request")))
             else:
                 self._fail(HTTPStatus.NOT_FOUND, "no such call")
         except PwcmoeError as error:

@@ -4,6 +4,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+from pydantic import NonNegativeInt
+
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.channel.live import LiveLink
 from pwcmoe.channel.profile import LinkProfile, named_profiles
@@ -15,6 +17,7 @@ from pwcmoe.edge.pipeline import Edge
 from pwcmoe.edge.remote import RemoteStation
 from pwcmoe.edge.selection import kept_words
 from pwcmoe.errors import PwcmoeError
+from pwcmoe.gateway.chat.view import ChatMask, as_request, prompt
 from pwcmoe.mask.masked import Span
 from pwcmoe.mask.policy import Policy
 from pwcmoe.mask.tokens import Token
@@ -45,9 +48,15 @@ class Question(LinkChoice):
     send: Send = "needed"
 
 
+class ChatPrompt(Settings):
+    text: str
+    max_bytes: NonNegativeInt | None = None
+
+
 class Session:
     def __init__(self, model: Path | None, policy: Policy | None, station: RemoteStation) -> None:
         self._edge, self._station = Edge(Bundle(model), policy), station
+        self._policy = policy
         self._live = lru_cache(64)(_live_link)
         self._watch = StationWatch(station, self._edge.bundle.fingerprint)
 
@@ -80,6 +89,16 @@ class Session:
     @cached_property
     def _replies(self) -> ReplySender:
         return ReplySender(self._edge.bundle)
+
+    def chat(self, asked: ChatPrompt) -> dict[str, Any]:
+        """Nothing is sent."""
+        request = as_request(asked.text)
+        view = self._chat_mask.view(request or prompt(asked.text), asked.max_bytes)
+        return view.to_json() | {"is_request": request is not None}
+
+    @cached_property
+    def _chat_mask(self) -> ChatMask:
+        return ChatMask(self._edge.bundle, self._policy)
 
     def link(self, choice: LinkChoice) -> dict[str, Any]:
         live = self._live(choice.profile, choice.distance_m, choice.fading)

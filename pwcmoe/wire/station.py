@@ -12,6 +12,9 @@ MAX_HISTORY = 8
 MAX_REPLY_CHARACTERS = 2000
 MAX_PIECES = 4096
 MAX_REPLY_S = 600
+MAX_CHAT_S = 3600
+MAX_CHAT_BYTES = 64 << 20
+"""Of one chat completion's answer, with the JSON around each of its chunks."""
 
 
 class Transport(Protocol):

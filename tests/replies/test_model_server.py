@@ -28,7 +28,8 @@ from pwcmoe import (
     WriterOptions,
 )
 from pwcmoe.bundle.config import LANGUAGE_MODEL
-from pwcmoe.replies.station.chat_stream import ModelServerError, pieces_of
+from pwcmoe.replies.faults import ModelServerError
+from pwcmoe.replies.station.chat_stream import pieces_of
 from pwcmoe.replies.station.prompt import INSTRUCTIONS
 from tests.helpers import eventually, hub_model
 

@@ -24,18 +24,20 @@ class Fill:
     value: str | None = field(repr=False)
     currency: str = ""
     credential: bool = False
+    typed: bool = False
+    """The word that it stands in is one that the user typed, marks and all."""
 
 
 class FilledText:
     """Text and values go in, in order, and what can be shown comes out."""
 
-    def __init__(self) -> None:
+    def __init__(self, guard: AddressGuard | None = None) -> None:
         self.unfilled: list[str] = []
         self.credentials: list[tuple[int, int]] = []
         """Where in the text each was filled in."""
         self._length = 0
         self._waiting: deque[str | Fill] = deque()
-        self._guard, self._shown = AddressGuard(), list[str]()
+        self._guard, self._shown = guard or AddressGuard(), list[str]()
         self._end, self._marks = "", ""
         """The end of what is shown, and the marks after it, which a value's sign may go before."""
 
@@ -73,11 +75,15 @@ class FilledText:
 
     def _fill(self, fill: Fill, after: str) -> None:
         if fill.value is not None:
-            joined = append(self._end + self._marks, fill.value, fill.currency)[len(self._end) :]
+            before = self._end + self._marks
+            joined = (
+                before + fill.value if fill.typed else append(before, fill.value, fill.currency)
+            )
+            joined = joined[len(self._end) :]
             kept = commonprefix([self._marks, joined[: -len(fill.value)]])  # noqa: RUF071
             self._show(kept)
             self._marks, joined = self._marks[len(kept) :], joined[len(kept) :]
-            if self._guard.admits(joined, after):
+            if self._guard.admits(joined, after, fill.typed):
                 if fill.credential:
                     self.credentials.append((self._length, self._length + len(joined)))
                 self._write(joined)

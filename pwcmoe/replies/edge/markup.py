@@ -8,6 +8,7 @@ an address is taken to, even in code or after a backslash, and only its plainest
 import html
 import re
 import unicodedata
+from collections.abc import Sequence
 from urllib.parse import unquote
 
 REACH = 500
@@ -15,7 +16,7 @@ REACH = 500
 SPACES = " \t\r\n"
 """Other white space does not end an address everywhere."""
 
-_FLAGS = re.ASCII | re.DOTALL | re.IGNORECASE | re.VERBOSE
+FLAGS = re.ASCII | re.DOTALL | re.IGNORECASE | re.VERBOSE
 _REST_OF_PARAGRAPH = r".*?(?:\n[ \t]*\r?\n|\Z)"
 _PATH = r"[^\x00-\x20()<>\\]"
 # No bracket that could open another link, which might then end later than this one.
@@ -38,15 +39,15 @@ _LABEL = r"[!\]]\[ (?:\\.|[^\]])*+ (?:(?=\])|\Z)"
 _LANGUAGE = r"(?:```|~~~) [^\r\n]*+"
 _ATTRIBUTE = r"""[ ]++[\w:.-]++ (?:[ ]*+=[ ]*+ (?:"[^"<>\r\n]*+"|'[^'<>\r\n]*+'|[^\s"'<>]++))?"""
 # What these hold is not plain text, and some can read the rest of the page.
-_ACTIVE = """script|style|svg|math|form|textarea|select|option|button|iframe|object|embed|template
-    |title|xmp|plaintext|noscript|noembed|noframes"""
+ACTIVE = """script|style|svg|math|form|textarea|select|option|button|iframe|object|embed|template
+    |title|xmp|plaintext|noscript|noembed|noframes|base"""
 _TAG = rf"""
     <(?=[a-z/!?])
-    (?: (?!(?:{_ACTIVE})[\s/>])
+    (?: (?!(?:{ACTIVE})[\s/>])
         (?: [a-z/][^<>"'\r\n]*+> | [a-z][\w-]*+(?:{_ATTRIBUTE})*+[ ]*+/?> | !--[^<>"']*?--> )
       | .* )
 """
-_MARKUP = [re.compile(each, _FLAGS) for each in (_TARGET, _DEFINITION, _LABEL, _LANGUAGE, _TAG)]
+_MARKUP = [re.compile(each, FLAGS) for each in (_TARGET, _DEFINITION, _LABEL, _LANGUAGE, _TAG)]
 _LONGEST_OPENING = len("url(")
 
 _DOT_THEN_NAME = r"(?<!\.)\.[^\W\d_]"
@@ -63,51 +64,65 @@ _ADDRESS_SO_FAR = re.compile(
     re.VERBOSE,
 )
 _JOINS = re.compile(r"[^\W_]|-")
-_SPACE = re.compile(f"[{SPACES}]")
+SPACE = re.compile(f"[{SPACES}]")
 
 
-class AddressGuard:
-    """Is given the text as it will be shown, since a value or a `[?]` can open markup too."""
+class OpenMarkup:
+    """Follows a text, to tell which markup would hold a value that is put at its end."""
 
-    def __init__(self) -> None:
-        self._new: list[str] = []
-        self._word = ""
-        self._unclosed = [""] * len(_MARKUP)
+    def __init__(self, patterns: Sequence[re.Pattern[str]] = _MARKUP) -> None:
+        self._patterns, self._new = patterns, list[str]()
+        self._unclosed = [""] * len(patterns)
         """For each kind of markup, the text from where one may still be open."""
         self._overrun = False
 
     def add(self, text: str) -> None:
         self._new.append(text)
 
-    def admits(self, value: str, after: str) -> bool:
-        """`after` is what follows the value, up to the next of `SPACES`."""
-        new, self._new = "".join(self._new), []
-        self._word = _SPACE.split(self._word + new)[-1][-REACH:]
-        return not (self._in_markup(new, value) or _in_bare_address(self._word, value, after))
-
-    def _in_markup(self, new: str, value: str) -> bool:
-        inside = self._overrun
-        for kind, pattern in enumerate(() if self._overrun else _MARKUP):
+    def around(self, value: str) -> list[str] | None:
+        """Each, from its start up to the value. None once one has been too long to follow."""
+        new, self._new, opened = "".join(self._new), [], []
+        if self._overrun:
+            return None
+        for kind, pattern in enumerate(self._patterns):
             text = self._unclosed[kind] + new
             start = max(len(text) - _LONGEST_OPENING, 0)
             for found in pattern.finditer(text + value):
                 if found.end() > len(text):
-                    inside, start = True, min(start, found.start())
+                    opened.append(text[found.start() :])
+                    start = min(start, found.start())
                     break
                 start = max(start, found.end())
             self._unclosed[kind] = text[start:]
             self._overrun |= len(text) - start > REACH
-        return inside
+        return opened
 
 
-def _in_bare_address(before: str, value: str, after: str) -> bool:
+class AddressGuard:
+    """Is given the text as it will be shown, since a value or a `[?]` can open markup too."""
+
+    def __init__(self) -> None:
+        self._markup, self._word = OpenMarkup(), ""
+
+    def add(self, text: str) -> None:
+        self._markup.add(text)
+        self._word = SPACE.split(self._word + text)[-1][-REACH:]
+
+    def admits(self, value: str, after: str, typed: bool = False) -> bool:
+        """`after` is what follows the value, up to the next of `SPACES`. A word that was `typed`
+        so by the user is no address of the model's."""
+        outside = self._markup.around(value) == []
+        return outside and (typed or not in_bare_address(self._word, value, after))
+
+
+def in_bare_address(before: str, value: str, after: str) -> bool:
     if max(len(before), len(after)) >= REACH:
         return True
     # A link's text ends at its bracket. With no target after that, the text is a label.
     after = after.partition("](")[0]
     if after.startswith("]") and before.endswith("["):
         return True
-    before, after = _as_rendered(before), _as_rendered(after)
+    before, after = as_rendered(before), as_rendered(after)
     # The user's own address may be shown, as long as nothing makes it another.
     if _ADDRESS.search(value) and (_JOINS.match(before[-1:]) or _JOINS.match(after)):
         return True
@@ -115,6 +130,6 @@ def _in_bare_address(before: str, value: str, after: str) -> bool:
     return bool(_ADDRESS_SO_FAR.search(before + stand_in) or _ADDRESS.search(stand_in + after))
 
 
-def _as_rendered(word: str) -> str:
+def as_rendered(word: str) -> str:
     plain = unicodedata.normalize("NFKC", unquote(html.unescape(word)))
     return "".join(c for c in plain if c != "\\" and unicodedata.category(c) not in ("Cf", "Cc"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Self
 
-from pwcmoe.replies.station.chat_stream import ModelServerError
+from pwcmoe.replies.faults import ModelServerError
 from pwcmoe.replies.station.prompt import Message, instructions, without_system_role
 from pwcmoe.replies.station.writer_options import CHAT_TOKENS, WriterOptions
 from pwcmoe.wire.v1.station_pb2 import Fault

@@ -1,14 +1,12 @@
 """Have an OpenAI-compatible server write the replies, by streamed chat completions."""
 
 import asyncio
-import time
-from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+import json
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing, suppress
-from email.utils import parsedate_to_datetime
+from contextlib import aclosing
 
 import aiohttp
-from aiohttp.http import HttpProcessingError
 from tenacity import (
     AsyncRetrying,
     RetryCallState,
@@ -18,41 +16,26 @@ from tenacity import (
 )
 
 from pwcmoe.progress import log
+from pwcmoe.replies.calls import posted, session_for
+from pwcmoe.replies.faults import ModelServerError
 from pwcmoe.replies.station.chat_request import ChatRequest
-from pwcmoe.replies.station.chat_stream import ModelServerError, pieces_of
+from pwcmoe.replies.station.chat_stream import pieces_of
 from pwcmoe.replies.station.prompt import Message
-from pwcmoe.replies.station.writer_options import WriterOptions, completions_url
-from pwcmoe.wire.station import MAX_REPLY_S
-from pwcmoe.wire.v1.station_pb2 import Fault, ReplyPiece
+from pwcmoe.replies.station.writer_options import WriterOptions
+from pwcmoe.wire.v1.station_pb2 import ReplyPiece
 
 _CALLS = 3
 _BACKOFF_S = 0.5
-_DRAIN_S = 0.2
-_ERROR_S = 2.0
-_MAX_ERROR_BYTES = 1 << 14
-_BROKEN = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError)
 
 
 class ModelServer:
     def __init__(self, name: str, options: WriterOptions) -> None:
-        assert options.llm_url is not None
-        self._url, self._timeout_s = completions_url(options.llm_url), options.llm_timeout_s
-        self._request = ChatRequest(name, options)
-        key = (options.llm_key or "").strip()
-        self._headers = {"Authorization": f"Bearer {key}"} if key else {}
+        endpoint = options.endpoint
+        assert endpoint is not None
+        self._endpoint, self._request = endpoint, ChatRequest(name, options)
 
     def session(self) -> aiohttp.ClientSession:
-        """For the running loop. The station limits the replies in hand, so this has no limit."""
-        return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            # A few compressed bytes could unpack past every limit.
-            headers=self._headers | {"Accept-Encoding": "identity"},
-            auto_decompress=False,
-            timeout=aiohttp.ClientTimeout(MAX_REPLY_S, self._timeout_s, self._timeout_s),
-            # A proxy would read a plain call, key and all.
-            trust_env=self._url.startswith("https:"),
-        )
+        return session_for(self._endpoint)
 
     def write(self, messages: Sequence[Message]) -> Iterator[ReplyPiece]:
         """For a station in the edge's process, whose thread may have a loop of its own."""
@@ -104,7 +87,7 @@ class ModelServer:
 
         def may_pass(error: BaseException) -> bool:
             wait_s = error.wait_s if isinstance(error, ModelServerError) else None
-            return not begun and wait_s is not None and wait_s <= self._timeout_s
+            return not begun and wait_s is not None and wait_s <= self._endpoint.timeout_s
 
         attempts = AsyncRetrying(
             retry=retry_if_exception(may_pass),
@@ -132,29 +115,10 @@ class ModelServer:
     async def _attempt(
         self, request: ChatRequest, messages: Sequence[Message], session: aiohttp.ClientSession
     ) -> AsyncGenerator[ReplyPiece, None]:
-        body = request.body(messages)
-        try:
-            async with session.post(self._url, json=body, allow_redirects=False) as response:
-                if response.status != 200:
-                    raise await _refusal(response)
-                if response.content_type in ("application/json", "text/html"):
-                    raise ModelServerError(Fault.NOT_A_STREAM)
-                async for piece in pieces_of(response.content.iter_any(), self._timeout_s):
-                    yield piece
-                # A connection that is read to its end can carry the next reply.
-                await _rest(response, _DRAIN_S)
-        except aiohttp.ClientSSLError:
-            raise ModelServerError(Fault.TLS_FAILED) from None
-        except aiohttp.ConnectionTimeoutError:
-            raise ModelServerError(Fault.UNREACHABLE) from None
-        except TimeoutError:
-            raise ModelServerError(Fault.TIMED_OUT) from None
-        except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError, aiohttp.InvalidURL):
-            raise ModelServerError(Fault.UNREACHABLE, wait_s=0) from None
-        except aiohttp.ClientResponseError:
-            raise ModelServerError(Fault.UNREADABLE) from None
-        except _BROKEN:
-            raise ModelServerError(Fault.BROKE_OFF, wait_s=0) from None
+        body = json.dumps(request.body(messages)).encode()
+        async with posted(session, self._endpoint, body, streamed=True) as response:
+            async for piece in pieces_of(response.content.iter_any(), self._endpoint.timeout_s):
+                yield piece
 
 
 def _wait_s(state: RetryCallState) -> float:
@@ -162,32 +126,3 @@ def _wait_s(state: RetryCallState) -> float:
     error = state.outcome and state.outcome.exception()
     asked_s = error.wait_s if isinstance(error, ModelServerError) else None
     return max(asked_s or 0, wait_random_exponential(_BACKOFF_S, min=_BACKOFF_S / 2)(state))
-
-
-async def _rest(response: aiohttp.ClientResponse, wait_s: float) -> bytes:
-    """As much of the body as comes soon, up to a limit."""
-    data = b""
-    with suppress(*_BROKEN):
-        async with asyncio.timeout(wait_s):
-            while more := await response.content.read(_MAX_ERROR_BYTES - len(data)):
-                data += more
-    return data
-
-
-async def _refusal(response: aiohttp.ClientResponse) -> ModelServerError:
-    status, said = response.status, await _rest(response, _ERROR_S)
-    if b"insufficient_quota" in said:
-        return ModelServerError(Fault.QUOTA_SPENT)
-    passing = status in (408, 409, 429) or status >= 500
-    wait_s = _retry_after_s(response.headers) if passing else None
-    return ModelServerError(Fault.HTTP_ERROR, http_status=status, wait_s=wait_s, said=said)
-
-
-def _retry_after_s(headers: Mapping[str, str]) -> float:
-    """Retry-After is a number of seconds or a date (RFC 9110, section 10.2.3)."""
-    given = headers.get("Retry-After", "0")
-    with suppress(ValueError):
-        return max(0.0, float(given))
-    with suppress(ValueError, OverflowError):
-        return max(0.0, parsedate_to_datetime(given).timestamp() - time.time())
-    return 0.0

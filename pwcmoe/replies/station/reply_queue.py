@@ -5,17 +5,20 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, TypeVar, runtime_checkable
 
 from pwcmoe.progress import log
 from pwcmoe.replies.station.hosted_replies import Writer
 from pwcmoe.replies.station.prompt import Message
 from pwcmoe.wire.station import RequestError, Status
-from pwcmoe.wire.v1.station_pb2 import ReplyPiece
+from pwcmoe.wire.v1.station_pb2 import ChatPiece, ReplyPiece
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession
 
+    from pwcmoe.replies.station.chat_relay import ChatRelay
+
+_Piece = TypeVar("_Piece", ReplyPiece, ChatPiece)
 _QUIET_S = 5.0
 """Half of the time that an edge waits for a piece by default."""
 
@@ -44,13 +47,26 @@ class ReplyQueue:
         send: Callable[[ReplyPiece], Awaitable[None]],
     ) -> None:
         """If the caller leaves, no more tokens are made, or charged for."""
-        if not self._free:
-            raise RequestError(Status.RESOURCE_EXHAUSTED, "the station has enough replies in hand")
         if isinstance(writer, _Remote):
             self._session = self._session or writer.session()
-            pieces = _with_signs_of_life(writer.stream(messages, self._session))
+            pieces = _with_signs_of_life(writer.stream(messages, self._session), ReplyPiece())
         else:
             pieces = self._in_turn(writer.write(messages))
+        await self._send_all(pieces, send)
+
+    async def relay(
+        self, relay: "ChatRelay", body: bytes, send: Callable[[ChatPiece], Awaitable[None]]
+    ) -> None:
+        """A chat completion takes a reply's place."""
+        self._session = self._session or relay.session()
+        pieces = _with_signs_of_life(relay.pieces(body, self._session), ChatPiece())
+        await self._send_all(pieces, send)
+
+    async def _send_all(
+        self, pieces: AsyncGenerator[_Piece, None], send: Callable[[_Piece], Awaitable[None]]
+    ) -> None:
+        if not self._free:
+            raise RequestError(Status.RESOURCE_EXHAUSTED, "the station has enough replies in hand")
         self._free -= 1
         try:
             async with aclosing(pieces):
@@ -70,8 +86,8 @@ class ReplyQueue:
 
 
 async def _with_signs_of_life(
-    pieces: AsyncGenerator[ReplyPiece, None],
-) -> AsyncGenerator[ReplyPiece, None]:
+    pieces: AsyncGenerator[_Piece, None], empty: _Piece
+) -> AsyncGenerator[_Piece, None]:
     """Some models reason in silence. Only the station knows how long to wait for its server, so it
     keeps the edge waiting with empty pieces."""
     async with aclosing(pieces):
@@ -79,7 +95,7 @@ async def _with_signs_of_life(
             coming = asyncio.ensure_future(anext(pieces, None))
             try:
                 while not (await asyncio.wait([coming], timeout=_QUIET_S))[0]:
-                    yield ReplyPiece()
+                    yield empty
             finally:
                 coming.cancel()
                 await asyncio.gather(coming, return_exceptions=True)

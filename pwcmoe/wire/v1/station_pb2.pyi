@@ -112,3 +112,23 @@ class ReplyPiece(_message.Message):
     fault: Fault
     http_status: int
     def __init__(self, text: _Optional[str] = ..., ending: _Optional[_Union[Ending, str]] = ..., public_model: bool = ..., fault: _Optional[_Union[Fault, str]] = ..., http_status: _Optional[int] = ...) -> None: ...
+
+class ChatRequest(_message.Message):
+    __slots__ = ("body",)
+    BODY_FIELD_NUMBER: _ClassVar[int]
+    body: bytes
+    def __init__(self, body: _Optional[bytes] = ...) -> None: ...
+
+class ChatPiece(_message.Message):
+    __slots__ = ("data", "more", "fault", "http_status", "wait_s")
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    MORE_FIELD_NUMBER: _ClassVar[int]
+    FAULT_FIELD_NUMBER: _ClassVar[int]
+    HTTP_STATUS_FIELD_NUMBER: _ClassVar[int]
+    WAIT_S_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    more: bool
+    fault: Fault
+    http_status: int
+    wait_s: float
+    def __init__(self, data: _Optional[bytes] = ..., more: bool = ..., fault: _Optional[_Union[Fault, str]] = ..., http_status: _Optional[int] = ..., wait_s: _Optional[float] = ...) -> None: ...

@@ -49,6 +49,11 @@ class BaseStationStub(object):
                 request_serializer=pwcmoe_dot_wire_dot_v1_dot_station__pb2.ReplyRequest.SerializeToString,
                 response_deserializer=pwcmoe_dot_wire_dot_v1_dot_station__pb2.ReplyPiece.FromString,
                 _registered_method=True)
+        self.Chat = channel.unary_stream(
+                '/pwcmoe.wire.v1.BaseStation/Chat',
+                request_serializer=pwcmoe_dot_wire_dot_v1_dot_station__pb2.ChatRequest.SerializeToString,
+                response_deserializer=pwcmoe_dot_wire_dot_v1_dot_station__pb2.ChatPiece.FromString,
+                _registered_method=True)
 
 
 class BaseStationServicer(object):
@@ -75,6 +80,13 @@ class BaseStationServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Chat(self, request, context):
+        """Passes a gateway's masked chat completion to the station's model server.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_BaseStationServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -92,6 +104,11 @@ def add_BaseStationServicer_to_server(servicer, server):
                     servicer.Reply,
                     request_deserializer=pwcmoe_dot_wire_dot_v1_dot_station__pb2.ReplyRequest.FromString,
                     response_serializer=pwcmoe_dot_wire_dot_v1_dot_station__pb2.ReplyPiece.SerializeToString,
+            ),
+            'Chat': grpc.unary_stream_rpc_method_handler(
+                    servicer.Chat,
+                    request_deserializer=pwcmoe_dot_wire_dot_v1_dot_station__pb2.ChatRequest.FromString,
+                    response_serializer=pwcmoe_dot_wire_dot_v1_dot_station__pb2.ChatPiece.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -175,6 +192,33 @@ class BaseStation(object):
             '/pwcmoe.wire.v1.BaseStation/Reply',
             pwcmoe_dot_wire_dot_v1_dot_station__pb2.ReplyRequest.SerializeToString,
             pwcmoe_dot_wire_dot_v1_dot_station__pb2.ReplyPiece.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Chat(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/pwcmoe.wire.v1.BaseStation/Chat',
+            pwcmoe_dot_wire_dot_v1_dot_station__pb2.ChatRequest.SerializeToString,
+            pwcmoe_dot_wire_dot_v1_dot_station__pb2.ChatPiece.FromString,
             options,
             channel_credentials,
             insecure,
