@@ -2,17 +2,14 @@
 
 import random
 import re
-from html.parser import HTMLParser
-from urllib.parse import unquote
 
 import pytest
-from markdown_it import MarkdownIt
 
 from pwcmoe.replies.edge.blanks import NAME, WHOLE, Blank, Part
 from pwcmoe.replies.edge.filling import Filler
+from tests.replies.markup import BESIDE_MARKUP, IN_AN_ADDRESS, SECRET, leaks, random_markup
 
 VALUES = ["Quenby", "(73914)", "quenby@post.example", "post.example/reset?t=73914", "Jo Quenby"]
-SECRET = re.compile("quenby|73914", re.IGNORECASE)
 
 
 def blank(number):
@@ -37,24 +34,7 @@ def fill(written):
     return whole[0]
 
 
-@pytest.mark.parametrize(
-    "written",
-    [
-        *("![](t.gif?v=%)", "[go](a/%/b)", "[go](a_(b) 'c %')", '[go](a "b) %")', "[go](<a) %>)"),
-        *("[go](\n% )", "[go](a\\) '%')", '[go]( "a "b) % ")', "> [go](\n> a\n> ' % ')"),
-        *("[![a](b)](c ' % ')", "[a](b 'c](d \"e') % \")", "`[go](`x` ' % ')"),
-        *("[d]: %", "[d]:\n  %", "[d]: <a %>", "[d]: a\n' % '", "> [d]:\n> %", "- [d]: a ( % )"),
-        *("![ % ]", "![a][ % ]", "[%]", '<img alt="a > b" src=" % ">', "<img\nsrc = % >"),
-        *('<a b=c="d e="f> % ">', "> <img\n> src= % >", "<div a='\n\n % '>", "<a:%>", "<%>"),
-        *("<style>p { content: ' % ' }</style>", "<SCRIPT>f( % )", "<form><textarea> % "),
-        *("<!-- > % -->", "background: url( ' % ' )", "https://t.example/%", "//t/%", "www.%"),
-        *("t.example/%", "t.example#%", "192.0.2.7/%", "mailto:%", "TEL:%", "wallet:%", "/u/%"),
-        *("%.t.example/x", "%-x.t.example", "%@t.example", "%+x@t.example", "a@%", "**%**.example"),
-        *("%&#46;example", "%\\.example", "%\u200e.example", "%．example", "t&period;example/%"),
-        *("https://t.example/\u00a0%", "`curl t.example?v=%`", "%<think> </think>.example"),
-        "[go](" + "a" * 600 + " ' % ')",
-    ],
-)
+@pytest.mark.parametrize("written", IN_AN_ADDRESS)
 def test_no_value_is_filled_into_an_address(written):
     for reference in ("[name 1]", "[name 5]"):
         assert not SECRET.search(fill(written.replace("%", reference)))
@@ -75,16 +55,7 @@ def test_a_fill_does_not_itself_make_an_address(written, shown):
     assert fill(written) == shown
 
 
-@pytest.mark.parametrize(
-    "written",
-    [
-        *("%.", "(%)", "**%**,", "_%_", '"%"', "%'s", "%...and", "%/month", "Payee:%", "|%|"),
-        *("您好%。再见", "<b>%</b>", "<b>To:</b>%", '<a href="help.html">%</a>', "1 < 2, % > 0"),
-        *("[Pay %](pay.html)", "[a](b_(c) 'd') %", "[a](b.html),%", "![a](b.png)\n%", "Hello!%"),
-        *("[d]: a.html\n%", "[sic]: ask %", "[a](b c\n\n%", "<https://t.example> %", "%: done"),
-        *("See https://t.example/a, %", "```\nx\n```\n%", "it`s\n%", "% (that is you)", "<br/>%"),
-    ],
-)
+@pytest.mark.parametrize("written", BESIDE_MARKUP)
 def test_a_value_beside_markup_is_filled(written):
     for reference in ("[1]", "[name 1]"):
         assert fill(written.replace("%", reference)) == written.replace("%", "Quenby")
@@ -125,48 +96,13 @@ def test_reasoning_is_not_shown(written, shown):
     assert fill(written) == shown
 
 
-class Addresses(HTMLParser):
-    """Whatever in a page is not its plain text. An image's description is text."""
-
-    def __init__(self, page):
-        super().__init__()
-        self.found = []
-        self.feed(page + "\"'>")
-
-    def handle_starttag(self, tag, attributes):
-        self.found += [tag, *(f"{k}={unquote(v or '')}" for k, v in attributes if k != "alt")]
-
-    def handle_data(self, data):
-        if self.cdata_elem:
-            self.found.append(data)
-
-
-SHAPES = [
-    *("![a](%)", "[a](b%)", '[a](b "%")', "[a](<%>)", "[a](b\n(%))", "[%](b)", "[d]: %\n\n[d]"),
-    *("[d]: b\n'%'\n\n![d]", '<img src="%">', "<a b=% c='%'>", "<div %>", "<ab:%>", "`%`"),
-    *("<style>%</style>", "\n> %\n> %", "\n- %\n  %", "% %", "%%", "%\n%", "%\n\n%"),
-]
-NOISE = [*"[]()<>\"'`\\!:=\n\r\t -$a", "\n\n", "\n> ", "](", "]:", "&#41;", "{name 9}", "```"]
 REFERENCES = ["[1]", "[name 1]", " [1] ", "[name 2]", " [2]", "{name 5}", " [5] "]
 
 
 def test_a_commonmark_parser_finds_no_value_in_an_address():
-    def written(depth):
-        if not depth:
-            return "".join(rng.choices(rng.choice([NOISE, REFERENCES]), k=rng.randint(1, 2)))
-        text = re.sub("%", lambda _: written(rng.randrange(depth)), rng.choice(SHAPES))
-        for _ in range(rng.randrange(3)):
-            at = rng.randint(0, len(text))
-            text = text[:at] + rng.choice(NOISE) + text[at + rng.randrange(2) :]
-        return text
-
-    def leaks(text):
-        return any(SECRET.search(" ".join(Addresses(p.render(text)).found)) for p in parsers)
-
-    parsers = [MarkdownIt("commonmark", {"html": html}) for html in (True, False)]
     rng, filled, unguarded = random.Random(0), 0, 0
     for _ in range(3000):
-        text = written(3)
+        text = random_markup(rng, REFERENCES)
         whole, cut = streamed([text]), rng.randint(0, len(text))
         assert streamed(text) == streamed([text[:cut], text[cut:]]) == whole, text
         assert not leaks(whole[0]), text

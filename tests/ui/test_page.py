@@ -265,3 +265,24 @@ def test_a_direction_override_reaches_neither_the_page_nor_its_csv(page):
     for shown in (page.text_content("#result"), download.value.path().read_text("utf-8-sig")):
         assert "card" in shown
         assert not set(shown) & set("\u202e\u2067\x1b")
+
+
+def test_the_chat_view_shows_what_the_command_does_as_text(opened, cli):
+    text = (
+        "Tell Maria Okafor:\n<b>the rent</b> is late. "
+        + "It rained all week. " * 9
+        + "Will she pay?"
+    )
+    for budget in ("", "90"):
+        opened.fill("#prompt", text)
+        opened.fill("#chat-bytes", budget)
+        opened.click("#chat button")
+        flags = ["--max-bytes", budget] if budget else []
+        (shown,) = cli("mask", "--chat", "--json", text, *flags).lines
+        expect(opened.locator("#seen")).to_have_js_property("textContent", shown["redacted"])
+        assert ("<b>the rent</b>" in shown["redacted"]) or budget
+    expect(opened.locator("#blanks td")).to_have_text(["[PERSON 1]", "Maria Okafor"])
+    opened.fill("#prompt", '{"messages": [{"role": "user", "content": [{"type": "file"}]}]}')
+    opened.click("#chat button")
+    expect(opened.locator("#chat-error")).to_contain_text("'file'")
+    expect(opened.locator("#chat-result")).to_be_hidden()

@@ -118,18 +118,23 @@ class Numbering:
         return list(_outside(text, spans, keys))
 
     def _in_identifier(self, text: str) -> Iterator[Span]:
-        """Programs have words of their own, so here a word is no secret just for being unknown."""
+        """Programs have words of their own, so here one unknown word is no secret."""
         pieces, starts, words = list(_PIECE.finditer(text)), [0], list[str]()
         for piece in pieces:
-            common = self._mask.is_common(piece[0].lower())
-            words.append(piece[0].lower() if common or piece[0].isupper() else piece[0])
+            word, (start, end) = piece[0], piece.span()
+            # In camel case a capital only starts a word.
+            alone = not (text[start - 1 : start].isalpha() or text[end : end + 1].isalpha())
+            proper = alone and word.istitle() and not self._mask.is_common(word.lower())
+            words.append(word if proper else word.lower())
             starts.append(starts[-1] + len(piece[0]) + 1)
         for span in self._secrets_of(" ".join(words)):
             first, last = (bisect_right(starts, at) - 1 for at in (span.start, span.end - 1))
             own = words[first : last + 1]
-            plain = all(len(word) < 4 or self._mask.is_common(word) for word in own)
-            plain = plain and "".join(own) == "".join(own).lower()
-            if span.type != _UNKNOWN_WORD and not (plain and span.type in _BUILT_IN):
+            unknown = [word for word in own if len(word) > 3 and not self._mask.is_common(word)]
+            telling = len(unknown) > 1 or not all(map(str.islower, unknown))
+            if span.type != _UNKNOWN_WORD and (
+                telling or any(map(str.istitle, own)) or span.type not in _BUILT_IN
+            ):
                 yield Span(pieces[first].start(), pieces[last].end(), span.type)
 
     def _known(self, text: str, kind: Kind) -> list[Span]:

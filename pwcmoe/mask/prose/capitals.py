@@ -119,9 +119,7 @@ def _is_firm(page: Page, run: range) -> bool:
 def _is_name(page: Page, run: range) -> bool:
     sets, words = page.sets, page.words
     telling = [
-        page.kinds[i]
-        for i in run
-        if page.kinds[i] != Kind.MARK and words[i] not in sets["plain"]
+        page.kinds[i] for i in run if page.kinds[i] != Kind.MARK and words[i] not in sets["plain"]
     ]
     after = words[run.stop] if run.stop not in page.line_starts else ""
     if page.tokens[run.start].cased == "US" or Kind.UNLISTED in telling:

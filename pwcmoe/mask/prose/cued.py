@@ -137,7 +137,9 @@ class ProseCues:
             between = words[i + 1 : start]
             if i < start and (is_joined or not page.sets["giving"].isdisjoint(between[:6])):
                 return True
-            is_named = (words[i - 1], words[i]) in self._keys or words[i - 1] in page.sets["of_keys"]
+            is_named = (words[i - 1], words[i]) in self._keys or words[i - 1] in page.sets[
+                "of_keys"
+            ]
             if i < start and (is_named or (words[i] != "key" and between == ["to"])):
                 return True
         return False
@@ -147,7 +149,9 @@ class ProseCues:
         words = [word for word in words if len(word) > 1 and not word.isdigit()]
         common = (i for i in tokens if Kind.MARK < page.kinds[i] < Kind.UNLISTED)
         fitting = sum(3 <= len(page.words[i]) <= 8 for i in common)
-        if fitting < 0.85 * len(words) or not _CODE.isdisjoint(page.words[tokens.start : tokens.stop]):
+        if fitting < 0.85 * len(words) or not _CODE.isdisjoint(
+            page.words[tokens.start : tokens.stop]
+        ):
             return False
         before = page.words[max(tokens.start - _CUE_REACH // 2, 0) : tokens.start]
         is_cued = fitting > 4 and any((word,) in self._wallets for word in before)
@@ -182,7 +186,9 @@ def hide_cued(page: Page, found: Sequence[tuple[str, range]]) -> None:
             if types[i] is None:
                 # A capital that is explained is no sign of a name.
                 known = any(page.words[i] in sets[name] for name in ("terms", "roles", "headings"))
-                types[i] = None if known and page.is_capital(i) and kind in NAMES - {"PERSON"} else kind
+                types[i] = (
+                    None if known and page.is_capital(i) and kind in NAMES - {"PERSON"} else kind
+                )
             elif types[i] in _STAND_INS and (kind not in _OF_NUMBERS or types[i] == NUMBER):
                 types[i] = kind
 

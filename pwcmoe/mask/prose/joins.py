@@ -87,7 +87,9 @@ def _of_a_name(page: Page, i: int, step: int) -> int:
         return len(word) == 1 or (word in sets["grammar"] and len(word) < 4 and word.isalpha())
     is_link = word == "&" or page.words[far] in sets["particles"]
     is_short = len(word) < 4 and kind != Kind.MARK and word not in sets["grammar"]
-    return (is_link or is_short) and page.type(far) in (*NAMES, NUMBER) and word not in sets["roles"]
+    return (
+        (is_link or is_short) and page.type(far) in (*NAMES, NUMBER) and word not in sets["roles"]
+    )
 
 
 def _house_number(page: Page, first: int, step: int) -> int:
@@ -133,7 +135,12 @@ def _after(page: Page, i: int) -> int:
     if page.kinds[i + 1] != Kind.MARK and word not in sets["grammar"]:
         if then in sets["legal_forms"] or (then in sets["firms"] and not page.is_capital(i)):
             return 2
-    if word == "." and (len(last) == 1 or last in sets["streets"] or last in sets["before_places"] or last.endswith("str")):
+    if word == "." and (
+        len(last) == 1
+        or last in sets["streets"]
+        or last in sets["before_places"]
+        or last.endswith("str")
+    ):
         return page.type(i + 2) is not None or page.kinds[i + 2] == Kind.NUMBER
     if word in (",", "(", "/") and len(then) == 2 and then.isalpha() and page.is_capital(i + 2):
         # The code of a state.

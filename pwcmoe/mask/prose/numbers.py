@@ -25,7 +25,9 @@ def hide_numbers(page: Page) -> None:
     for group in _groups(page):
         if not _is_harmless(page, group):
             start = group.start
-            start -= 2 * (page.words[start - 1] == "-" and page.glued(start - 1) and page.glued(start))
+            start -= 2 * (
+                page.words[start - 1] == "-" and page.glued(start - 1) and page.glued(start)
+            )
             if page.words[start - 1] == "(" and ")" in page.words[start : group.stop]:
                 start -= 1
             start -= page.words[start - 1] == "+" and page.glued(start)

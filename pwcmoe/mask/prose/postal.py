@@ -62,7 +62,9 @@ def _is_address(page: Page, cluster: Sequence[int]) -> bool:
         if page.kinds[i] == Kind.NUMBER and len(page.words[i]) < 8:
             beside = (n for n in (i - 1, i + 1) if page.kinds[n] == Kind.UNLISTED)
             numbered = numbered or any(page.type(n) in NAMES for n in beside)
-        parted = parted or (i != cluster[-1] and (page.words[i + 1] == "," or not page.follows(i + 1)))
+        parted = parted or (
+            i != cluster[-1] and (page.words[i + 1] == "," or not page.follows(i + 1))
+        )
     return numbered and parted
 
 

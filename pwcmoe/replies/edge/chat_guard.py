@@ -45,7 +45,7 @@ _RAW_HTML = re.compile(
     """,
     FLAGS,
 )
-_LESS_THAN = re.compile(r"<[^=\s]*+\s[^=]*+")
+_LESS_THAN = re.compile(r"<[^=<\s]*+\s[^=<]*+")
 
 _HOST = r"(?:[^\W_][\w-]*+\.)++[^\W_][\w-]*+(?:[/?#:]\S*+)?"
 _EMAIL = r"[^\s@/]++@[\w.-]++"
@@ -70,6 +70,7 @@ _OPENER = re.compile(r"""(?:\]\(<?|url\(["']?|<|(?:href|src)=["'])?\Z""", re.IGN
 _ENDS = re.compile(r"""(?::\d{1,5})?/?(?:[.,;:!?*`]*+\Z|[)>"'`][^@]*+\Z)""")
 
 _PATH_MARK = re.compile(r"[/?#]|www\.|(?:mailto|tel|sms|xmpp|data|javascript):", re.IGNORECASE)
+_ANCHOR = re.compile(r'(?<![^\s>])<a(?: [\w-]++="[^"<>`\s]*+")++>([^\s<]*+)\Z')
 _APART = "|\u3001\u3002\uff01\uff0c\uff1a\uff1b\uff1f"
 _QUOTES = "\"'`"
 
@@ -82,6 +83,7 @@ class ChatGuard(AddressGuard):
         """Set while the text so far only repeats one that the user typed."""
         self._blocks = None if code else _Blocks()
         self._markup = OpenMarkup(_IN_CODE)
+        self._tail = ""
         self._word, self._far_path = "", False
         """The end of the last word, and whether an address began in the rest of it."""
 
@@ -102,7 +104,7 @@ class ChatGuard(AddressGuard):
         if self._is_whole_address(value, after, opened):
             return True
         # A string that opens with the user's own address is not the model's markup.
-        if any(each.strip(_QUOTES + _STRING) for each in opened):
+        if any(each not in ("", _STRING, *_QUOTES) for each in opened):
             return False
         if typed:
             return True
@@ -111,6 +113,7 @@ class ChatGuard(AddressGuard):
 
     def _follow(self, text: str) -> None:
         (self._blocks or self._markup).add(text)
+        self._tail = (self._tail + text)[-REACH:]
         *earlier, word = SPACE.split(self._word + text)
         self._far_path &= not earlier
         if len(word) > REACH:
@@ -134,8 +137,10 @@ class ChatGuard(AddressGuard):
     def _narrowed(self, value: str, after: str, in_code: bool) -> tuple[str, str]:
         """The word around a value, less the other cells of a row or the rest of a line of code."""
         before, apart = self._word, _APART + (",;" if in_code or "@" in value else "")
-        start = max(map(before.rfind, apart + _QUOTES)) + 1
-        if not (self._far_path or _PATH_MARK.search(as_rendered(before[:start]))):
+        start = max(map(before.rfind, f"{_APART},;{_QUOTES}")) + 1
+        if anchor := _ANCHOR.search(self._tail):
+            before = anchor[1]
+        elif not (self._far_path or _PATH_MARK.search(as_rendered(before[:start]))):
             before = before[start:]
         end = re.search(rf"[{apart}]|[{_QUOTES}][,;:)\]}}]|<(?=/|br\b)", after)
         return before, after[: end.start()] if end else after
