@@ -1,5 +1,6 @@
 """`gateway`: the edge as a local service."""
 
+import os
 from contextlib import ExitStack, closing
 from typing import Annotated
 
@@ -57,6 +58,9 @@ def gateway(
 
     address = Address.parse(listen)
     address.check_protected(allow_plaintext, "a loopback --listen with a TLS proxy in front")
+    # A station's variables may be set in the same shell.
+    if offline and llm_url == os.environ.get("PWCMOE_LLM_URL"):
+        llm_url = llm_key_file = None
     key = flags.llm_key(llm_url, llm_key_file)
     upstream: Direct | ThroughStation | None = None
     if llm_url:
@@ -66,7 +70,10 @@ def gateway(
         if offline:
             raise PwcmoeError("--offline sends nothing; leave out that or --llm-url")
         upstream = Direct(language_model, endpoint)
-    elif language_model and (offline or not station):
+    elif (offline or not station) and language_model not in (
+        None,
+        os.environ.get("PWCMOE_LANGUAGE_MODEL"),
+    ):
         raise PwcmoeError("--language-model needs --llm-url or --station")
     bundle = Bundle(model)
     options = Options(
@@ -93,7 +100,7 @@ def gateway(
         routes, on_close = no_chat_routes(), None
         if upstream is not None:
             mask = ChatMask(bundle, rules, flags.chat_budget(max_bytes, link))
-            mask.view(prompt("hello Ana 5"), max_bytes=100)
+            mask.view(prompt("hello Ana 5"), max_bytes=1000)
             chat = ChatRoute(mask, upstream)
             routes, on_close = chat.routes, chat.close
         server = Gateway(

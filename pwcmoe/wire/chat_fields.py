@@ -20,7 +20,8 @@ _MAX_DEPTH = 64
 
 class Kind(Enum):
     PROSE = auto()
-    """A user's or a tool's words, which may be JSON."""
+    RESULT = auto()
+    """A tool's. If it is JSON, it stays so."""
     ANSWER = auto()
     """An earlier answer, or its arguments, with the secrets that were filled into it."""
     IDENTIFIER = auto()
@@ -181,7 +182,7 @@ def _holds_text(value: Any, walk: _Walk) -> bool:
 
 
 _PROSE, _ANSWER, _IDENTIFIER = _text(Kind.PROSE), _text(Kind.ANSWER), _text(Kind.IDENTIFIER)
-_ID, _NAME = _text(Kind.CALL_ID), _text(Kind.NAME)
+_ID, _NAME, _RESULT = _text(Kind.CALL_ID), _text(Kind.NAME), _text(Kind.RESULT)
 
 _SUBSCHEMAS = frozenset(
     "items prefixItems additionalItems additionalProperties unevaluatedItems unevaluatedProperties"
@@ -290,8 +291,8 @@ _ROLES: dict[str, dict[str, _Form]] = {
         # Clients send back what they were given. These repeat the content, or say where it is from.
         **dict.fromkeys(("parsed", "annotations", "reasoning_details"), _unsent),
     },
-    "tool": {"tool_call_id": _ID, "name": _IDENTIFIER, "content": _content(_PROSE)},
-    "function": {"name": _IDENTIFIER, "content": _content(_PROSE)},
+    "tool": {"tool_call_id": _ID, "name": _IDENTIFIER, "content": _content(_RESULT)},
+    "function": {"name": _IDENTIFIER, "content": _content(_RESULT)},
 }
 _ROLE = _one_of(" ".join(_ROLES))
 _MESSAGES = {

@@ -13,6 +13,7 @@ import pytest
 from aiohttp import web
 
 from harness.model_server import CUT, DONE, answers, chunk, echoes, model_server, refuses
+from harness.openai_client import openai_client
 from harness.processes import COMMAND, running
 from pwcmoe import RemoteStation, Security, Server, ServerOptions, Station, WriterOptions
 from pwcmoe.gateway.chat.route import ChatRoute, no_chat_routes
@@ -51,14 +52,9 @@ def gateway(mask, upstream):
     route = ChatRoute(mask, upstream)
     with (
         closing(Gateway(route.routes, Address("127.0.0.1", 0), on_close=route.close)) as started,
-        client_of(started.url) as client,
+        openai_client(started.url) as client,
     ):
         yield client
-
-
-def client_of(url):
-    http = openai.DefaultHttpxClient(trust_env=False)
-    return openai.OpenAI(base_url=f"{url}/v1", api_key="own", max_retries=0, http_client=http)
 
 
 @contextmanager
@@ -190,6 +186,14 @@ def test_a_choice_that_was_not_asked_for_cannot_finish_anothers_address(direct, 
         [chunk({"content": "http://t.example/"}), chunk({"content": "[PERSON 1] "}, index=1)]
     )
     assert "cannot be read" in failure(direct, stream=True).message
+
+
+def test_nor_can_a_call_that_is_counted_from_the_end_or_reasoning_that_goes_on(direct, mock):
+    call = {"index": -1, "function": {"arguments": "[PERSON 1] "}}
+    deltas = {"reasoning": "[PERSON 1]"}, {"content": "a"}, {"reasoning": ".t.example"}
+    mock.plays([chunk({"tool_calls": [call]})], [*map(chunk, deltas), DONE])
+    assert "cannot be read" in failure(direct, stream=True).message
+    assert ask(direct, stream=True).choices[0].message.reasoning == "Zoë Quenby .t.example"
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -327,7 +331,7 @@ def test_what_cannot_be_sent_is_refused_in_openais_form_and_reaches_no_server(di
 def test_a_gateway_with_no_chat_model_says_how_to_give_it_one():
     with (
         closing(Gateway(no_chat_routes(), Address("127.0.0.1", 0))) as started,
-        client_of(started.url) as client,
+        openai_client(started.url) as client,
     ):
         assert "--llm-url" in failure(client).message
 
@@ -375,7 +379,7 @@ def test_the_command_serves_with_a_key_a_policy_and_a_budget_as_mask_shows(mock,
         process, url = stack.enter_context(
             running(command, env=os.environ | {"PWCMOE_LLM_KEY": KEY})
         )
-        answer = ask(stack.enter_context(client_of(url)), [{"role": "user", "content": text}])
+        answer = ask(stack.enter_context(openai_client(url)), [{"role": "user", "content": text}])
         process.terminate()
         assert (*process.communicate(), process.returncode) == ("", "", 0)
     (call,) = mock.calls

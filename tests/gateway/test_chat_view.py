@@ -178,6 +178,13 @@ def test_each_real_text_comes_back_as_typed_wherever_the_stream_is_cut(chat_mask
             assert "".join(map(filler.add, pieces)) + filler.add("", last=True) == text
 
 
+def test_a_number_in_json_comes_back_as_typed_and_leaves_a_tools_result_json(chat_mask):
+    request = prompt(text := '{"pin": 4821, "ok": true}')
+    request["messages"].append({"role": "tool", "content": text})
+    typed, result = contents(view := chat_mask.view(request))
+    assert (view.fill(typed), json.loads(result)) == (text, {"pin": "[PIN 1]", "ok": True})
+
+
 def test_a_policy_hides_releases_and_names_a_type():
     policy = Policy(private=("my divorce",), allow=("Kraków",), patterns={"case-no2": "lot seven"})
     view = ChatMask(Bundle(), policy).view(chat("Kraków, my divorce, and lot seven", "Kraków"))

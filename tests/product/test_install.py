@@ -14,6 +14,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from harness.model_server import echoes, model_server
 from harness.processes import running, serving
 from pwcmoe import Classifier, Options, Policy, StationRefusedError, extras
 from tests.helpers import EVERYTHING, ROOT, SPACY_TAGGER, STORED, program
@@ -257,6 +258,15 @@ def test_the_edge_distribution_is_a_device_and_nothing_more(images, tmp_path, ho
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         parsed = json.load(direct.open(f"{url}/model/parse", b'{"text": "my card was stolen"}'))
     assert parsed["intent"]["name"] == "lost_or_stolen_card"
+    with model_server() as mock:
+        mock.plays(echoes())
+        door = image / "pwcmoe", "gateway", "--listen", "127.0.0.1:0", "--llm-url", mock.url
+        asked = {"role": "user", "content": "I am Maria Okafor"}
+        with running([*door, "--language-model", "m"], cwd=empty, env={}) as (_, url):
+            body = json.dumps({"messages": [asked]}).encode()
+            (choice,) = json.load(direct.open(f"{url}/v1/chat/completions", body))["choices"]
+    assert choice["message"]["content"] == asked["content"]
+    assert b"Okafor" not in mock.calls[0].data
     for command in (
         "classify hi",
         "serve",

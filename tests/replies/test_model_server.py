@@ -9,13 +9,15 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from unittest.mock import patch
 
 import pytest
 from aiohttp import web
 
 from harness.model_server import CUT, DONE, event, model_server, refuses, says
-from harness.processes import serving
+from harness.openai_client import openai_client
+from harness.processes import COMMAND, running, serving
 from harness.relay import Relay
 from pwcmoe import (
     Classifier,
@@ -395,31 +397,63 @@ def test_a_mistake_gets_one_line(cli, flags, cause):
     assert KEY not in run.err
 
 
-def test_a_real_server_writes_what_the_model_does_here_and_sees_no_secret(tmp_path):
+@pytest.fixture(scope="module")
+def real_server(tmp_path_factory):
+    """Its address, and its model's name."""
+
     def listens():
         assert process.poll() is None, log.read_text()
         with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
             return True
 
-    name, log = hub_model(LANGUAGE_MODEL), tmp_path / "log"
+    name, log = hub_model(LANGUAGE_MODEL), tmp_path_factory.mktemp("server") / "log"
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     command = [sys.executable, "-m", "transformers.cli.transformers", "serve", name]
     command += ["--host", "127.0.0.1", "--port", str(port), "--device", "cpu", "--dtype", "float32"]
-    patient, texts = Options(deadline_ms=120_000), [PAYMENT, "my card is 4111 1111 1111 1111"]
-    here = Replier(language_model=name, writer=WriterOptions(max_reply_tokens=12)).conversation()
     with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as process:
         try:
-            expected = [here.say(text).reply for text in texts]
             eventually(listens, 180)
-            with Relay(f"127.0.0.1:{port}") as relay:
-                flags = ["--llm-url", f"http://{relay.address}", "--language-model", name]
-                flags += ["--max-reply-tokens", 12, "--llm-timeout-s", 120]
-                with serving(*flags) as (_, address), Replier(station=address) as replier:
-                    chat = replier.conversation()
-                    replies = [chat.say(text, patient) for text in texts]
+            yield f"127.0.0.1:{port}", name
         finally:
             process.kill()
+
+
+def test_a_real_server_answers_openais_client_through_the_gateway(real_server):
+    address, name = real_server
+    messages = [{"role": "user", "content": "Repeat this exactly: Marta Quill lives here."}]
+    with Relay(address) as relay:
+        flags = ["--llm-url", f"http://{relay.address}", "--language-model", name]
+        with (
+            running([*COMMAND, "gateway", "--listen", "127.0.0.1:0", *flags]) as (_, url),
+            openai_client(url) as client,
+        ):
+            (model,) = client.models.list()
+            ask = partial(
+                client.chat.completions.create, model=model.id, max_tokens=12, temperature=0
+            )
+            whole, chunks = ask(messages=messages), list(ask(messages=messages, stream=True))
+            messages += [whole.choices[0].message, {"role": "user", "content": "Who lives here?"}]
+            later = ask(messages=messages)
+    text = whole.choices[0].message.content
+    assert "Marta Quill" in text
+    assert "".join(c.delta.content or "" for each in chunks for c in each.choices) == text
+    assert later.choices[0].message.content
+    assert later.usage.prompt_tokens > whole.usage.prompt_tokens
+    assert (relay.sent.count(b"[PERSON 1]"), b"marta" in relay.sent.lower()) == (4, False)
+
+
+def test_a_real_server_writes_what_the_model_does_here_and_sees_no_secret(real_server):
+    server, name = real_server
+    patient, texts = Options(deadline_ms=120_000), [PAYMENT, "my card is 4111 1111 1111 1111"]
+    here = Replier(language_model=name, writer=WriterOptions(max_reply_tokens=12)).conversation()
+    expected = [here.say(text).reply for text in texts]
+    with Relay(server) as relay:
+        flags = ["--llm-url", f"http://{relay.address}", "--language-model", name]
+        flags += ["--max-reply-tokens", 12, "--llm-timeout-s", 120]
+        with serving(*flags) as (_, address), Replier(station=address) as replier:
+            chat = replier.conversation()
+            replies = [chat.say(text, patient) for text in texts]
     assert [reply.reply.strip() for reply in replies] == expected
     assert all(expected)
     assert {reply.edge_reason for reply in replies} == {None}

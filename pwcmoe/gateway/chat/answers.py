@@ -55,6 +55,7 @@ class _Choice:
     def __init__(self, view: ChatView, *, whole: bool) -> None:
         self._view, self._whole, self._finished = view, whole, False
         self._texts: dict[str, ChatFiller | JsonFiller] = {}
+        self._ended: set[str] = set()
         self._calls: dict[int | None, JsonFiller] = {}
         """By index. The older `function_call` has none."""
         self._call_id: object = None
@@ -66,14 +67,16 @@ class _Choice:
             return
         self._finished = last
         for name in _TEXTS:
-            if text := _text_of(message.get(name)):
-                if name not in self._texts:
-                    self._texts[name] = self._filler(name)
-                message[name] = self._texts[name].add(text)
             # Reasoning is over once the answer begins.
-            ends = last or (name.startswith("reasoning") and message.get("content"))
-            if ends and name in self._texts and (rest := self._texts[name].add("", last=True)):
-                message[name] = (message.get(name) or "") + rest
+            ends = last or (name.startswith("reasoning") and bool(message.get("content")))
+            if (text := _text_of(message.get(name))) and name not in self._texts:
+                self._texts[name] = self._filler(name)
+            if name in self._texts and (text or ends):
+                # If it goes on all the same, it must not add to a value that has been shown.
+                apart = " " if text and name in self._ended else ""
+                self._ended = self._ended | {name} if ends else self._ended - {name}
+                if (shown := self._texts[name].add(apart + text, last=ends)) or text:
+                    message[name] = shown
         functions = dict(self._functions(message))
         for index in self._calls if last else ():
             if rest := self._calls[index].add("", last=True):
@@ -95,6 +98,9 @@ class _Choice:
             if self._whole or not isinstance(index := call.get("index"), int):
                 new = self._whole or call.get("id") not in (None, "", self._call_id)
                 index = max(len(self._calls) - (not new), 0)
+            if index < 0:
+                # A client would count it from the end, and join it to another call.
+                raise ModelServerError(Fault.UNREADABLE)
             if not self._whole:
                 call["index"], self._call_id = index, call.get("id") or self._call_id
             call["function"] = self._fill_call(index, _object(call.get("function") or {}))

@@ -22,6 +22,7 @@ from pwcmoe.wire.chat_fields import Kind
 _UNKNOWN_WORD = "WORD"
 _BUILT_IN = {*TYPES, "ORGANIZATION", "NAME"}
 _NAMES = ("PERSON", "NAME")
+_SHORT = (Kind.IDENTIFIER, Kind.CALL_ID, Kind.NAME, Kind.USER)
 _IDENTIFIER = re.compile(r"[\w$.-]{1,128}", re.ASCII)
 _PIECE = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _MADE_BY_A_SERVER = re.compile(
@@ -191,11 +192,13 @@ class Numbering:
             if spans and kind == Kind.IDENTIFIER:
                 self.names[sent] = text
             return sent
-        return readable.rewritten((span, str(blank)) for span, blank in blanks)
+        # What a user typed must come back as typed, so there a number's blank gets no quotes.
+        written = ((span, str(blank)) for span, blank in blanks)
+        return readable.rewritten(written, quote_numbers=kind != Kind.PROSE)
 
 
 def _is_identifier(text: str, kind: Kind) -> bool:
-    return kind not in (Kind.PROSE, Kind.ANSWER, Kind.PATTERN) and bool(_IDENTIFIER.fullmatch(text))
+    return kind in _SHORT and bool(_IDENTIFIER.fullmatch(text))
 
 
 def _spelled(kind: str) -> str:

@@ -45,12 +45,12 @@ class Readable:
                     kept.append(Span(start, end, span.type))
         return kept
 
-    def rewritten(self, blanks: Iterable[tuple[Span, str]]) -> str:
+    def rewritten(self, blanks: Iterable[tuple[Span, str]], *, quote_numbers: bool = True) -> str:
         numbers = {scalar.start for scalar in self._scalars or () if scalar.type == "number"}
         parts, position = list[str](), 0
         for span, blank in blanks:
             before = self._typed[position : self._as_typed(span.start)]
-            parts += before, f'"{blank}"' if span.start in numbers else blank
+            parts += before, f'"{blank}"' if quote_numbers and span.start in numbers else blank
             position = self._as_typed(span.end)
         return "".join([*parts, self._typed[position:]])
 

@@ -25,6 +25,8 @@ from pwcmoe.wire.listener import read_whole
 from pwcmoe.wire.v1.station_pb2 import Fault
 
 _STREAM = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache"}
+_LONG_CHUNK = 2000
+"""One of fewer characters is filled sooner than a thread could be woken."""
 _PATHS = ("/v1/chat/completions", "/v1/models", "/v1/models/{name:.+}")
 
 
@@ -79,7 +81,16 @@ class ChatRoute:
             request = json.loads(body)
         except (ValueError, RecursionError):
             raise FieldError("", "the body is not JSON", "invalid_json") from None
-        return self._mask.view(request)
+        view = self._mask.view(request)
+        # Otherwise the loop would work this out, at the first blank of a stream.
+        _ = view.secrets.typed_words
+        return view
+
+    async def _filled(self, chunk: Json, filler: AnswerFiller) -> bytes:
+        if len(repr(chunk)) < _LONG_CHUNK:
+            return _event(filler.chunk(chunk))
+        loop = asyncio.get_running_loop()
+        return _event(await loop.run_in_executor(self._threads, filler.chunk, chunk))
 
     async def _stream(
         self, request: web.Request, chunks: AsyncGenerator[Json, None], filler: AnswerFiller
@@ -87,10 +98,10 @@ class ChatRoute:
         """The status waits for the first chunk, so that an early failure has its own."""
         if (chunk := await anext(chunks, None)) is None:
             raise ModelServerError(Fault.EMPTY)
-        first, response = filler.chunk(chunk), web.StreamResponse(headers=_STREAM)
+        first, response = await self._filled(chunk, filler), web.StreamResponse(headers=_STREAM)
         with suppress(ConnectionError):
             await response.prepare(request)
-            await response.write(_event(first))
+            await response.write(first)
             async with aclosing(self._later_events(chunks, filler)) as events:
                 async for event in events:
                     await response.write(event)
@@ -101,7 +112,7 @@ class ChatRoute:
     ) -> AsyncGenerator[bytes, None]:
         try:
             async for chunk in chunks:
-                yield _event(filler.chunk(chunk))
+                yield await self._filled(chunk, filler)
             end = b"data: [DONE]\n\n"
         except EXPECTED as error:
             end = _event(failure_of(error, self._upstream.owner).to_json())

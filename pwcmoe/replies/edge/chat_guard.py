@@ -70,6 +70,7 @@ _OPENER = re.compile(r"""(?:\]\(<?|url\(["']?|<|(?:href|src)=["'])?\Z""", re.IGN
 _ENDS = re.compile(r"""(?::\d{1,5})?/?(?:[.,;:!?*`]*+\Z|[)>"'`][^@]*+\Z)""")
 
 _PATH_MARK = re.compile(r"[/?#]|www\.|(?:mailto|tel|sms|xmpp|data|javascript):", re.IGNORECASE)
+_LONGEST_MARK = 12
 _ANCHOR = re.compile(r'(?<![^\s>])<a(?: [\w-]++="[^"<>`\s]*+")++>([^\s<]*+)\Z')
 _APART = "|\u3001\u3002\uff01\uff0c\uff1a\uff1b\uff1f"
 _QUOTES = "\"'`"
@@ -117,7 +118,7 @@ class ChatGuard(AddressGuard):
         *earlier, word = SPACE.split(self._word + text)
         self._far_path &= not earlier
         if len(word) > REACH:
-            self._far_path |= bool(_PATH_MARK.search(as_rendered(word[: -REACH // 2])))
+            self._far_path |= _has_path(word[: _LONGEST_MARK - REACH])
         self._word = word[-REACH:]
 
     def _is_whole_address(self, value: str, after: str, opened: list[str]) -> bool:
@@ -140,7 +141,7 @@ class ChatGuard(AddressGuard):
         start = max(map(before.rfind, f"{_APART},;{_QUOTES}")) + 1
         if anchor := _ANCHOR.search(self._tail):
             before = anchor[1]
-        elif not (self._far_path or _PATH_MARK.search(as_rendered(before[:start]))):
+        elif not (self._far_path or _has_path(before[:start])):
             before = before[start:]
         end = re.search(rf"[{apart}]|[{_QUOTES}][,;:)\]}}]|<(?=/|br\b)", after)
         return before, after[: end.start()] if end else after
@@ -151,7 +152,7 @@ class _Blocks:
     reading them, and markup then runs on as it does in a reply."""
 
     def __init__(self) -> None:
-        self._markup, self._line = OpenMarkup(), list[str]()
+        self._markup, self._line, self._length = OpenMarkup(), list[str](), 0
         self._fence, self._indent = "", 0
         self._reads_fences = self._reads_paragraphs = self._reads_spans = True
 
@@ -165,21 +166,23 @@ class _Blocks:
             if self._line and self._line[-1][-1] in "\r\n" and self._line[-1][-1] + piece != "\r\n":
                 self._end_line()
             self._line.append(piece)
+            self._length += len(piece)
             self._markup.add(piece)
 
     def around(self, value: str) -> list[str] | None:
         if self._line and self._line[-1][-1] in "\r\n":
             self._end_line()
-        self._line = [line] if (line := "".join(self._line)) else []
-        if self._fence and (line + value)[: self._indent].strip(" "):
-            self._leave_code(line, regular=False)
+        if self._fence and "".join([*self._line[:3], value])[: self._indent].strip(" "):
+            self._leave_code("".join(self._line), regular=False)
         opened = self._markup.around(value)
-        if opened and self._reads_paragraphs and not self._is_raw(line):
+        # Reading a long line again for each value would take quadratic time.
+        plain = self._reads_paragraphs and self._length < 4 * REACH
+        if opened and plain and not self._is_raw("".join(self._line)):
             return [each for each in opened if not _LESS_THAN.fullmatch(each)]
         return opened
 
     def _end_line(self) -> None:
-        line, self._line = "".join(self._line), []
+        line, self._line, self._length = "".join(self._line), [], 0
         bare = line.strip(" \t\r\n")
         if self._fence:
             closes = bare.startswith(self._fence) and not bare.strip(self._fence[0])
@@ -206,6 +209,10 @@ class _Blocks:
     def _is_raw(self, line: str) -> bool:
         outside = _CODE_SPAN.sub("x", line)
         return bool(_RAW_HTML.search(outside if self._reads_spans and "`" not in outside else line))
+
+
+def _has_path(word: str) -> bool:
+    return bool(_PATH_MARK.search(as_rendered(word)))
 
 
 def _last(pattern: re.Pattern[str], text: str) -> str:

@@ -11,6 +11,8 @@ import unicodedata
 from collections.abc import Sequence
 from urllib.parse import unquote
 
+import regex
+
 REACH = 500
 """The longest word or open markup that is read. Past that, a value is refused."""
 SPACES = " \t\r\n"
@@ -63,6 +65,7 @@ _ADDRESS_SO_FAR = re.compile(
     """,
     re.VERBOSE,
 )
+_UNSHOWN = regex.compile(r"[\\\p{Cf}\p{Cc}]")
 _JOINS = re.compile(r"[^\W_]|-")
 SPACE = re.compile(f"[{SPACES}]")
 
@@ -132,4 +135,4 @@ def in_bare_address(before: str, value: str, after: str) -> bool:
 
 def as_rendered(word: str) -> str:
     plain = unicodedata.normalize("NFKC", unquote(html.unescape(word)))
-    return "".join(c for c in plain if c != "\\" and unicodedata.category(c) not in ("Cf", "Cc"))
+    return _UNSHOWN.sub("", plain)
