@@ -161,3 +161,12 @@ def test_the_approved_answer_in_the_manual_is_what_the_command_prints(cli, monke
     page = (ROOT / "docs/replies.md").read_text()
     command, shown = re.search(r"```sh\npwcmoe (reply .*)\n```\s+```text\n(.*)", page).groups()
     assert cli(*shlex.split(command)).out.splitlines()[0] == shown
+
+
+def test_the_chat_guide_shows_what_the_command_prints_and_a_policy_that_works(cli, tmp_path):
+    page = (ROOT / "docs/chat.md").read_text()
+    command, shown = re.search(r"pwcmoe (mask .*)\n```\s+```text\n([^`]*)", page).groups()
+    assert cli(*shlex.split(command)).out == shown
+    (policy := tmp_path / "policy.toml").write_text(re.search(r"```toml([^`]*)", page)[1], "utf-8")
+    seen = cli("mask", "--chat", "--policy", policy, "In Kraków my divorce cost 48213.").out
+    assert seen.startswith("In Kraków [POLICY 1] cost 48213.")

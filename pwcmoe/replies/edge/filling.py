@@ -37,6 +37,8 @@ class FilledText:
         """Where in the text each was filled in."""
         self._length = 0
         self._waiting: deque[str | Fill] = deque()
+        self._ahead, self._ahead_lengths = "", deque[int]()
+        """What has been read of the word after the first that waits, and each part's share."""
         self._guard, self._shown = guard or AddressGuard(), list[str]()
         self._end, self._marks = "", ""
         """The end of what is shown, and the marks after it, which a value's sign may go before."""
@@ -57,21 +59,25 @@ class FilledText:
             else:
                 break
             self._waiting.popleft()
+            if self._ahead_lengths:
+                self._ahead = self._ahead[self._ahead_lengths.popleft() :]
         if last:
             self._show(self._marks)
             self._marks = ""
         return "".join(self._shown[first:])
 
     def _rest_of_word(self, last: bool) -> str | None:
-        word = ""
-        for part in islice(self._waiting, 1, None):
+        for part in islice(self._waiting, 1 + len(self._ahead_lengths), None):
+            if len(self._ahead) >= REACH:
+                break
             text = part if isinstance(part, str) else "".join((part.value or UNKNOWN).split())
             found = _WORD.match(text)
             assert found is not None
-            word += found[0]
-            if found.end() < len(text) or len(word) >= REACH:
-                return word
-        return word if last else None
+            if found.end() < len(text):
+                return self._ahead + found[0]
+            self._ahead += text
+            self._ahead_lengths.append(len(text))
+        return self._ahead if last or len(self._ahead) >= REACH else None
 
     def _fill(self, fill: Fill, after: str) -> None:
         if fill.value is not None:
