@@ -140,6 +140,12 @@ def test_a_secret_that_a_model_glues_to_a_word_is_still_hidden_in_the_next_turn(
     assert "rain" not in sent[1]
 
 
+def test_a_very_short_secret_is_hidden_again_only_in_an_answer():
+    mask = ChatMask(Bundle(), Policy(patterns={"WARD": r"(?<=in group )\d"}))
+    sent = contents(mask.view(chat("We are in group 7", "So 7, not 7.5", "I have 7 books")))
+    assert sent == ["We are in group [WARD 1]", "So [WARD 1], not 7.5", "I have 7 books"]
+
+
 def test_a_later_turn_renumbers_nothing_even_if_it_shows_an_earlier_word_to_be_a_secret(chat_mask):
     turns = ["I like sunshine, and so does Zoë Quenby.", "Good.", "My password is sunshine."]
     before, after = chat_mask.view(chat(turns[0])), chat_mask.view(chat(*turns))

@@ -21,6 +21,7 @@ from pwcmoe.wire.chat_fields import Kind
 
 _UNKNOWN_WORD = "WORD"
 _BUILT_IN = {*TYPES, "ORGANIZATION", "NAME"}
+_LONGEST_CUT = 1000
 _NAMES = ("PERSON", "NAME")
 _SHORT = (Kind.IDENTIFIER, Kind.CALL_ID, Kind.NAME, Kind.USER)
 _IDENTIFIER = re.compile(r"[\w$.-]{1,128}", re.ASCII)
@@ -81,8 +82,7 @@ class Numbering:
             return spans
         spans = readable.clipped(self._merged(text, kind, found, self._known(text, kind)))
         for span in spans:
-            if text[span.start : span.end] not in self.blanks:
-                self._recurrences.add(text[span.start : span.end], span.type)
+            self._recurrences.add(text[span.start : span.end], span.type)
         # Where it can, a look-alike keeps its spelling, and no blank is then given that.
         alike = []
         for start, end in _gaps(spans, len(text)):
@@ -155,6 +155,8 @@ class Numbering:
         return sorted([*kept, *_outside(text, found, kept)], key=lambda span: span.start)
 
     def _stands_alone(self, text: str, kind: Kind, span: Span, around: Span) -> bool:
+        if around.end - around.start > _LONGEST_CUT:
+            return False
         whole = text[around.start : around.end]
         if text[span.start : span.end] not in self.blanks or whole in self.blanks:
             return False

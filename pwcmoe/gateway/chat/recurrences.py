@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import regex
 
-from pwcmoe.mask.masked import Span
+from pwcmoe.mask.masked import NEAR_PASSWORD, Span
 
 _LONGEST_KEY = 64
 """A longer secret is known by its start, which keeps the search linear."""
@@ -15,6 +15,7 @@ _DISTINCT = 8
 _SPACED = r"[\p{L}--[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
 _INSIDE = rf"(?<=\d)(?=\d)|(?<={_SPACED})(?<!\\[nrt])(?={_SPACED})(?!(?<=\p{{Ll}})\p{{Lu}})"
 _INSIDE_A_WORD = regex.compile(_INSIDE, regex.V1)
+_SHORT_WORD = regex.compile(r"(?<![\w']|\d[.,])\w{1,3}(?!\w|[.,]\d)")
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]{2,}")
 
 
@@ -31,6 +32,8 @@ class Recurrences:
         self._lengths = defaultdict[str, list[int]](list)
         """Those of the keys, longest first, by their first two characters."""
         self._long = defaultdict[str, set[int]](set)
+        self._short: dict[str, str] = {}
+        """The types of secrets that are looked for only in what was filled."""
         self.count = 0
 
     def add(self, value: str, kind: str) -> None:
@@ -41,18 +44,26 @@ class Recurrences:
                 self._add(word, kind)
 
     def find(self, text: str, *, filled: bool = False) -> Iterator[Span]:
-        """Sorted. Into a text that was `filled`, a model may have glued a secret to anything."""
+        """Sorted. Into a text that was `filled`, a model may have put any secret, and anywhere."""
         folded, lengths, end = _folded(text), self._lengths, 0
         pairs = map(str.__add__, folded, folded[1:]) if lengths else ()
-        for start in [i for i, pair in enumerate(pairs) if pair in lengths]:
-            if start >= end and (span := self._at(text, folded, start, filled)):
+        starts = [i for i, pair in enumerate(pairs) if pair in lengths]
+        short = {
+            word.start(): Span(*word.span(), self._short[word[0]])
+            for word in (_SHORT_WORD.finditer(text) if filled and self._short else ())
+            if word[0] in self._short
+        }
+        for start in sorted([*starts, *short]):
+            if start >= end and (span := self._at(text, folded, start, filled) or short.get(start)):
                 yield Span(max(span.start, end), span.end, span.type)
                 end = span.end
 
     def _add(self, value: str, kind: str) -> None:
         common = self._is_common(value.lower())
-        # Hiding each "7" or "is" would show, by the gaps that it leaves, what the secret was.
+        # Hiding each "7" or "is" of a user's would show, by the gaps, what the secret was.
         if len(value) < (4 if common and value.islower() else 2):
+            if kind != NEAR_PASSWORD and value not in self._short:
+                self._short[value] = kind
             return
         key = _folded(value[:_LONGEST_KEY])
         if key not in self._secrets:
@@ -64,7 +75,7 @@ class Recurrences:
         self._secrets[key].spellings.add(value)
 
     def _at(self, text: str, folded: str, start: int, filled: bool) -> Span | None:
-        for length in self._lengths[folded[start : start + 2]]:
+        for length in self._lengths.get(folded[start : start + 2], ()):
             if (secret := self._secrets.get(key := folded[start : start + length])) is None:
                 continue
             longer = sorted(self._long.get(key, ()), reverse=True)
