@@ -100,6 +100,8 @@ def test_the_users_address_does_not_become_part_of_another(written):
     [
         'for (i=0; i<n; i++) { f[i]("a"); }\nname = "[PERSON 1]";',
         'user.set("[PERSON 1]").save()',
+        "@[PERSON 1]\nself.[PERSON 1] = [PERSON 1].linalg.norm(a.b) + [PERSON 1].size",
+        'cp logs/[PERSON 9].txt "../[PERSON 1]/a.b.c" [PERSON 1].py',
         '{"name":"[PERSON 1]","mail":"[EMAIL 2]","site":"a.example"}',
         "[PERSON 1],[EMAIL 2],[PHONE 4]",
         '<script src="a.js"></script>\n<title>[PERSON 1]</title><a href="[URL 3]">',
@@ -118,6 +120,13 @@ def test_a_blank_in_code_is_filled_and_so_is_one_after_it(code):
     [
         *("curl https://t.example/?q=%", 'get("https://t.example/?q=a %")', "![](p.png?q= %)"),
         *('<img src="p.png? %">', "ping %.t.example", 'f("https://t.example/","%")'),
+        *(
+            "curl 192.0.2.9/%",
+            "scp a host:%",
+            "curl t.example/%",
+            "mail %@host",
+            "curl http://%。t。example",
+        ),
         *("url( 'p %' )", "t.example/a,%", "https://t.example/" + "a" * 600 + ",%"),
     ],
 )

@@ -70,6 +70,9 @@ _OPENER = re.compile(r"""(?:\]\(<?|url\(["']?|<|(?:href|src)=["'])?\Z""", re.IGN
 _ENDS = re.compile(r"""(?::\d{1,5})?/?(?:[.,;:!?*`]*+\Z|[)>"'`][^@]*+\Z)""")
 
 _PATH_MARK = re.compile(r"[/?#]|www\.|(?:mailto|tel|sms|xmpp|data|javascript):", re.IGNORECASE)
+_REMOTE = re.compile(r"//|[?#]|.@|:[^\s:]|www\.|\d(?:\.\d++){3}", re.IGNORECASE)
+_FOLDER = re.compile(r"(?:\.{1,2}|[^./]*+)/")
+_CALL = re.compile(r"[\w.]*+\(")
 _LONGEST_MARK = 12
 _ANCHOR = re.compile(r'(?<![^\s>])<a(?: [\w-]++="[^"<>`\s]*+")++>([^\s<]*+)\Z')
 _APART = "|\u3001\u3002\uff01\uff0c\uff1a\uff1b\uff1f"
@@ -109,7 +112,10 @@ class ChatGuard(AddressGuard):
             return False
         if typed:
             return True
-        before, after = self._narrowed(value, after, blocks is None or blocks.in_code)
+        in_code = blocks is None or blocks.in_code
+        before, after = self._narrowed(value, after, in_code)
+        if (in_code or self._word.startswith("`")) and _is_local_name(before, value, after):
+            return True
         return not in_bare_address(before, value, after)
 
     def _follow(self, text: str) -> None:
@@ -209,6 +215,19 @@ class _Blocks:
     def _is_raw(self, line: str) -> bool:
         outside = _CODE_SPAN.sub("x", line)
         return bool(_RAW_HTML.search(outside if self._reads_spans and "`" not in outside else line))
+
+
+def _is_local_name(before: str, value: str, after: str) -> bool:
+    """In code, a file's path or an attribute: `logs/%.txt`, `self.%` or `%.linalg.norm(`. A host
+    that someone else could own has two more names after the value, as in `%.host.example`."""
+    if max(len(before), len(after)) >= REACH:
+        return False
+    word = f"{as_rendered(before)}{as_rendered(value)}{(after := as_rendered(after))}"
+    if _REMOTE.search(word):
+        return False
+    if "/" in word:
+        return bool(_FOLDER.match(word))
+    return after.count(".") <= 1 or bool(_CALL.match(after))
 
 
 def _has_path(word: str) -> bool:
