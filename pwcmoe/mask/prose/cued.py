@@ -24,6 +24,7 @@ _OF_NUMBERS = frozenset(
     "PIN CVV SORT_CODE ACCOUNT_NUMBER POSTCODE ONE_TIME_CODE NATIONAL_ID BIRTH_DATE DATE".split()
 )
 _PEOPLE = (Kind.SURNAME, Kind.NAMESAKE)
+_EXPLAINED = ("terms", "roles", "headings", "grammar")
 _CODE = frozenset("{}=_")
 _CUE_REACH = 40
 _PHRASE_WORDS, _SPELLED_LETTERS = 12, 4
@@ -96,7 +97,8 @@ class ProseCues:
                 return len(words[0]) > 1 and words[0] not in page.sets["terms"]
             case "EMPLOYER":
                 # One rule takes any capital that stands near a word such as "salary".
-                return not page.is_capital(tokens.start) or not page.type(tokens.start)
+                is_at = page.words[tokens.start - 1] in page.sets["at"]
+                return is_at or not page.is_capital(tokens.start)
             case "PASSWORD":
                 return self._is_given(page, tokens) or self._is_phrase(page, tokens, words)
             case "NEAR_PASSWORD":
@@ -185,10 +187,8 @@ def hide_cued(page: Page, found: Sequence[tuple[str, range]]) -> None:
         for i in tokens:
             if types[i] is None:
                 # A capital that is explained is no sign of a name.
-                known = any(page.words[i] in sets[name] for name in ("terms", "roles", "headings"))
-                types[i] = (
-                    None if known and page.is_capital(i) and kind in NAMES - {"PERSON"} else kind
-                )
+                known = any(page.words[i] in sets[name] for name in _EXPLAINED)
+                types[i] = None if known and page.is_capital(i) and kind in NAMES - {"PERSON"} else kind
             elif types[i] in _STAND_INS and (kind not in _OF_NUMBERS or types[i] == NUMBER):
                 types[i] = kind
 
