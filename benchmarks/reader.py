@@ -8,13 +8,10 @@ import numpy as np
 from benchmarks.encoder import FOLDER
 from pwcmoe.gateway.chat.passages import BLANK
 
-READER = "distilbert/distilbert-base-cased-distilled-squad"
 LONGEST_ANSWER, WINDOW = 30, 512
 
 
-def export_reader():
-    if (FOLDER / "reader.onnx").exists():
-        return
+def export_reader(name, folder):
     import torch
     from onnxruntime.quantization import quantize_dynamic
     from transformers import AutoModelForQuestionAnswering, AutoTokenizer
@@ -25,29 +22,30 @@ def export_reader():
     class Ends(torch.nn.Module):
         def __init__(self):
             super().__init__()
-            self.model = load_pretrained(AutoModelForQuestionAnswering, "reader", READER)
+            self.model = load_pretrained(AutoModelForQuestionAnswering, "reader", name)
 
         def forward(self, pieces):
             found = self.model(pieces)
             return torch.stack([found.start_logits, found.end_logits], -1)
 
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    tokenizer = load_pretrained(AutoTokenizer, "reader", READER).backend_tokenizer
-    tokenizer.save(str(FOLDER / "reader.json"))
+    folder.mkdir(parents=True, exist_ok=True)
+    tokenizer = load_pretrained(AutoTokenizer, "reader", name).backend_tokenizer
+    tokenizer.save(str(folder / "tokenizer.json"))
     graph = to_onnx(Ends(), {"pieces": torch.ones(1, 5).long()}, ["ends"], free_axes=[1])
-    quantize_dynamic(graph, FOLDER / "reader.onnx", per_channel=True, reduce_range=True)
+    quantize_dynamic(graph, folder / "reader.onnx", per_channel=True, reduce_range=True)
 
 
-def reader():
+def reader(name):
     """A function from a paragraph and a question to the answer."""
     import onnxruntime
     from tokenizers import Tokenizer
 
-    export_reader()
+    if not ((folder := FOLDER / name) / "reader.onnx").exists():
+        export_reader(name, folder)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(FOLDER / "reader.onnx", options)
-    tokenizer = Tokenizer.from_file(str(FOLDER / "reader.json"))
+    session = onnxruntime.InferenceSession(folder / "reader.onnx", options)
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.no_padding()
     tokenizer.enable_truncation(WINDOW, strategy="only_second")
 

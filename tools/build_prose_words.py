@@ -113,7 +113,7 @@ def main(folder):
             sections[kind.name.lower()].append(word)
     public = {word for words in sections.values() for word in words}
     places -= public | (named - listed["place"] - countries)
-    people = (people - places - public) | (given & {*sections["namesake"]})
+    people = (people - places - public) | (given & {*sections["namesake"]}) | listed["first"]
     for name, words in (("people", people), ("places", places)):
         common = (w for w in words if w.isalpha() and per_billion(w.title()) >= 20)
         sections[name] = sorted(common)

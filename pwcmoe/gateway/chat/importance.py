@@ -11,6 +11,7 @@ from pwcmoe.mask.languages import ENGLISH, load_language
 _TERM = re.compile(rf"{BLANK}|\w+")
 _ENDING = re.compile(r"(?<=...)(?:ations?|ions?|ing|ed|es|e|s|ly|ers?|ment|al|y|ies|ied)\Z")
 _STEM = 6
+_ALIKE, _VAGUE = 0.5, 0.3
 _COMMONEST, _RARE = 6.4, 3.5
 """Zipf frequencies: at the first a word says nothing, and from the second no more than a name."""
 _VERB = (
@@ -22,18 +23,17 @@ _VERB = (
     " refuse mention name add remove sort rank rate refactor debug implement turn state speak"
     " schreibe? erkläre übersetze fasse antworte beantworte escribe explica traduce resume responde"
 ).replace(" ", "|")
+_AS_A_VERB = rf"(?:{_VERB})\b(?!-| (?:of|is|was|are|were|has|had|have)\b)"
 _ORDER = re.compile(
-    rf"\W*+(?:\d\W++)?(?:(?:now|then|also|and|so|kindly|just|briefly)\W++){{0,2}}"
-    rf"(?:{_VERB}|you|your (?:task|job|answer|reply|role)|i (?:want|need)"
-    r"|i(?:'d| would) like|(?:can|could|would|will) you|(?:question|q|task|instructions?) ?:)"
-    r"(?:\b|(?<=:))"
-    r"|.{0,200}\b(?:please|pls|bitte|por favor|you (?:must|should|may|are to))\b"
-    rf"|(?:if|when|unless|based on|using|given|from|in|for)\b[^,]{{0,150}}, (?:{_VERB})\b",
+    r"\W*+(?:\d\W++)?(?:(?:now|then|also|and|so|kindly|just|briefly)\W++){0,2}"
+    rf"(?:{_AS_A_VERB}|(?:question|q|task|instructions?) ?:"
+    r"|(?:you|your (?:task|job|answer|reply|role)|i (?:want|need)|i(?:'d| would) like)\b)"
+    r"|.{0,200}\b(?:please|pls|bitte|por favor|you (?:must|should|are to)|(?:can|could) (?:you|u))\b"
+    rf"|(?:if|when|unless|based on|using|given|from|in|for)\b[^,]{{0,150}}, {_AS_A_VERB}",
     re.IGNORECASE,
 )
 _QUESTION = re.compile(
-    r"\W*+(?:(?:what|who|whom|whose|which|where|why|how)\b|when (?:did|was|were|is|do|does|will)\b)"
-    r"|.*[?\uff1f]\W{0,9}\Z",
+    r"\W*+(?:what|who|whom|whose|which|where|why|how|when)\b[^.]*+\Z|.*[?\uff1f]\W{0,9}\Z",
     re.IGNORECASE | re.DOTALL,
 )
 _RULE = re.compile(r"\b(?:must|never|always|should|do not|don't)\b", re.IGNORECASE)
@@ -62,6 +62,7 @@ class Relevance:
     def __init__(self, question: str, sentences: Sequence[str]) -> None:
         self._frequencies = load_language(ENGLISH).words
         self._known: dict[str, tuple[str, float]] = {}
+        self._meanings: dict[str, int] = {}
         self._spread = Counter(term for sentence in sentences for term in self._terms(sentence))
         self._count = len(sentences)
         # A word that is all over the prompt does not tell its passages apart.
@@ -69,6 +70,11 @@ class Relevance:
             term: weight * math.log(1 + self._count / self._spread[term])
             for term, weight in self._terms(question).items()
             if term in self._spread
+        }
+        self._groups = {
+            self._meanings[term]: _ALIKE * weight
+            for term, weight in self._terms(question).items()
+            if term in self._meanings and term not in self._spread and weight > _VAGUE
         }
         self._total = sum(self._asked.values()) or 1
         self._answers = [
@@ -78,7 +84,11 @@ class Relevance:
         ]
 
     def overlap(self, text: str) -> float:
-        return sum(self._asked.get(term, 0) for term in self._terms(text)) / self._total
+        terms = self._terms(text)
+        shared = sum(self._asked.get(term, 0) for term in terms)
+        # The question may put another word for one of the text's.
+        alike = {self._meanings.get(term, -1) for term, weight in terms.items() if weight > _VAGUE}
+        return (shared + sum(self._groups.get(group, 0) for group in sorted(alike))) / self._total
 
     def could_answer(self, text: str) -> bool:
         return any(look.search(text) for look in self._answers)
@@ -98,4 +108,6 @@ class Relevance:
         zipf = entry.zipf if (entry := self._frequencies.get(lower)) else _RARE
         weight = min(max((_COMMONEST - zipf) / (_COMMONEST - _RARE), 0.03), 1)
         self._known[word] = _ENDING.sub("", lower)[:_STEM] if word.isalpha() else word, weight
+        if entry:
+            self._meanings.setdefault(self._known[word][0], entry.group)
         return self._known[word]

@@ -5,26 +5,27 @@ No cut falls inside a blank. A block of code keeps its fences, and JSON stays JS
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 GAP = "\u2026 "
-"""Stands where prose or code was left out."""
 BLANK = r"\[[^\[\]\n]{1,60} \d{1,9}\]"
 _LONGEST = 240
 """In characters. A longer clause, line or JSON value is cut further."""
-_SHORTEST_CLAUSE = 30
+_SHORTEST_CLAUSE = 45
 _DEEPEST = 8
 _FENCED = re.compile(
-    r"^( {0,3}(?:```|~~~).*\n)((?:.*\n)*?)( {0,3}(?:```|~~~)[ \t]*$\n*|.*\Z)", re.M
+    r"(?P<opening>(?:\A|\n) {0,3}(?:```|~~~).*)(?P<code>(?:\n.*)*?)"
+    r"(?P<closing>\n {0,3}(?:```|~~~)[ \t\r]*+(?![^\n])|\Z)"
 )
+# A label, as in "Context:", stays for as long as any of its paragraph does.
+_LINE = re.compile(r"(?P<opening>\s*+(?:[^\W\d][\w ]{0,24}:(?!\S)\s*+)?)(?P<rest>.*)")
 _SENTENCE_END = re.compile(
-    r"(?<![ .(][A-Za-z])(?<!\b(?:vs|Mr|Dr|St|No|al))(?<!\bMrs)"
-    r"[.?!][\"')\u201d\u2019]?[ \t]++(?![a-z])\n*+"
-    r"|\?[ \t]++\n*+|[\u3002\uff1f\uff01]\s*+|\n\s*?(?=[ \t]*+\S|\Z)"
+    r"(?<![ .(][A-Za-z])(?<!\b(?:vs|Mr|Dr|St|No|al))(?<!\bMrs)[.?!][\"')\u201d\u2019]? ++(?![a-z])"
+    r"|\? ++|[\u3002\uff1f\uff01\n]\s*+"
 )
-_CLAUSE_END = re.compile(r"[,;:\u2014] +")
+_CLAUSE_END = re.compile(r"[,;:)\u2014] ++| (?=\(|(?:but|which|while|where|although|whereas) )")
 _WORD = re.compile(rf"\s*+(?:{BLANK}|[^\s\[]{{1,60}}+|\[)\s*+|\s++")
 
 
@@ -35,19 +36,19 @@ class Passage:
     text: str = ""
     parts: list["Passage"] = field(default_factory=list)
     closing: str = ""
-    is_json: bool = False
-    """Its parts have commas between them, and nothing shows where one was left out."""
+    gap: str = GAP
+    """What stands where parts were left out. In JSON nothing does, and commas part the others."""
     sentence: int = -1
     """Clauses of one sentence of prose share this. It is where the sentence starts."""
     kept: bool = False
 
     def written(self) -> str:
-        if self.is_json:
+        if not self.gap:
             inner = ",".join(part.written() for part in self.parts if part.kept)
         else:
             befores = [True, *(part.kept for part in self.parts)]
             inner = "".join(
-                part.written() if part.kept else GAP * before
+                part.written() if part.kept else self.gap * before
                 for part, before in zip(self.parts, befores, strict=False)
             )
         return self.text + inner + self.closing
@@ -57,19 +58,31 @@ def cut(text: str) -> Passage:
     if text.lstrip().startswith(("{", "[")):
         try:
             numbers: dict[str, Any] = dict.fromkeys(("parse_int", "parse_float"), _Number)
-            return Passage(parts=[_json("", json.loads(text, **numbers), 0)], is_json=True)
+            return Passage(parts=[_json("", json.loads(text, **numbers), 0)], gap="")
         except (ValueError, RecursionError):
             pass
     parts, position = list[Passage](), 0
     for block in _FENCED.finditer(text):
-        lines = [Passage(p) for line in block[2].splitlines(True) for p in _pieces(line)]
-        is_closed = block[3].lstrip().startswith(("```", "~~~"))
-        lines += [] if is_closed else map(Passage, _pieces(block[3]))
-        # A gap before the closing fence must not share its line.
-        closing = f"\n{block[3]}" if is_closed else ""
-        parts += [*_prose(text, position, block.start()), Passage(block[1], lines, closing)]
+        lines = [Passage(p) for line in re.findall(r"\n.*", block["code"]) for p in _pieces(line)]
+        parts += _paragraphs(text, position, block.start())
+        parts.append(Passage(block["opening"], lines, block["closing"], "\n\u2026"))
         position = block.end()
-    return Passage(parts=[*parts, *_prose(text, position, len(text))])
+    return Passage(parts=[*parts, *_paragraphs(text, position, len(text))])
+
+
+def part_of(text: str, fits: Callable[[str], bool], *, from_end: bool) -> str:
+    """As many whole words from one end as fit."""
+    cuts = [word.end() for word in _WORD.finditer(text)][:-1]
+    parts = [text[at:] for at in cuts] if from_end else [text[:at] for at in reversed(cuts)]
+    return next(filter(fits, parts), "")
+
+
+def _paragraphs(text: str, start: int, end: int) -> Iterator[Passage]:
+    for line in _LINE.finditer(text, start, end):
+        if line["rest"]:
+            yield Passage(line["opening"], list(_prose(text, *line.span("rest"))))
+        elif line["opening"]:
+            yield Passage(line["opening"], sentence=line.start())
 
 
 def _prose(text: str, start: int, end: int) -> Iterator[Passage]:
@@ -117,4 +130,4 @@ def _json(key: str, value: Any, depth: int) -> Passage:
         parts = [_json(f"{_compact(k)}:", v, depth + 1) for k, v in value.items()]
     else:
         parts = [_json("", item, depth + 1) for item in value]
-    return Passage(key + whole[0], parts, whole[-1], is_json=True)
+    return Passage(key + whole[0], parts, whole[-1], gap="")

@@ -1,5 +1,6 @@
 """Shorten a prompt to a budget of bytes. It reads the prose view alone, after the blanks are in."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -7,14 +8,14 @@ from typing import NamedTuple
 
 from pwcmoe.errors import QueryError
 from pwcmoe.gateway.chat.importance import Relevance, is_request, is_rule
-from pwcmoe.gateway.chat.passages import GAP, Passage, cut
+from pwcmoe.gateway.chat.passages import GAP, Passage, cut, part_of
 
 _INSTRUCTING = ("system", "developer")
-_NEAR_AN_END = 3
-"""A request stands within so many sentences of an end of its message, or of another request there.
-One further in is likelier to be part of a pasted text."""
+_LEAST_PART = 30
+"""In bytes. Less of a clause is not worth sending."""
+_LONG_PARAGRAPH, _OTHERS_BETWEEN = 300, 3
 # What a passage is worth, beside the overlap of its sentence with the question.
-_OWN, _BEFORE, _AFTER, _ANSWER, _SUBSTANCE, _RECENT, _SYSTEM = 0.3, 0.2, 0.1, 0.1, 0.1, 0.3, 0.5
+_OWN, _BEFORE, _AFTER, _ANSWER, _SUBSTANCE, _RECENT, _SYSTEM = 0.3, 0.12, 0.03, 0.25, 0.2, 0.3, 0.5
 
 
 class Text(NamedTuple):
@@ -34,6 +35,15 @@ class _Sentence:
     paths: list[_Path]
     clauses: list[str]
     is_prose: bool
+
+    @property
+    def paragraph(self) -> Passage:
+        return self.paths[0][-1][0]
+
+    @property
+    def labelled(self) -> str:
+        """With its paragraph's label, such as "Question:", if it is the first there."""
+        return self.paragraph.text * (self.paths[0][-1][1] == 0) + self.text
 
     @property
     def text(self) -> str:
@@ -71,7 +81,9 @@ def shorten(
         if used + (cost := _cost(path, size)) <= max_bytes:
             used += cost
             _keep(path)
-    return [message.written() if message.kept else "" for message in messages]
+        elif max_bytes - used >= _LEAST_PART and _keep_part(path, max_bytes - used - cost, size):
+            break
+    return [message.written().replace(2 * GAP, GAP) if message.kept else "" for message in messages]
 
 
 def _paths(passage: Passage, above: _Path = ()) -> Iterator[tuple[_Path, Passage]]:
@@ -90,18 +102,25 @@ def _sentences(number: int, message: Passage) -> Iterator[_Sentence]:
 
 
 def _question(sentences: Sequence[_Sentence]) -> list[_Sentence]:
-    """The requests at either end of the last message of the user, or else its two ends."""
+    """The requests at either end of the user's last message, or else its two ends. One that stands
+    further in, or inside a long paragraph, is likelier to be part of a pasted text."""
     prose = [sentence for sentence in sentences if sentence.is_prose and sentence.text.strip()]
+    lengths = Counter[Passage]()
+    for sentence in prose:
+        lengths[sentence.paragraph] += len(sentence.text)
     found = set()
     for order in (range(len(prose)), range(len(prose))[::-1]):
         others = 0
         for n in order:
-            if is_request(prose[n].text):
+            is_long = lengths[prose[n].paragraph] > _LONG_PARAGRAPH
+            is_outer = prose[n].paragraph is prose[order[0]].paragraph
+            asks = is_request(prose[n].text) or is_request(prose[n].labelled)
+            if asks and (is_outer or not is_long):
                 found.add(n)
-            elif (others := others + 1) >= _NEAR_AN_END:
+            elif is_long or (others := others + 1) > _OTHERS_BETWEEN:
                 break
     if not found:
-        found = {n for n in (0, len(prose) - 1) if prose and len(prose[n].clauses) < 3}
+        found = {n for n in (0, len(prose) - 1) if prose and len(prose[n].text) < _LONG_PARAGRAPH // 2}
     return [prose[n] for n in sorted(found)]
 
 
@@ -135,15 +154,32 @@ def _cost(path: _Path, size: Callable[[str], int]) -> int:
     for passage, n in path:
         parts = passage.parts
         if not passage.kept:
-            cost += size(passage.text + passage.closing) + (-1 if passage.is_json else size(GAP))
+            cost += size(passage.text + passage.closing) + (size(passage.gap) or -1)
         if parts[n].kept:
             continue
-        if passage.is_json:
+        if not passage.gap:
             cost += 1
         else:
             open_sides = sum(0 <= m < len(parts) and not parts[m].kept for m in (n - 1, n + 1))
-            cost += (open_sides - 1) * size(GAP)
+            cost += (open_sides - 1) * size(passage.gap)
     return cost + size(parts[n].text + parts[n].closing)
+
+
+def _keep_part(path: _Path, spare: int, size: Callable[[str], int]) -> bool:
+    """Cut a clause by the bytes that are missing, on the side away from what is kept."""
+    (paragraph, n), parts = path[-1], path[-1][0].parts
+    before, after = (0 <= m < len(parts) and parts[m].kept for m in (n - 1, n + 1))
+    if parts[n].sentence < 0 or paragraph is path[0][0]:
+        return False
+    from_end = after and not before
+    # Beside a clause that is left out, the gap is marked already.
+    gap = GAP * (n == 0 if from_end else after or n == len(parts) - 1)
+    room = size(parts[n].text) + spare - size(gap)
+    if not (part := part_of(parts[n].text, lambda text: size(text) <= room, from_end=from_end)):
+        return False
+    parts[n].text = gap + part if from_end else part + gap
+    _keep(path)
+    return True
 
 
 def _keep(path: _Path) -> None:

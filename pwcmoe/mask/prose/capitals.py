@@ -1,5 +1,6 @@
 """A capital makes a word private, unless the way in which it stands explains the capital."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from pwcmoe.mask.policy import TYPES
@@ -7,8 +8,8 @@ from pwcmoe.mask.prose.page import MODALS, NAME, NAMES, Page
 from pwcmoe.mask.prose.vocabulary import Kind
 
 _BEFORE_OPENERS = frozenset(".?!:;|>*#\u2022\u00b7\u2026\u00bf\u00a1")
-_LONG_WORD = 9
-"""Few names are made of words with so many letters alone."""
+_ABSTRACT = re.compile(r"(?=.{8}).*(?:ion|ment|ing|ity|itie|ance|ence|ic|ive|al|ed|ness|ship|ogy)s?")
+"""Few names are made of such words alone."""
 
 
 def hide_capitals(page: Page, capital_nouns: bool) -> None:
@@ -126,6 +127,9 @@ def _is_name(page: Page, run: range) -> bool:
         return True
     if _is_firm(page, run):
         return bool(telling) or words[run[-1]] in sets["firms"]
+    is_body = after in sets["of"] and words[run[-1]] in sets["organizations"]
+    if is_body and page.is_capital(run.stop + 1 + (words[run.stop + 1] in sets["the"])):
+        return True
     if not telling or _is_blank(page, run):
         return False
     if Kind.NAMESAKE in telling or (Kind.SURNAME in telling and len(run) > 1):
@@ -134,12 +138,12 @@ def _is_name(page: Page, run: range) -> bool:
         return False
     is_opener = opens(page, run.start)
     if is_opener and after == ":":
-        return False
+        return Kind.BRAND in telling
     if max(telling) > Kind.SURNAME:
         return True
     if words[run[-1]] in sets["headings"] or (after in sets["roles"] and page.is_capital(run.stop)):
         return False
-    if all(len(words[i]) >= _LONG_WORD or words[i] in sets["plain"] for i in run):
+    if all(_ABSTRACT.fullmatch(words[i]) or words[i] in sets["plain"] for i in run):
         return False
     if not is_opener:
         return not (len(run) == 1 and _opens_a_quote(page, run))
@@ -149,7 +153,10 @@ def _is_name(page: Page, run: range) -> bool:
     is_owner = page.tokens[run.start].word != words[run.start]
     is_subject = after in sets["predicates"] and not words[run.start].endswith("ing")
     is_subject = is_subject or (Kind.SURNAME in telling and (after.endswith("ed") or after in ",:"))
-    return (is_value and not after.isalpha()) or is_owner or is_subject
+    # As in a signature, or in the head of a job in a CV.
+    is_alone = after == "" or (after in ",|(-" and page.is_capital(run.stop + 1) and words[run.stop + 1] != "i")
+    is_alone = is_alone and run.start in page.line_starts
+    return (is_value and not after.isalpha()) or is_owner or is_subject or is_alone
 
 
 def _is_blank(page: Page, run: range) -> bool:

@@ -66,7 +66,7 @@ def _of_a_name(page: Page, i: int, step: int) -> int:
     near, far, sets = i + step, i + 2 * step, page.sets
     word, kind = page.words[near], page.kinds[near]
     if page.tokens[min(i, near)].word.endswith("'s"):
-        return step > 0 and page.is_capital(near) and word in sets["organizations"]
+        return step > 0 and page.is_capital(near) and (word in sets["organizations"] or word in sets["places"])
     if kind == Kind.NAMESAKE:
         return word not in sets["months"] and word not in MODALS
     if kind == Kind.RARE and not word.endswith(("ed", "ing", "ly", "s")):
@@ -124,6 +124,8 @@ def _is_counted(page: Page, i: int) -> bool:
 
 def _after(page: Page, i: int) -> int:
     sets, (last, word, then) = page.sets, page.words[i : i + 3]
+    if page.is_capital(i + 1) and word in sets["roles"] and word.endswith("s"):
+        return 1
     if word == "co" and then == "-":
         return 0
     if word in sets["firms"] or word in sets["streets"] or word in sets["places"]:
@@ -149,7 +151,10 @@ def _after(page: Page, i: int) -> int:
         return 2 + (word + page.words[i + 3] == "()") if is_code else 0
     if word in sets["and"]:
         second = i + 2 + (then in sets["the"])
-        return (second - i) * (page.words[second] in sets["second_places"])
+        # "Ministry of Health and Welfare" is one name, and "Leeds and Bath" are two.
+        is_body = not sets["organizations"].isdisjoint(page.words[max(i - 4, 0) : i])
+        is_body = is_body and page.is_capital(second) and page.kinds[second] == Kind.ORDINARY
+        return (second - i) * ((is_body and then != "i") or page.words[second] in sets["second_places"])
     if word == "," and page.types[i] == "ADDRESS":
         return 2 * (page.kinds[i + 2] == Kind.NUMBER or page.type(i + 2) is not None)
     if word in sets["of"] or word in sets["for"]:

@@ -46,7 +46,7 @@ def _continues(page: Page, i: int) -> bool:
     if not page.follows(i):
         return False
     if kinds <= NAMES and page.tokens[i - 1].word.endswith("'s"):
-        return page.words[i] in page.sets["organizations"] or page.words[i] in page.sets["streets"]
+        return any(page.words[i] in page.sets[n] for n in ("organizations", "streets", "places"))
     if page.glued(i) or kinds <= {*NAMES, NUMBER}:
         return True
     return len(kinds) == 1 and kinds.isdisjoint(("URL", "EMAIL"))
@@ -83,7 +83,6 @@ def _name_type(page: Page, run: range, vocabulary: Vocabulary) -> str | None:
         if not sets["places"].isdisjoint(words):
             return "PLACE"
     is_person = words[0] in vocabulary.people or (len(words) == 2 and words[1] in vocabulary.people)
-    is_person = is_person or page.kinds[run.start] == Kind.NAMESAKE
     before = page.words[run.start - 1]
     if before in sets["before_towns"] and page.is_capital(run.start):
         return "PLACE" if words[-1] in vocabulary.places or len(words) == 1 else None
