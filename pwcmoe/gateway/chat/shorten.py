@@ -120,7 +120,9 @@ def _question(sentences: Sequence[_Sentence]) -> list[_Sentence]:
             elif is_long or (others := others + 1) > _OTHERS_BETWEEN:
                 break
     if not found:
-        found = {n for n in (0, len(prose) - 1) if prose and len(prose[n].text) < _LONG_PARAGRAPH // 2}
+        found = {
+            n for n in (0, len(prose) - 1) if prose and len(prose[n].text) < _LONG_PARAGRAPH // 2
+        }
     return [prose[n] for n in sorted(found)]
 
 

@@ -8,7 +8,9 @@ from pwcmoe.mask.prose.page import MODALS, NAME, NAMES, Page
 from pwcmoe.mask.prose.vocabulary import Kind
 
 _BEFORE_OPENERS = frozenset(".?!:;|>*#\u2022\u00b7\u2026\u00bf\u00a1")
-_ABSTRACT = re.compile(r"(?=.{8}).*(?:ion|ment|ing|ity|itie|ance|ence|ic|ive|al|ed|ness|ship|ogy)s?")
+_ABSTRACT = re.compile(
+    r"(?=.{8}).*(?:ion|ment|ing|ity|itie|ance|ence|ic|ive|al|ed|ness|ship|ogy)s?"
+)
 """Few names are made of such words alone."""
 
 
@@ -154,7 +156,9 @@ def _is_name(page: Page, run: range) -> bool:
     is_subject = after in sets["predicates"] and not words[run.start].endswith("ing")
     is_subject = is_subject or (Kind.SURNAME in telling and (after.endswith("ed") or after in ",:"))
     # As in a signature, or in the head of a job in a CV.
-    is_alone = after == "" or (after in ",|(-" and page.is_capital(run.stop + 1) and words[run.stop + 1] != "i")
+    is_alone = after == "" or (
+        after in ",|(-" and page.is_capital(run.stop + 1) and words[run.stop + 1] != "i"
+    )
     is_alone = is_alone and run.start in page.line_starts
     return (is_value and not after.isalpha()) or is_owner or is_subject or is_alone
 

@@ -188,7 +188,9 @@ def hide_cued(page: Page, found: Sequence[tuple[str, range]]) -> None:
             if types[i] is None:
                 # A capital that is explained is no sign of a name.
                 known = any(page.words[i] in sets[name] for name in _EXPLAINED)
-                types[i] = None if known and page.is_capital(i) and kind in NAMES - {"PERSON"} else kind
+                types[i] = (
+                    None if known and page.is_capital(i) and kind in NAMES - {"PERSON"} else kind
+                )
             elif types[i] in _STAND_INS and (kind not in _OF_NUMBERS or types[i] == NUMBER):
                 types[i] = kind
 

@@ -66,7 +66,11 @@ def _of_a_name(page: Page, i: int, step: int) -> int:
     near, far, sets = i + step, i + 2 * step, page.sets
     word, kind = page.words[near], page.kinds[near]
     if page.tokens[min(i, near)].word.endswith("'s"):
-        return step > 0 and page.is_capital(near) and (word in sets["organizations"] or word in sets["places"])
+        return (
+            step > 0
+            and page.is_capital(near)
+            and (word in sets["organizations"] or word in sets["places"])
+        )
     if kind == Kind.NAMESAKE:
         return word not in sets["months"] and word not in MODALS
     if kind == Kind.RARE and not word.endswith(("ed", "ing", "ly", "s")):
@@ -154,7 +158,9 @@ def _after(page: Page, i: int) -> int:
         # "Ministry of Health and Welfare" is one name, and "Leeds and Bath" are two.
         is_body = not sets["organizations"].isdisjoint(page.words[max(i - 4, 0) : i])
         is_body = is_body and page.is_capital(second) and page.kinds[second] == Kind.ORDINARY
-        return (second - i) * ((is_body and then != "i") or page.words[second] in sets["second_places"])
+        return (second - i) * (
+            (is_body and then != "i") or page.words[second] in sets["second_places"]
+        )
     if word == "," and page.types[i] == "ADDRESS":
         return 2 * (page.kinds[i + 2] == Kind.NUMBER or page.type(i + 2) is not None)
     if word in sets["of"] or word in sets["for"]:
