@@ -95,7 +95,7 @@ def main(folder):
                 return None
             if per_billion(word) < 4 and zipf < UNUSED:
                 return None
-        if share > NAME and word in proper and known not in (*LISTED, "topic"):
+        if share > NAME and (word in given or (word in proper and known not in (*LISTED, "topic"))):
             return None
         if known in ("first", "last", "person") or (word in people and share > NAMESAKE):
             is_given = word in given and share > NAMESAKE

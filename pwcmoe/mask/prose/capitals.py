@@ -33,7 +33,8 @@ def opens(page: Page, i: int) -> bool:
         return False
     before = page.words[i - 1]
     if before == ".":
-        return page.words[i - 2] not in page.sets["titles"]
+        is_initial = len(page.words[i - 2]) == 1 and page.is_capital(i - 2) and page.follows(i)
+        return not is_initial and page.words[i - 2] not in page.sets["titles"]
     if before in ("-", ")", "]"):
         # A bullet, an item's number, or a dash between spaces.
         return not page.glued(i) or i - 1 in page.line_starts
@@ -94,7 +95,10 @@ def _is_explained(page: Page, i: int) -> bool:
             return True
     if not opens(page, i):
         return False
-    if word in sets["leads"] or (after in sets["objects"] and page.follows(i + 1)):
+    may_be_a_verb = page.kinds[i] != Kind.NAMESAKE or word in MODALS or word in sets["verbs"]
+    if word in sets["leads"] or (
+        may_be_a_verb and after in sets["objects"] and page.follows(i + 1)
+    ):
         return True
     is_verb = page.kinds[i] == Kind.ORDINARY and word.endswith(("ly", "ed"))
     return is_verb or (word == "may" and after == "i")

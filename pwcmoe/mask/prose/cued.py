@@ -1,4 +1,4 @@
-"""The cue rules and the NER, over prose.
+"""The cue rules, over prose.
 
 The rules were written for short queries, where hiding too much costs little. In prose a list of
 skills looks like a recovery phrase, and "the key points" like a key, so some findings need more.
@@ -14,16 +14,14 @@ from pwcmoe.mask.prose.numbers import is_age
 from pwcmoe.mask.prose.page import NAME, NAMES, NUMBER, ORGANIZATION, WORD, Page
 from pwcmoe.mask.prose.vocabulary import Kind
 from pwcmoe.mask.sentences import Breaks
-from pwcmoe.mask.tagger import Tagger
 from pwcmoe.mask.tokens import Token
 
-_WINDOW, _OVERLAP = 2_000, 100
+WINDOW, OVERLAP = 2_000, 100
 _STAND_INS = {NAME: "Xxxx", WORD: "xxxx", NUMBER: "000000"}
 _RENAMED = {"EMPLOYER": ORGANIZATION, ATTACHED: NAME}
 _OF_NUMBERS = frozenset(
     "PIN CVV SORT_CODE ACCOUNT_NUMBER POSTCODE ONE_TIME_CODE NATIONAL_ID BIRTH_DATE DATE".split()
 )
-_PEOPLE = (Kind.SURNAME, Kind.NAMESAKE)
 _EXPLAINED = ("terms", "roles", "headings", "grammar")
 _CODE = frozenset("{}=_")
 _CUE_REACH = 40
@@ -50,8 +48,8 @@ class ProseCues:
     def find(self, page: Page) -> list[tuple[str, range]]:
         """In the order of the rules, window by window."""
         found = []
-        for first in range(0, len(page.tokens), _WINDOW):
-            window = range(max(first - _OVERLAP, 0), min(first + _WINDOW, len(page.tokens)))
+        for first in range(0, len(page.tokens), WINDOW):
+            window = range(max(first - OVERLAP, 0), min(first + WINDOW, len(page.tokens)))
             shown = self._shown(page, window)
             for kind, places in self._cues.find(shown.tokens, shown.breaks):
                 for start, stop in _stretches(places):
@@ -193,30 +191,6 @@ def hide_cued(page: Page, found: Sequence[tuple[str, range]]) -> None:
                 )
             elif types[i] in _STAND_INS and (kind not in _OF_NUMBERS or types[i] == NUMBER):
                 types[i] = kind
-
-
-def hide_tagged(page: Page, tagger: Tagger) -> None:
-    """Names that are ordinary words in lower case. Only their sentences need to be read."""
-    doubtful = [i for i, kind in enumerate(page.kinds) if kind in _PEOPLE]
-    places = sorted(
-        {
-            near
-            for i in doubtful
-            if page.types[i] is None and not page.is_capital(i)
-            for sentence in [page.sentence(i)]
-            for near in range(max(i - 8, sentence.start), min(i + 9, sentence.stop))
-        }
-    )
-    for first in range(0, len(places), _WINDOW):
-        chosen = places[max(first - _OVERLAP, 0) : first + _WINDOW]
-        tokens, hidden = [page.tokens[i] for i in chosen], [bool(page.types[i]) for i in chosen]
-        breaks = [
-            n for n, i in enumerate(chosen) if n and (i in page.breaks or i > chosen[n - 1] + 1)
-        ]
-        for finding in tagger.find(tokens, hidden, breaks):
-            found = [chosen[n] for n in finding.tokens]
-            if any(page.kinds[i] in _PEOPLE for i in found):
-                page.hide(found[0], found[-1] + 1, finding.type)
 
 
 def _without_grammar(page: Page, tokens: range) -> range:

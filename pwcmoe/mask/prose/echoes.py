@@ -51,7 +51,7 @@ def _add(node: _Node, page: Page, tokens: range, kind: str) -> None:
     node.type = node.type or kind
     # To hide each "will" beside a Will would only give the name away.
     is_everyday = page.kinds[first] <= Kind.SURNAME or words[0] in MODALS
-    if not (len(words) == 1 and kind in NAMES and page.is_capital(first) and is_everyday):
+    if not (len(words) == 1 and kind in NAMES and is_everyday):
         node.needs_capital = False
 
 

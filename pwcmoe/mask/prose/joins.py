@@ -1,16 +1,12 @@
 """Hide what stands beside a secret and could be part of it."""
 
-import re
-
 from pwcmoe.mask.prose.capitals import opens
-from pwcmoe.mask.prose.numbers import CURRENCIES, YEAR
 from pwcmoe.mask.prose.page import MODALS, NAME, NAMES, NUMBER, WORD, Page
+from pwcmoe.mask.prose.postal import house_number, is_counted, is_street
 from pwcmoe.mask.prose.vocabulary import Kind
 
 _JOINERS = frozenset("-_.@+&'!#$%^*?~\u00b7")
 _SYMBOLS = frozenset("!#$%^&*?~@+=_")
-_HOUSE = re.compile(r"\d+[a-j]?")
-_BEFORE_YEARS = ("before_years", "calendar", "months")
 _CREDENTIALS = ("PASSWORD", "NEAR_PASSWORD", "USERNAME")
 
 
@@ -78,58 +74,32 @@ def _of_a_name(page: Page, i: int, step: int) -> int:
     if kind in (Kind.SURNAME, Kind.BRAND) and not page.is_capital(i):
         return kind == Kind.BRAND or step > 0
     if kind == Kind.NUMBER:
-        return 0 if step < 0 and _is_counted(page, i) else _house_number(page, near, step)
-    if word == "," and page.kinds[far] == Kind.NUMBER and (more := _house_number(page, far, step)):
+        return 0 if step < 0 and is_counted(page, i) else house_number(page, near, step)
+    if word == "," and page.kinds[far] == Kind.NUMBER and (more := house_number(page, far, step)):
         beyond = far + more * step
         ends = page.kinds[beyond] == Kind.MARK or page.type(beyond) or not page.follows(beyond)
         ends = ends or page.words[beyond] in sets["grammar"] | sets["before_times"]
-        is_street = page.types[i] == "ADDRESS" or page.words[i] in sets["before_streets"]
-        return 1 + more if is_street or (ends and step > 0) else 0
+        is_address = page.types[i] == "ADDRESS" or page.words[i] in sets["before_streets"]
+        return 1 + more if is_address or (ends and step > 0) else 0
     if word in sets["particles"] or word in sets["before_streets"]:
         return 1
-    if page.is_capital(near) and word != "i" and not opens(page, near):
+    if page.is_capital(near) and word == "i":
+        return page.type(far) in NAMES and page.is_capital(far)
+    if page.is_capital(near) and not opens(page, near):
         return len(word) == 1 or (word in sets["grammar"] and len(word) < 4 and word.isalpha())
-    is_link = word == "&" or page.words[far] in sets["particles"]
+    is_link = word == "&" or (page.words[far] in sets["particles"] and word not in sets["grammar"])
     is_short = len(word) < 4 and kind != Kind.MARK and word not in sets["grammar"]
     return (
         (is_link or is_short) and page.type(far) in (*NAMES, NUMBER) and word not in sets["roles"]
     )
 
 
-def _house_number(page: Page, first: int, step: int) -> int:
-    """How many tokens the number beside a name has, as 8b and 44-2 do, unless it is a quantity."""
-    last, words = first, page.words
-    if words[first + step] in ("-", "/") and page.kinds[first + 2 * step] == Kind.NUMBER:
-        last += 2 * step
-    low, high = sorted((first, last))
-    if YEAR.fullmatch(words[low]):
-        if step > 0:
-            # One that ends its line may be a postcode.
-            is_time = page.follows(high + 1) or words[low - 1] == ","
-        else:
-            is_time = any(words[low - 1] in page.sets[name] for name in _BEFORE_YEARS)
-        if is_time:
-            return 0
-    is_part = page.glued(high + 2) and page.kinds[high + 2] == Kind.NUMBER
-    is_part = is_part or (page.glued(low) and page.kinds[low - 2] == Kind.NUMBER)
-    if is_part or words[high + 1] == "%" or words[low - 1] in CURRENCIES:
-        return 0
-    return high - low + 1 if _HOUSE.fullmatch(words[high]) else 0
-
-
-def _is_counted(page: Page, i: int) -> bool:
-    """As in "10 Instagram posts", where the number is no house's."""
-    while page.type(i):
-        i += 1
-    word = page.words[i]
-    is_plural = word.endswith("s") and word not in page.sets["grammar"]
-    return is_plural and page.follows(i) and not page.is_capital(i)
-
-
 def _after(page: Page, i: int) -> int:
     sets, (last, word, then) = page.sets, page.words[i : i + 3]
     if page.is_capital(i + 1) and word in sets["roles"] and word.endswith("s"):
         return 1
+    if word in ("an", "am") and then in sets["particles"] and page.type(i + 3):
+        return 2
     if word == "co" and then == "-":
         return 0
     if word in sets["firms"] or word in sets["streets"] or word in sets["places"]:
@@ -138,15 +108,11 @@ def _after(page: Page, i: int) -> int:
         return 2
     if word == "." and then == "," and page.words[i + 3] in sets["legal_forms"]:
         return 3
-    if page.kinds[i + 1] != Kind.MARK and word not in sets["grammar"]:
-        if then in sets["legal_forms"] or (then in sets["firms"] and not page.is_capital(i)):
-            return 2
-    if word == "." and (
-        len(last) == 1
-        or last in sets["streets"]
-        or last in sets["before_places"]
-        or last.endswith("str")
-    ):
+    ends_a_firm = then in sets["legal_forms"] or (then in sets["firms"] and not page.is_capital(i))
+    if ends_a_firm and page.kinds[i + 1] != Kind.MARK and word not in sets["grammar"]:
+        return 2
+    is_short = len(last) == 1 or (is_street(page, i) and (len(last) < 5 or last.endswith("str")))
+    if word == "." and is_short:
         return page.type(i + 2) is not None or page.kinds[i + 2] == Kind.NUMBER
     if word in (",", "(", "/") and len(then) == 2 and then.isalpha() and page.is_capital(i + 2):
         # The code of a state.

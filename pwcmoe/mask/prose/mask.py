@@ -7,7 +7,7 @@ from pwcmoe.mask.mask import Mask, flag, guarded
 from pwcmoe.mask.masked import Span
 from pwcmoe.mask.prose.links import hide_links
 from pwcmoe.mask.prose.capitals import hide_capitals
-from pwcmoe.mask.prose.cued import ProseCues, hide_cued, hide_tagged
+from pwcmoe.mask.prose.cued import ProseCues, hide_cued
 from pwcmoe.mask.prose.echoes import hide_echoes, parted
 from pwcmoe.mask.prose.joins import join_neighbours
 from pwcmoe.mask.prose.lower_case import hide_lower_case
@@ -15,6 +15,7 @@ from pwcmoe.mask.prose.numbers import hide_numbers
 from pwcmoe.mask.prose.page import NAME, NAMES, NUMBER, ORGANIZATION, WORD, Page
 from pwcmoe.mask.prose.postal import hide_postal
 from pwcmoe.mask.prose.spans import Secret, secrets_of, span_of
+from pwcmoe.mask.prose.tagged import hide_tagged
 from pwcmoe.mask.prose.vocabulary import Kind, vocabulary
 from pwcmoe.mask.tagger import Tagger
 

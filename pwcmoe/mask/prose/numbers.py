@@ -14,8 +14,12 @@ _ONE = rf"(?:{_SMALL}(?:\.\d{{1,3}}|,\d\d?)?|0\.\d{{1,6}}|{_YEAR}|{_TIME}(?::[0-
 _HARMLESS = re.compile(
     rf"(?:{_ONE}|(?:\d\d?(?:\.\d)?|[1-9]\d0|{_ROUND}|{_TIME}(?:[ap]m)?|\d\d?[ap]m) ?- ?"
     rf"(?:\d\d?(?:\.\d)?|[1-9]\d0|{_ROUND}|{_TIME})|{_YEAR} ?[-/] ?(?:{_YEAR}|\d\d)"
-    r"|\d(?:\.\d\d?)?/\d\d?(?:\.0)?|24/7|\d\d?:\d\d?|\d(?:\.(?:0|[1-9]\d?)){2}|\d(?:,\d)|[a-z]\d\d?)(?P<unit>[a-z]*)"
+    # A fraction, a ratio, a version, and a name such as Q3.
+    r"|\d(?:\.\d\d?)?/\d\d?(?:\.0)?|24/7|\d\d?:\d\d?|\d(?:\.(?:0|[1-9]\d?)){2}|[a-z]\d\d?"
+    r")(?P<unit>[a-z]*)"
 )
+RECENT_YEAR = re.compile(r"19[5-9]\d|20[0-3]\d")
+_OPERATORS = frozenset("%+*/=<>()[]^\u00d7\u00f7\u00b0")
 _LONGEST = 24
 YEAR = re.compile(rf"{_YEAR}s?")
 CURRENCIES = frozenset("$\u00a3\u20ac\u00a5\u20b9")
@@ -67,11 +71,23 @@ def is_age(page: Page, number: range) -> bool:
     if after in sets["grammar"] - sets["of"] or after in sets["before_times"] - sets["of"]:
         counts = False
     else:
-        counts = after.isalnum() and after not in sets["leads"] or after in ("%", ":", "/")
+        counts = (after.isalnum() and after not in sets["leads"]) or after in ("%", ":", "/")
     before = words[max(number.start - 5, sentence.start - 2, 0) : number.start]
     is_said = words[number.start - 1] in sets["before_ages"] or words[number.start - 1] in "(,"
     is_said = is_said or page.tokens[number.start - 1].word.endswith("'s")
     return not counts and is_said and not sets["persons"].isdisjoint(before)
+
+
+def _stands_bare(page: Page, i: int) -> bool:
+    """Nothing says that it is a count, a sum or a year, so it may be a postcode or a PIN."""
+    sets, (before, word, after) = page.sets, (page.words[i + n] for n in (-1, 0, 1))
+    is_year = RECENT_YEAR.fullmatch(word) and before not in sets["linking"] - sets["before_times"]
+    if word == "100" or is_year or {before, after} & _OPERATORS:
+        return False
+    if any(before in sets[name] for name in ("before_times", "calendar", "months")):
+        return False
+    is_noun = after.isalpha() and page.follows(i + 1) and not page.is_capital(i + 1)
+    return not is_noun or (after in sets["grammar"] and after not in sets["before_times"])
 
 
 def _is_harmless(page: Page, group: range) -> bool:
@@ -94,6 +110,8 @@ def _is_harmless(page: Page, group: range) -> bool:
         # A code, as H-4758 is and GPT-4 is not.
         return len(shown) < 3
     if len(shown) < 3 and is_age(page, group):
+        return False
+    if shown.isdigit() and len(shown) > 2 and after != "-" and _stands_bare(page, group.start):
         return False
     label = group.start - 1
     while label > group.start - 4 and (

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pwcmoe.mask.forms import CERTAIN_FORMS, LIKELY_FORMS
 from pwcmoe.mask.masked import Span
 from pwcmoe.mask.prose.page import NAME, NAMES, NUMBER, ORGANIZATION, WORD, Page
+from pwcmoe.mask.prose.postal import is_street
 from pwcmoe.mask.prose.vocabulary import Kind, Vocabulary
 
 _VAGUE = (NAME, WORD, NUMBER)
@@ -78,7 +79,7 @@ def _name_type(page: Page, run: range, vocabulary: Vocabulary) -> str | None:
     if len(words) > 1:
         if not sets["organizations"].isdisjoint(words):
             return ORGANIZATION
-        if not sets["streets"].isdisjoint(words[1:]):
+        if any(is_street(page, i) and page.words[i] not in ("st", "court") for i in run):
             return "ADDRESS"
         if not sets["places"].isdisjoint(words):
             return "PLACE"
