@@ -1,8 +1,10 @@
 """The prose mask beside Presidio, and its time and memory on long, hostile prompts."""
 
+import random
 import re
 import time
 import tracemalloc
+from collections import defaultdict
 from pathlib import Path
 
 from benchmarks import rivals
@@ -80,6 +82,24 @@ def beside_presidio(mask):
     return targets
 
 
+def swaps(mask):
+    """Put another secret of its type in each secret's place, and compare what stays public."""
+
+    def public(text):
+        ends = [0, *(at for span in mask.secrets(text) for at in (span.start, span.end)), len(text)]
+        parts = (text[start:end] for start, end in zip(ends[::2], ends[1::2], strict=True))
+        return [word for part in parts for word in re.findall(r"\w+", part)]
+
+    rows, rng = read_marked(data_path("pii/presidio_synth.jsonl")), random.Random(0)
+    values, changed = defaultdict(list), []
+    for row, span in (places := [(row, span) for row in rows for span in row.spans]):
+        values[span.type].append(row.text[span.start : span.end])
+    for row, span in places:
+        other = row.text[: span.start] + rng.choice(values[span.type]) + row.text[span.end :]
+        changed.append(public(other) != public(row.text))
+    print(f"\n{sum(changed)} of {len(changed):,} swaps change which words are sent.")
+
+
 def peak_mb(function, text):
     tracemalloc.start()
     function(text)
@@ -121,7 +141,9 @@ def growth(mask):
 
 def main():
     mask = ProseMask(device_mask(Bundle()))
-    check([*beside_presidio(mask), *growth(mask)])
+    targets = beside_presidio(mask)
+    swaps(mask)
+    check([*targets, *growth(mask)])
 
 
 if __name__ == "__main__":

@@ -29,6 +29,10 @@ def _reach(page: Page, i: int, step: int) -> int:
     if not page.follows(max(i, i + step)):
         return 0
     more = _glued(page, i, step)
+    if not more and page.types[i] == NUMBER and step > 0:
+        # A check letter.
+        letter = page.words[i + 1]
+        more = len(letter) == 1 and page.is_capital(i + 1) and letter not in page.sets["grammar"]
     if not more and page.types[i] in NAMES:
         more = _of_a_name(page, i, step) or (_after(page, i) if step > 0 else _before(page, i))
     ends = sorted((i, i + more * step))
@@ -79,9 +83,12 @@ def _of_a_name(page: Page, i: int, step: int) -> int:
         beyond = far + more * step
         ends = page.kinds[beyond] == Kind.MARK or page.type(beyond) or not page.follows(beyond)
         ends = ends or page.words[beyond] in sets["grammar"] | sets["before_times"]
-        is_address = page.types[i] == "ADDRESS" or page.words[i] in sets["before_streets"]
+        is_address = page.types[i] == "ADDRESS" or is_street(page, i)
+        is_address = is_address or (step < 0 and page.words[beyond] in sets["before_houses"])
         return 1 + more if is_address or (ends and step > 0) else 0
     if word in sets["particles"] or word in sets["before_streets"]:
+        return 1
+    if word in sets["foreign"] and page.is_capital(near):
         return 1
     if page.is_capital(near) and word == "i":
         return page.type(far) in NAMES and page.is_capital(far)
@@ -100,6 +107,8 @@ def _after(page: Page, i: int) -> int:
         return 1
     if word in ("an", "am") and then in sets["particles"] and page.type(i + 3):
         return 2
+    if word == "am" and page.is_capital(i + 2) and page.type(i + 2):
+        return 1
     if word == "co" and then == "-":
         return 0
     if word in sets["firms"] or word in sets["streets"] or word in sets["places"]:
@@ -122,6 +131,8 @@ def _after(page: Page, i: int) -> int:
     if word in sets["and"]:
         second = i + 2 + (then in sets["the"])
         # "Ministry of Health and Welfare" is one name, and "Leeds and Bath" are two.
+        if last in sets["islands"] or page.words[second + 2] in sets["islands"]:
+            return (second - i) * (page.type(second) is not None)
         is_body = not sets["organizations"].isdisjoint(page.words[max(i - 4, 0) : i])
         is_body = is_body and page.is_capital(second) and page.kinds[second] == Kind.ORDINARY
         return (second - i) * (
@@ -146,7 +157,8 @@ def _before(page: Page, i: int) -> int:
     if word == "new":
         return page.types[i] == WORD
     if word == "." and page.glued(i - 1):
-        is_initial = len(earlier) == 1 and page.is_capital(i - 2)
+        is_initial = len(earlier) == 1 and (page.is_capital(i - 2) or not page.is_capital(i))
+        is_initial = is_initial and earlier.isalpha()
         is_short = earlier in sets["titles"] or (earlier in sets["streets"] and len(earlier) < 3)
         return 2 * (is_initial or is_short)
     if word == "&":

@@ -37,7 +37,8 @@ def _hide_margin(page: Page, end: int, step: int) -> None:
             return
         if page.kinds[i] != Kind.MARK:
             # In lower case nothing else shows where "12 ahmed walk" ends.
-            is_loose = page.words[i] in page.sets["loose_streets"] or page.words[i + 1] == ","
+            is_loose = page.words[i] in page.sets["loose_streets"] or page.words[i + 1] in ",."
+            is_loose = is_loose or page.kinds[end - 1] == Kind.NUMBER
             is_loose = (
                 is_loose and not page.is_capital(end) and page.words[i] not in page.sets["grammar"]
             )
@@ -88,6 +89,9 @@ def _is_address(page: Page, cluster: Sequence[int]) -> bool:
         ):
             return True
         numbered = numbered or (page.kinds[i] == Kind.NUMBER and is_beside_a_name)
+        is_house = page.words[i].isdigit() and len(page.words[i]) > 2 and page.type(i + 1) in NAMES
+        if is_house and not YEAR.fullmatch(page.words[i]):
+            return True
         is_parted = page.words[i + 1] == "," or not page.follows(i + 1)
         parted = parted or (is_parted and i != cluster[-1])
     return numbered and parted
@@ -108,7 +112,8 @@ def _is_part(page: Page, i: int) -> bool:
         )
     if any(word in sets[name] for name in ("streets", "before_streets", "floors")):
         return page.words[i - 1] not in sets["objects"] and page.words[i + 1] != ":"
-    return len(cased) < 4 and page.is_capital(i) and cased.isupper() and word not in ("i", "a")
+    is_code = page.is_capital(i) or (page.words[i - 1] == "," and page.kinds[i + 1] == Kind.NUMBER)
+    return is_code and len(cased) < 4 and cased.isupper() and word not in ("i", "a")
 
 
 def _is_link(page: Page, i: int) -> bool:
@@ -116,6 +121,8 @@ def _is_link(page: Page, i: int) -> bool:
     sets, word = page.sets, page.words[i]
     if word in sets["and"]:
         return page.words[i - 1] != ","
+    if word in sets["identifiers"]:
+        return True
     is_plain = word in sets["grammar"] or word in sets["leads"] or word in sets["roles"]
     is_verb = word.endswith(("ed", "ing", "s")) and page.kinds[i] == Kind.ORDINARY
     return word in sets["particles"] or not (is_plain or is_verb or page.words[i + 1] == ":")

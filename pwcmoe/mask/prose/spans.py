@@ -47,6 +47,8 @@ def _continues(page: Page, i: int) -> bool:
     if not page.follows(i):
         return False
     if kinds <= NAMES and page.tokens[i - 1].word.endswith("'s"):
+        if page.kinds[i - 1] < Kind.NAMESAKE:
+            return True
         return any(page.words[i] in page.sets[n] for n in ("organizations", "streets", "places"))
     if page.glued(i) or kinds <= {*NAMES, NUMBER}:
         return True
