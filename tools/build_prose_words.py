@@ -75,7 +75,7 @@ def main(folder):
     countries = generated(["en_US"], "country", "state")
     places = listed["place"] | like(language, clusters, "place") | countries
     proper = {w.lower() for w in scowl(folder, ["upper", "proper-names"], 80)} | people | places
-    everyday, spelled = (scowl(folder, ["words", "contractions"], size) for size in (35, 70))
+    everyday, spelled, learned = (scowl(folder, ["words", "contractions"], n) for n in (35, 70, 80))
 
     def kind_of(word):
         known, share = language.kind(word), capitals(word)
@@ -86,6 +86,11 @@ def main(folder):
             return None
         if word not in spelled and word in proper and share > NAME_IF_UNCHECKED:
             return None
+        # Long words of science and medicine, which few dictionaries have.
+        if len(word) > LONG and word not in proper and word not in everyday:
+            is_seen = word in learned or (per_billion(word) > 4 and share < NAME_IF_UNCHECKED + 0.1)
+            if is_seen and zipf > 1 and share < NAME:
+                return Kind.ORDINARY if word in spelled else Kind.RARE
         if word not in spelled and known not in LISTED:
             is_used = per_billion(word) >= 25 and zipf >= UNUSED
             is_lower = capitals(word, word.upper()) < NAME_IF_UNCHECKED and word not in proper
@@ -107,7 +112,7 @@ def main(folder):
         return Kind.BRAND if is_brand else Kind.RARE if is_rare else Kind.ORDINARY
 
     sections = defaultdict(list)
-    for word in sorted({*spelled, *language.words, *chances}):
+    for word in sorted({*learned, *language.words, *chances}):
         is_word = word.islower() and (word.isalpha() or word in spelled)
         if is_word and (word.isascii() or word in spelled) and (kind := kind_of(word)):
             sections[kind.name.lower()].append(word)

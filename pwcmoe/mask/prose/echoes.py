@@ -66,7 +66,7 @@ def _parts(page: Page, secret: Secret, whole: set[tuple[str, ...]]) -> Iterator[
     words = tuple(page.words[tokens.start : tokens.stop])
     if secret.type in ("PERSON", NAME) and len(words) <= _LONGEST_NAME:
         for n, i in enumerate(tokens[1:], 1):
-            is_free = page.kinds[i - 1] != Kind.MARK and not page.glued(i)
+            is_free = page.kinds[i - 1] != Kind.MARK and page.is_capital(i) and not page.glued(i)
             is_free = is_free and page.is_capital(i - 1) and words[n - 1] not in page.sets["titles"]
             if is_free and (words[:n] in whole or words[n:] in whole):
                 cuts.append(i)
