@@ -92,7 +92,8 @@ def swaps(mask):
 
     rows, rng = read_marked(data_path("pii/presidio_synth.jsonl")), random.Random(0)
     values, changed = defaultdict(list), []
-    for row, span in (places := [(row, span) for row in rows for span in row.spans]):
+    places = [(row, span) for row in rows for span in row.spans]
+    for row, span in places:
         values[span.type].append(row.text[span.start : span.end])
     for row, span in places:
         other = row.text[: span.start] + rng.choice(values[span.type]) + row.text[span.end :]

@@ -14,22 +14,30 @@ _STEM = 6
 _ALIKE, _VAGUE = 0.5, 0.3
 _COMMONEST, _RARE = 6.4, 3.5
 """Zipf frequencies: at the first a word says nothing, and from the second no more than a name."""
-_VERB = (
-    "answer reply respond write rewrite summari[sz]e translate explain describe list give tell find"
-    " fix correct check make create draft compose compare extract classify show help suggest use"
-    " improve edit proofread paraphrase rephrase review analy[sz]e convert generate provide return"
-    " output keep be do don't never always only avoid include ignore act assume imagine pretend"
-    " read format shorten simplify identify calculate solve continue complete say quote cite follow"
-    " refuse mention name add remove sort rank rate refactor debug implement turn state speak"
-    " schreibe? erkläre übersetze fasse antworte beantworte escribe explica traduce resume responde"
+_VERBS = (
+    "respond write rewrite summari[sz]e translate explain describe give tell find fix make create"
+    " compose compare extract classify suggest improve proofread paraphrase rephrase analy[sz]e"
+    " convert generate provide keep don't avoid include ignore assume imagine pretend read shorten"
+    " simplify identify calculate solve continue say cite follow refuse add remove refactor debug"
+    " implement speak answer reply be schreibe? erkläre übersetze fasse antworte beantworte escribe"
+    " explica traduce responde"
 ).replace(" ", "|")
-_AS_A_VERB = rf"(?:{_VERB})\b(?!-| (?:of|is|was|are|were|has|had|have)\b)"
+_NOUNS_TOO = (
+    "list correct check draft show help use edit review return output do act format complete quote"
+    " mention name sort rank rate turn state"
+).replace(" ", "|")
+_OBJECTS = r"the|an?|this|these|it|me|my|all|each|every|only|not|no|as|for|just|\w+ly|\d+"
+_VERB = (
+    rf"(?:(?:only|always) (?:{_VERBS}|{_NOUNS_TOO})|never|{_VERBS}"
+    rf"|(?:{_NOUNS_TOO})(?= (?:{_OBJECTS})\b|:| \w+[.:]| \[))"
+    r"\b(?!-| (?:of|is|was|are|were|has|had|have)\b)"
+)
 _ORDER = re.compile(
     r"\W*+(?:\d\W++)?(?:(?:now|then|also|and|so|kindly|just|briefly)\W++){0,2}"
-    rf"(?:{_AS_A_VERB}|(?:question|q|task|instructions?) ?:"
+    rf"(?:{_VERB}|(?:question|q|task|instructions?) ?:"
     r"|(?:you|your (?:task|job|answer|reply|role)|i (?:want|need)|i(?:'d| would) like)\b)"
-    r"|.{0,200}\b(?:please|pls|bitte|por favor|you (?:must|should|are to)|(?:can|could) (?:you|u))\b"
-    rf"|(?:if|when|unless|based on|using|given|from|in|for)\b[^,]{{0,150}}, {_AS_A_VERB}",
+    r"|.{0,200}\b(?:please|pls|bitte|por favor|you (?:must|should)|(?:can|could) (?:you|u))\b"
+    rf"|(?:if|when|unless|based on|using|given|from|in|for)\b[^,]{{0,150}}, {_VERB}",
     re.IGNORECASE,
 )
 _QUESTION = re.compile(

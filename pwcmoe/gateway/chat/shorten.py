@@ -109,13 +109,14 @@ def _question(sentences: Sequence[_Sentence]) -> list[_Sentence]:
     for sentence in prose:
         lengths[sentence.paragraph] += len(sentence.text)
     found = set()
-    for order in (range(len(prose)), range(len(prose))[::-1]):
+    for order in (range(len(prose))[::-1], range(len(prose))):
         others = 0
         for n in order:
             is_long = lengths[prose[n].paragraph] > _LONG_PARAGRAPH
             is_outer = prose[n].paragraph is prose[order[0]].paragraph
             asks = is_request(prose[n].text) or is_request(prose[n].labelled)
-            if asks and (is_outer or not is_long):
+            is_brief = len(prose[n].text) < _LONG_PARAGRAPH // 2
+            if asks and (not is_long or (is_outer and (is_brief or not found))):
                 found.add(n)
             elif is_long or (others := others + 1) > _OTHERS_BETWEEN:
                 break

@@ -48,9 +48,10 @@ def _telling(page: Page, capitals: Sequence[int]) -> Iterator[int]:
         word, kind = words[i], page.kinds[i]
         if i not in sentence and _is_shouted(page, sentence := page.sentence(i)):
             page.shouted.update(sentence)
-        if kind == Kind.UNLISTED:
-            if not _is_language(page, i):
-                yield i
+        if _is_language(page, i):
+            page.kinds[i] = Kind.ORDINARY
+        elif kind == Kind.UNLISTED:
+            yield i
         elif i in page.shouted:
             if kind == Kind.NAMESAKE and word not in MODALS:
                 yield i
@@ -67,9 +68,7 @@ def _is_language(page: Page, i: int) -> bool:
     sets, words = page.sets, page.words
     if words[i] not in sets["languages"] or words[i - 1] not in sets["before_languages"]:
         return False
-    if not (page.is_capital(i + 1) and page.follows(i + 1) and words[i + 1] != "i"):
-        page.kinds[i] = Kind.ORDINARY
-    return page.kinds[i] == Kind.ORDINARY
+    return not (page.is_capital(i + 1) and page.follows(i + 1) and words[i + 1] != "i")
 
 
 def _is_shouted(page: Page, sentence: range) -> bool:

@@ -53,7 +53,7 @@ class ProseCues:
             shown = self._shown(page, window)
             for kind, places in self._cues.find(shown.tokens, shown.breaks):
                 for start, stop in _stretches(places):
-                    tokens = _in_its_string(page, range(shown.starts[start], shown.starts[stop]))
+                    tokens = _in_its_field(page, range(shown.starts[start], shown.starts[stop]))
                     if kind == NEAR_PASSWORD:
                         tokens = _without_grammar(page, tokens)
                     if self._holds(page, kind, tokens):
@@ -101,7 +101,8 @@ class ProseCues:
                 return self._is_given(page, tokens) or self._is_phrase(page, tokens, words)
             case "NEAR_PASSWORD":
                 cues = _cues(page, tokens, _CUE_REACH, self._passwords)
-                is_code = not _CODE.isdisjoint(page.words[tokens.start : tokens.stop])
+                marks = "".join(page.words[max(tokens.start - 3, 0) : tokens.stop + 2])
+                is_code = '":' in marks or not _CODE.isdisjoint(marks)
                 return not is_code and any(_may_be_given(page, i) for i in cues)
         return True
 
@@ -137,9 +138,8 @@ class ProseCues:
             between = words[i + 1 : start]
             if i < start and (is_joined or not page.sets["giving"].isdisjoint(between[:6])):
                 return True
-            is_named = (words[i - 1], words[i]) in self._keys or words[i - 1] in page.sets[
-                "of_keys"
-            ]
+            before = words[i - 1]
+            is_named = (before, words[i]) in self._keys or before in page.sets["of_keys"]
             if i < start and (is_named or (words[i] != "key" and between == ["to"])):
                 return True
         return False
@@ -198,10 +198,12 @@ def _without_grammar(page: Page, tokens: range) -> range:
     return range(words[0], words[-1] + 1) if words else range(0)
 
 
-def _in_its_string(page: Page, tokens: range) -> range:
-    """In JSON with no spaces, a value ends at its quote."""
-    for i in tokens[1:] if page.words[tokens.start - 1] == '"' else ():
-        if page.words[i] == '"' and page.words[i + 1] in ",}]" and page.words[i - 1] != "\\":
+def _in_its_field(page: Page, tokens: range) -> range:
+    """A value after a quote ends at the closing one, or in JSON where the next key starts."""
+    words = page.words
+    for i in tokens[1:] if '"' in words[max(tokens.start - 2, 0) : tokens.start + 1] else ():
+        closes = words[i] == '"' and words[i + 1] in ",}]" and words[i - 1] != "\\"
+        if closes or (words[i : i + 2] == [",", '"'] and page.glued(i + 1)):
             return range(tokens.start, i)
     return tokens
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pwcmoe.mask.languages import ENGLISH
 from pwcmoe.mask.mask import Mask, flag, guarded
 from pwcmoe.mask.masked import Span
-from pwcmoe.mask.prose.links import hide_links
 from pwcmoe.mask.prose.capitals import hide_capitals
 from pwcmoe.mask.prose.cued import ProseCues, hide_cued
 from pwcmoe.mask.prose.echoes import hide_echoes, parted
 from pwcmoe.mask.prose.joins import join_neighbours
+from pwcmoe.mask.prose.links import hide_links
 from pwcmoe.mask.prose.lower_case import hide_lower_case
 from pwcmoe.mask.prose.numbers import hide_numbers
 from pwcmoe.mask.prose.page import NAME, NAMES, NUMBER, ORGANIZATION, WORD, Page

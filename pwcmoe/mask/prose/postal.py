@@ -42,7 +42,7 @@ def _hide_margin(page: Page, end: int, step: int) -> None:
             is_loose = (
                 is_loose and not page.is_capital(end) and page.words[i] not in page.sets["grammar"]
             )
-            if not (_is_part(page, i) or (is_loose and i == end + 1)):
+            if not (_is_part(page, i) or (is_loose and i == end + 1 and page.follows(i))):
                 return
             page.types[i] = _ADDRESS
             if page.glued(max(i, i - step)) and page.words[i - step] == ".":

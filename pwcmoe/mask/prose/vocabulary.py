@@ -6,7 +6,7 @@ from collections import defaultdict
 from enum import IntEnum
 from functools import cache
 
-from pwcmoe.mask.languages import ENGLISH, PROPER, load_language
+from pwcmoe.mask.languages import ENGLISH, PROPER, codes, load_language
 
 WORDS_FILE, SETS_FILE = "prose_words.txt", "prose.toml"
 _NO_NAMES = ("terms", "headings", "generic", "titles")
@@ -36,9 +36,10 @@ class Vocabulary:
     """English, which prompts in any language draw on, and the bundle's own language."""
 
     def __init__(self, code: str) -> None:
-        english, own = load_language(ENGLISH), load_language(code)
+        # A bundle may be of a language that the package lacks. All of its words are then private.
+        english, own = load_language(ENGLISH), load_language(code if code in codes() else ENGLISH)
         self.sets: dict[str, frozenset[str]] = defaultdict(frozenset)
-        for language in (english, own):
+        for language in (each for each in (english, own) if (each.folder / SETS_FILE).exists()):
             for name, words in tomllib.loads(language.read(SETS_FILE)).items():
                 self.sets[name] |= frozenset(words.casefold().split())
         for name in ("roles", "headings"):
