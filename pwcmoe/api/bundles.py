@@ -39,6 +39,8 @@ def train(
     devices: "RemoteDevices | None" = None,
     public: str | Path | None = None,
     asides: str | Path | None = None,
+    unlabelled: str | Path | None = None,
+    corrections: str | Path | None = None,
     for_devices: str | Path | None = None,
     station_encoder: str | None = None,
     language: str | None = None,
@@ -52,6 +54,7 @@ def train(
 ) -> Manifest:
     """Train on `banking77`, `clinc150`, a file or an assistant, and write a bundle to `out`.
 
+    `unlabelled` is a log of queries to learn from, and `corrections` rows that must come out right.
     With `for_devices`, that bundle's contract and edge are kept, and only a station is trained.
     The tasks `speech` and `suggest` write a model for the device alone.
     An argument that the chosen recipe would not read is refused.
@@ -76,6 +79,8 @@ def train(
         form=form or FileFormat(),
         public=public,
         asides=asides,
+        unlabelled=unlabelled,
+        corrections=corrections,
         private=private,
         devices=devices,
         for_devices=None if for_devices is None else Bundle(for_devices),
@@ -88,6 +93,7 @@ def train(
     from pwcmoe.studies.verdict import measure_verdict
     from pwcmoe.training.job import Job
     from pwcmoe.training.run import run_training
+    from pwcmoe.training.traffic import read_traffic
 
     job = Job(
         out=out,
@@ -98,6 +104,7 @@ def train(
         policy=rules,
         seed=seed,
         processor=torch_device(device),
+        traffic=read_traffic(unlabelled, corrections, request.form),
     )
     measure = partial(measure_verdict, frozen_on=job.processor)
     work = partial(choice.train, recipe, request, measure)

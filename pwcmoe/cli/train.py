@@ -40,6 +40,12 @@ def train(
     preset: Annotated[str, Option(help="default or paper.")] = "default",
     config: Annotated[Path | None, Option(help="A TOML file of values to change.")] = None,
     quick: Annotated[bool, Option("--quick", help="A short schedule, for a first look.")] = False,
+    unlabelled: Annotated[
+        Path | None, Option(help="A log of your users' queries to learn from. It needs no labels.")
+    ] = None,
+    corrections: Annotated[
+        Path | None, Option(help="Labelled rows that must come out right, with their paraphrases.")
+    ] = None,
     policy: flags.PolicyFile = None,
     for_devices: Annotated[
         Path | None, Option(help="Keep this bundle's contract and edge, and train only a station.")
@@ -148,6 +154,8 @@ def train(
         devices=remote,
         public=public,
         asides=asides,
+        unlabelled=unlabelled,
+        corrections=corrections,
         for_devices=for_devices,
         station_encoder=station_encoder,
         out_of_scope=out_of_scope,

@@ -42,12 +42,37 @@ def load_examples(
     if data in named.NAMES and form is not None and form.user_column is not None:
         raise PwcmoeError(f"{data} has no column of users")
     if data == "banking77":
-        return _from_file(named.locate("banking77", f"{split}.csv"), FileFormat())
+        return load_examples(named.locate("banking77", f"{split}.csv"), split)
     if data == "clinc150":
         return [Example(text, label) for text, label in _clinc150(split)]
     if not Path(data).exists():
         raise PwcmoeError(f"{data} is neither a file nor a data set ({', '.join(named.NAMES)})")
-    return _from_file(Path(data), form or FileFormat(), importer)
+    rows = _from_file(Path(data), form or FileFormat(), importer)
+    if not rows:
+        raise PwcmoeError(f"{data} has no labelled rows")
+    return [example for _, example in rows]
+
+
+def load_corrections(path: Path, form: FileFormat) -> list[Example]:
+    """One for each text. They must all come out right, so they may not contradict each other."""
+    if not path.exists():
+        raise PwcmoeError(f"{path} does not exist")
+    first: dict[tuple[str, ...], tuple[int, Example]] = {}
+    for row, example in _from_file(path, form):
+        earlier, same = first.setdefault(wording(example.text), (row, example))
+        if same.label != example.label:
+            raise PwcmoeError(
+                f"{path}, rows {earlier} and {row}: one text has two labels, "
+                f"'{same.label}' and '{example.label}'"
+            )
+    if not first:
+        log.warning("%s has no labelled rows, so nothing is corrected", path)
+    return [example for _, example in first.values()]
+
+
+def wording(text: str) -> tuple[str, ...]:
+    """Equal for texts that a model cannot tell apart by their words."""
+    return tuple(token.word for token in Query(text).tokens)
 
 
 def load_texts(source: str | Path) -> list[str]:
@@ -77,7 +102,10 @@ def _clinc150(split: str) -> list[list[str]]:
         raise PwcmoeError(f"{path} is not CLINC150's data_full.json") from None
 
 
-def _from_file(path: Path, form: FileFormat, importer: Importer | None = None) -> list[Example]:
+def _from_file(
+    path: Path, form: FileFormat, importer: Importer | None = None
+) -> list[tuple[int, Example]]:
+    """Each example, with the number of its row."""
     examples, unread = [], []
     first_rows, first_marks = dict[str, int](), dict[str, int]()
     for record in read_records(path, form, labelled=True, importer=importer):
@@ -91,18 +119,16 @@ def _from_file(path: Path, form: FileFormat, importer: Importer | None = None) -
             first_marks.setdefault(entity.type, record.row)
         if entities is None and spans != _UNKNOWN:
             unread.append(record.row)
-        examples.append(Example(text, label, user[0] if user else None, entities))
+        examples.append((record.row, Example(text, label, user[0] if user else None, entities)))
     if unread:
         log.warning(
             "%s, row %d: no slots are learned from this row and %d more, whose 'slots' are not "
             "spans of the text as START:END:NAME",
             *(path, unread[0], len(unread) - 1),
         )
-    if not examples:
-        raise PwcmoeError(f"{path} has no labelled rows")
     _warn_of_near_names(path, first_rows, "labels")
     _warn_of_near_names(path, first_marks, "slots")
-    if len(first_rows) > len({example.text for example in examples}):
+    if len(first_rows) > len({example.text for _, example in examples}):
         log.warning("%s has more labels than texts; are the two columns swapped?", path)
     return examples
 
@@ -156,7 +182,7 @@ def hold_out(
     rng = random.Random(seed)
     copies: dict[tuple[str, ...], list[Example]] = defaultdict(list)
     for example in examples:
-        copies[tuple(token.word for token in Query(example.text).tokens)].append(example)
+        copies[wording(example.text)].append(example)
     by_label: dict[str, list[list[Example]]] = defaultdict(list)
     for group in copies.values():
         by_label[group[0].label].append(group)

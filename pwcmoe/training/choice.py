@@ -39,6 +39,8 @@ class Request:
     form: FileFormat = field(default_factory=FileFormat)
     public: str | Path | None = None
     asides: str | Path | None = None
+    unlabelled: str | Path | None = None
+    corrections: str | Path | None = None
     private: "PrivateTraining | None" = None
     devices: "RemoteDevices | None" = None
     for_devices: Bundle | None = None
@@ -69,6 +71,7 @@ _DISTILLED = "public spelling_rows distillation"
 _ENCODER = "station_encoder station_pooling station_prefix"
 _STATION = "station_epochs station_learning_rate budget_epochs encoder_learning_rate"
 _OWN_PARTS = "preset top_k gate expert loss validation_share"
+_OWN_TEXT = "asides unlabelled corrections"
 _ADAPTER = "reply_column projection_width lora_rank reply_epochs reply_learning_rate"
 _PRIVATE = "private user_column"
 _HEADS = "method expert_learning_rate edge_alone shared_share held_out_share"
@@ -79,7 +82,7 @@ RECIPES = {
     "classifier": Recipe(
         "an ordinary classifier",
         "train",
-        _names(_CLASSIFIER, _DISTILLED, _ENCODER, _STATION, _OWN_PARTS, "asides"),
+        _names(_CLASSIFIER, _DISTILLED, _ENCODER, _STATION, _OWN_PARTS, _OWN_TEXT),
     ),
     "paper": Recipe("--preset paper", "train", _names(_CLASSIFIER, _OWN_PARTS, "predictor")),
     "station": Recipe(
@@ -113,7 +116,7 @@ _NEEDS = {
     "preset": f"{_ORDINARY}; all else takes the default preset",
     "policy": "--task classify or reply",
     "public": "--epsilon, --worlds, --task suggest, or a classifier of the default preset",
-    "asides": f"the default preset and {_ORDINARY}",
+    **dict.fromkeys(_OWN_TEXT.split(), f"the default preset and {_ORDINARY}"),
     "label_column": "--task classify",
     "reply_column": "--task reply",
     "user_column": "--epsilon, or else --worlds with --task classify",
@@ -127,6 +130,7 @@ _NEEDS = {
     **dict.fromkeys(_NETWORK.split(), "--task speech or suggest"),
 }
 """What is refused by a recipe that does not read it, and what it takes to have it read."""
+_UNACCOUNTED = {"unlabelled": "the log", "corrections": "the corrections"}
 _FLAGS = {"private": "--epsilon", "devices": "--listen"}
 _KEYS_ALONE = _names(_HEADS, _NETWORK) - {"method", "noise_multiplier"}
 
@@ -187,7 +191,9 @@ def _refuse_what_is_ignored(request: Request, own: Mapping[str, Any], recipe: Re
     for name, needs in _NEEDS.items():
         if given.get(name) is not None and name not in recipe.reads:
             flag = name if name in _KEYS_ALONE else _FLAGS.get(name, _flag(name))
-            raise PwcmoeError(f"{flag} does not go with {recipe.title}; it needs {needs}")
+            guarded = name in _UNACCOUNTED and (request.private is not None or own.get("worlds"))
+            why = f", since {_UNACCOUNTED[name]} would be outside the accounting" if guarded else ""
+            raise PwcmoeError(f"{flag} does not go with {recipe.title}{why}; it needs {needs}")
 
 
 def _flag(name: str) -> str:
@@ -204,7 +210,8 @@ def _check_together(request: Request, name: str, config: Config) -> None:
         raise PwcmoeError("--federated needs --user-column, or real devices with --listen")
     if request.devices is not None and columns:
         raise PwcmoeError(f"{columns[0]} does not go with --listen, whose file is a list of labels")
-    if request.data in named.NAMES and (told := _given(asdict(form))):
+    has_file = request.data not in named.NAMES or request.unlabelled or request.corrections
+    if not has_file and (told := _given(asdict(form))):
         raise PwcmoeError(f"{_flag(next(iter(told)))} is for a file, and not for {request.data}")
     if config.station_encoder is not None and not config.encoder:
         raise PwcmoeError("--station-encoder does not go with encoder = false")

@@ -23,6 +23,7 @@ from pwcmoe.mask.slot_terms import SlotTerms
 from pwcmoe.pretrained import commit_of
 from pwcmoe.training.imported import take_terms
 from pwcmoe.training.loop import Loop
+from pwcmoe.training.traffic import Traffic
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +45,7 @@ class Job(Setup):
     keeps_terms: bool = False
     """The edge stores an assistant's synonyms, lookup tables and patterns. No guarantee covers
     them, so no private run does."""
+    traffic: Traffic = field(default_factory=Traffic)
 
     def examples(self) -> list[Example]:
         return list(self._read[0])

@@ -43,6 +43,8 @@ TAKEN_BY = {
     "--policy examples/policy.toml": f"{LABELLED} reply pac_reply",
     "--public text.txt": "classifier station private federated pac pac_reply suggest",
     "--asides text.txt": "classifier",
+    "--unlabelled examples/queries.csv": "classifier",
+    "--corrections examples/queries.csv": "classifier",
     "--out-of-scope other": LABELLED,
     "--station-encoder name": "classifier station private federated pac",
     "--language-model name": f"{LABELLED} reply pac_reply suggest",
