@@ -30,7 +30,8 @@ lint-types: .venv/dev
 lint-c:
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P 2 -I FILE \
-	  clang-tidy --quiet FILE -- -std=c99 -I$(RUNTIME)/c/src -Wno-unknown-attributes
+	  clang-tidy --quiet FILE -- -std=c99 -I$(RUNTIME)/c/src -I$(RUNTIME)/c/update \
+	  -isystem $(RUNTIME)/c/update/monocypher -Wno-unknown-attributes
 
 lint-python: .venv/dev
 	$(BIN)/ruff check .

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pwcmoe.api.bundles import train as train
     from pwcmoe.api.classifier import Classifier as Classifier
     from pwcmoe.api.classifier import Prepared as Prepared
+    from pwcmoe.api.publishing import publish as publish
     from pwcmoe.api.replier import Replier as Replier
     from pwcmoe.basestation.server import Server as Server
     from pwcmoe.basestation.server import ServerOptions as ServerOptions
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from pwcmoe.errors import PwcmoeError as PwcmoeError
     from pwcmoe.errors import QueryError as QueryError
     from pwcmoe.errors import StationRefusedError as StationRefusedError
+    from pwcmoe.errors import UpdateError as UpdateError
     from pwcmoe.mask.detector import Finding as Finding
     from pwcmoe.mask.masked import Masked as Masked
     from pwcmoe.mask.policy import Policy as Policy
@@ -59,11 +61,13 @@ if TYPE_CHECKING:
     from pwcmoe.studies.report import Report as Report
     from pwcmoe.studies.simulate import simulate as simulate
     from pwcmoe.studies.sweep import sweep as sweep
+    from pwcmoe.updates.settings import Updates as Updates
     from pwcmoe.wire.security import Security as Security
 
 _MODULES = {
     "api.bundles": "audit_membership export train",
     "api.classifier": "Classifier Prepared",
+    "api.publishing": "publish",
     "api.replier": "Replier",
     "basestation.server": "Server ServerOptions",
     "basestation.station": "Station",
@@ -80,7 +84,7 @@ _MODULES = {
     "replies.edge.conversation": "Conversation Reply",
     "edge.options": "Options",
     "edge.remote": "RemoteStation",
-    "errors": "BundleError DetectorError PwcmoeError QueryError StationRefusedError",
+    "errors": "BundleError DetectorError PwcmoeError QueryError StationRefusedError UpdateError",
     "studies.accuracy": "evaluate",
     "studies.audit.run": "audit",
     "studies.paper.report": "reproduce",
@@ -96,6 +100,7 @@ _MODULES = {
     "mask.view": "PublicView",
     "ondevice.transcriber": "Transcriber",
     "ondevice.suggester": "Suggester",
+    "updates.settings": "Updates",
     "wire.security": "Security",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

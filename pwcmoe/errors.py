@@ -23,6 +23,10 @@ class StationRefusedError(PwcmoeError):
     """The station refuses the edge's model or credential. Trying again will not help."""
 
 
+class UpdateError(PwcmoeError):
+    """An update could not be fetched, or was refused. The edge that was running goes on."""
+
+
 class PlaintextError(PwcmoeError):
     """A link beyond loopback would have no TLS, so it was not opened."""
 

@@ -1,16 +1,19 @@
 """An edge that labels, joined to a station in this process or over a link."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from google.protobuf.message import DecodeError
 
 from pwcmoe.api.client import Client
+from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.answer import Answer
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.pipeline import Edge, PlannedQuery
+from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.detector import Detector
 from pwcmoe.mask.masked import Masked
 from pwcmoe.mask.policy import Policy, load_policy
@@ -19,6 +22,10 @@ from pwcmoe.wire.v1.station_pb2 import ClassifyResponse
 
 if TYPE_CHECKING:
     from pwcmoe.channel.live import LiveLink
+    from pwcmoe.updates.settings import Updates
+    from pwcmoe.updates.updater import Updater
+
+NO_STATION_IN_UPDATES = "an update holds no station, so updates need a station or offline"
 
 
 class Classifier(Client[Transport]):
@@ -28,6 +35,7 @@ class Classifier(Client[Transport]):
     `RemoteStation` or a `Station`; with none, and unless `offline`, one runs in this process.
     `policy` adds to the bundle's own. A `live` link sets each query's budget, and delays or loses
     its messages. A `HOST:PORT` has no TLS, so beyond loopback it needs `allow_plaintext`.
+    With `updates`, the newest signed edge that this device has taken stands in for `model`'s.
     """
 
     def __init__(
@@ -40,9 +48,17 @@ class Classifier(Client[Transport]):
         detectors: Sequence[Detector] = (),
         live: "LiveLink | None" = None,
         allow_plaintext: bool = False,
+        updates: "str | Path | Updates | None" = None,
     ) -> None:
+        if updates is not None and station is None and not offline:
+            raise PwcmoeError(NO_STATION_IN_UPDATES)
         super().__init__(model, station, offline, allow_plaintext)
-        self._edge, self._live = Edge(self._bundle, load_policy(policy), detectors), live
+        rules, self._live = load_policy(policy), live
+        self._updater: Updater[Edge] | None = None
+        if updates is None:
+            self._shipped = Edge(self._bundle, rules, detectors)
+        else:
+            self._follow(updates, allow_plaintext, partial(_tried, rules, detectors))
         if self._in_process:
             self._station = self._own_station()
         if live is not None and self._station is not None:
@@ -53,7 +69,26 @@ class Classifier(Client[Transport]):
     @property
     def labels(self) -> tuple[str, ...]:
         """Those that the edge knows. A station that was trained later may answer with others."""
-        return self._bundle.labels
+        return self._edge.bundle.labels
+
+    @property
+    def serial(self) -> int:
+        """That of the update which is running, or before any the `shipped_serial` or 0."""
+        return 0 if self._updater is None else self._updater.serial
+
+    def update(self, update: bytes | None = None) -> bool:
+        """Fetch the channel's update, or take the one given. Tells whether there is a new edge.
+
+        Queries in hand finish on the old one. After an `UpdateError`, the old one goes on.
+        """
+        if self._updater is None:
+            raise PwcmoeError("this classifier was made without `updates`")
+        return self._updater.update(update)
+
+    def close(self) -> None:
+        if self._updater is not None:
+            self._updater.close()
+        super().close()
 
     def classify(self, text: str, options: Options | None = None) -> Answer:
         return self._edge.classify(text, self._now(options), self._station)
@@ -69,6 +104,25 @@ class Classifier(Client[Transport]):
         """The private `spans` of a text, and the text `redacted`."""
         return self._edge.mask.explain(text)
 
+    @property
+    def _edge(self) -> Edge:
+        return self._shipped if self._updater is None else self._updater.current
+
+    def _follow(
+        self,
+        updates: "str | Path | Updates",
+        allow_plaintext: bool,
+        open_edge: Callable[[Bundle], Edge],
+    ) -> None:
+        from pwcmoe.updates.settings import load_updates
+        from pwcmoe.updates.updater import Updater
+
+        settings = load_updates(updates, allow_plaintext)
+        self._updater = Updater(settings, self._bundle, open_edge)
+        if settings.every_s is not None:
+            # Not at once: a program may have started because there is a query.
+            self._updater.start(settings.every_s, settings.every_s)
+
     def _now(self, options: Options | None) -> Options:
         options = options or Options()
         if self._live is None:
@@ -77,6 +131,12 @@ class Classifier(Client[Transport]):
         budget = self._live.profile.budget_bytes(self._live.measured_snr_db(), options.deadline_ms)
         limit = options.max_bytes
         return replace(options, max_bytes=budget if limit is None else min(limit, budget))
+
+
+def _tried(policy: Policy | None, detectors: Sequence[Detector], bundle: Bundle) -> Edge:
+    """An edge that has answered once, so that none is swapped in which cannot. Nothing is sent."""
+    (edge := Edge(bundle, policy, detectors)).prepare("hello 5", Options(send="all")).answer(None)
+    return edge
 
 
 class Prepared:

@@ -37,13 +37,13 @@ class HttpService:
         self.routes = [web.post(PATH, self._classify), web.options(PATH, self._preflight)]
 
     async def _preflight(self, request: web.Request) -> web.Response:
-        if allowed := self._allowing(request):
+        if allowed := self.allowing(request):
             return web.Response(status=204, headers=allowed | _PREFLIGHT)
         return self._respond(request, failure(Status.PERMISSION_DENIED))
 
     async def _classify(self, request: web.Request) -> web.Response:
         try:
-            if "Origin" in request.headers and not self._allowing(request):
+            if "Origin" in request.headers and not self.allowing(request):
                 raise RequestError(Status.PERMISSION_DENIED, "this origin is not listed")
             self._service.authenticate(request.headers.get("Authorization", ""))
             data = await read_whole(request, MAX_WAIT_S)
@@ -61,7 +61,7 @@ class HttpService:
 
     def _respond(self, request: web.Request, response: ClassifyResponse) -> web.Response:
         self._service.count(response.error)
-        headers = self._allowing(request)
+        headers = self.allowing(request)
         if response.error == Status.UNAUTHENTICATED:
             headers["WWW-Authenticate"] = "Bearer"
         return web.Response(
@@ -71,7 +71,7 @@ class HttpService:
             headers=headers,
         )
 
-    def _allowing(self, request: web.Request) -> dict[str, str]:
+    def allowing(self, request: web.Request) -> dict[str, str]:
         origin = request.headers.get("Origin", "")
         listed = origin in self._origins
         return {"Access-Control-Allow-Origin": origin, "Vary": "Origin"} if listed else {}

@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import grpc
@@ -60,6 +61,7 @@ class ServerOptions:
     max_connection_age_s: float = 30.0
     http: str | None = None
     allow_origins: Sequence[str] = ()
+    published: str | Path | None = None
 
     def __post_init__(self) -> None:
         for name in ("rate_limit_per_s", "max_batch", "max_queue", "max_replies", "grace_s"):
@@ -77,6 +79,10 @@ class ServerOptions:
             raise PwcmoeError("allow_origins must be a list of origins")
         if set(map(parse_origin, self.allow_origins)) and self.http is None:
             raise PwcmoeError("--allow-origin needs --http")
+        if self.published is not None and self.http is None:
+            raise PwcmoeError("--published needs --http")
+        if self.published is not None and not Path(self.published).is_dir():
+            raise PwcmoeError(f"{self.published} is not a folder; `pwcmoe publish` makes one")
 
 
 class Server:
@@ -197,11 +203,16 @@ class Server:
 
     async def _serve_http(self, address: Address, service: Service, stack: AsyncExitStack) -> None:
         from pwcmoe.basestation.http import HttpService
+        from pwcmoe.basestation.published import Published
         from pwcmoe.wire.listener import Listener
 
         options, origins = self._options, set(map(parse_origin, self._options.allow_origins))
+        routes = (calls := HttpService(service, origins)).routes
+        if options.published is not None:
+            folder = Path(options.published)
+            routes += Published(folder, self._station, service, calls.allowing).routes
         self._http = Listener(
-            HttpService(service, origins).routes,
+            routes,
             most=min(_HTTP_CONNECTIONS, file_limit() // 4),
             max_body_bytes=MAX_REQUEST_BYTES,
             idle_s=options.max_connection_age_s,

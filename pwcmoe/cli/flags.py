@@ -64,6 +64,14 @@ ReplacePolicy = Annotated[
         "--replace-policy", help="Drop the policy that the bundle stores, for --policy or none."
     ),
 ]
+UpdatesFile = Annotated[
+    Path | None,
+    Option(
+        "--updates",
+        help="A TOML file of where signed updates come from. The newest stands in for --model.",
+        envvar="PWCMOE_UPDATES",
+    ),
+]
 LanguageModel = Annotated[
     str | None, Option(help="A Hugging Face model, by name or folder, that writes replies.")
 ]

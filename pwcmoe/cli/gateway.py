@@ -1,8 +1,10 @@
 """`gateway`: the edge as a local service."""
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack, closing
-from typing import Annotated
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, TypeVar, cast
 
 from typer import Option
 
@@ -10,6 +12,13 @@ from pwcmoe import extras
 from pwcmoe.cli import flags
 from pwcmoe.cli.query import remote_station
 from pwcmoe.cli.serve import until_stopped
+
+if TYPE_CHECKING:
+    from pwcmoe.bundle.store import Bundle
+    from pwcmoe.updates.settings import Updates
+
+_UPDATE_EVERY_S = 3600
+_T = TypeVar("_T")
 
 
 def gateway(
@@ -28,6 +37,7 @@ def gateway(
     llm_timeout_s: flags.LlmTimeoutS = 600,
     policy: flags.PolicyFile = None,
     replace_policy: flags.ReplacePolicy = False,
+    updates: flags.UpdatesFile = None,
     unsure_below: Annotated[float | None, Option(help="Replace the bundle's threshold.")] = None,
     station: flags.Station = None,
     offline: Annotated[bool, Option("--offline", help="Answer on the device alone.")] = False,
@@ -47,13 +57,15 @@ def gateway(
 ) -> None:
     """Run the edge as a local service, for clients of OpenAI's chat completions and of Rasa."""
     from pwcmoe import Classifier, LinkProfile, Options, PwcmoeError
+    from pwcmoe.api.classifier import NO_STATION_IN_UPDATES
     from pwcmoe.bundle.store import Bundle
     from pwcmoe.gateway.chat.route import ChatRoute, no_chat_routes
     from pwcmoe.gateway.chat.upstream import Direct, ThroughStation
     from pwcmoe.gateway.chat.view import ChatMask, prompt
-    from pwcmoe.gateway.parse import ParseRoute
+    from pwcmoe.gateway.parse import Parser, ParseRoute
     from pwcmoe.gateway.server import Gateway
     from pwcmoe.replies.endpoint import Endpoint
+    from pwcmoe.updates.settings import load_updates
     from pwcmoe.wire.addresses import Address
 
     address = Address.parse(listen)
@@ -75,14 +87,13 @@ def gateway(
         os.environ.get("PWCMOE_LANGUAGE_MODEL"),
     ):
         raise PwcmoeError("--language-model needs --llm-url or --station")
-    bundle = Bundle(model)
     options = Options(
         send=send,
         max_tokens=max_tokens,
         max_bytes=max_bytes,
         link=None if link is None else LinkProfile.load(link),
         skip_above=skip_above,
-        unsure_below=bundle.edge.unsure_below if unsure_below is None else unsure_below,
+        unsure_below=unsure_below,
         deadline_ms=deadline_ms,
     )
     credentials = token, token_file, tls_cert, tls_key, tls_ca
@@ -92,16 +103,27 @@ def gateway(
             upstream = upstream or ThroughStation(language_model, remote)
         rules = flags.policy(policy, replace_policy)
         # A device that has only the edge can still be the door to a chat model.
-        alone = offline or bool(llm_url and remote is None and not extras.is_whole())
-        classifier = Classifier(model, station=remote, offline=alone, policy=rules)
-        # What loads on first use is loaded before the health check passes. Nothing is sent.
-        classifier.prepare("hello 5", options).finish(None)
-        parse = stack.enter_context(closing(ParseRoute(classifier.classify, options)))
+        alone = offline or bool(llm_url and remote is None and (updates or not extras.is_whole()))
+        if updates and remote is None and not alone:
+            raise PwcmoeError(NO_STATION_IN_UPDATES)
+
+        def open_edge(bundle: Bundle) -> tuple[Parser, ChatMask | None]:
+            classifier = Classifier(bundle.path, station=remote, offline=alone, policy=rules)
+            threshold = bundle.edge.unsure_below if unsure_below is None else unsure_below
+            # What loads on first use is loaded before a request needs it. Nothing is sent.
+            classifier.prepare("hello 5", options).finish(None)
+            mask = None
+            if upstream is not None:
+                mask = ChatMask(bundle, rules, flags.chat_budget(max_bytes, link))
+                mask.view(prompt("hello Ana 5"), max_bytes=1000)
+            return Parser(classifier.classify, replace(options, unsure_below=threshold)), mask
+
+        settings = None if updates is None else load_updates(updates, allow_plaintext)
+        newest = _newest(settings, Bundle(model), open_edge, stack)
+        parse = stack.enter_context(closing(ParseRoute(lambda: newest()[0])))
         routes, on_close = no_chat_routes(), None
         if upstream is not None:
-            mask = ChatMask(bundle, rules, flags.chat_budget(max_bytes, link))
-            mask.view(prompt("hello Ana 5"), max_bytes=1000)
-            chat = ChatRoute(mask, upstream)
+            chat = ChatRoute(lambda: cast(ChatMask, newest()[1]), upstream)
             routes, on_close = chat.routes, chat.close
         server = Gateway(
             [*parse.routes, *routes], address, hosts=allow_host or (), on_close=on_close
@@ -109,3 +131,20 @@ def gateway(
         stack.callback(server.close)
         for _ in until_stopped(f"Listening on {server.url}"):
             pass
+
+
+def _newest(
+    updates: "Updates | None",
+    shipped: "Bundle",
+    open_edge: Callable[["Bundle"], _T],
+    stack: ExitStack,
+) -> Callable[[], _T]:
+    if updates is None:
+        edge = open_edge(shipped)
+        return lambda: edge
+    from pwcmoe.updates.updater import Updater
+
+    updater = stack.enter_context(closing(Updater(updates, shipped, open_edge)))
+    if updates.url is not None:
+        updater.start(updates.every_s or _UPDATE_EVERY_S, first_s=0)
+    return lambda: updater.current

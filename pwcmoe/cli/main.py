@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 
 from pwcmoe import __version__
-from pwcmoe.cli import demo, gateway, inspect, query, serve, studies, train, usage
+from pwcmoe.cli import demo, gateway, inspect, query, serve, studies, train, updates, usage
 from pwcmoe.display import printable
 
 _REPEAT_S = 1
@@ -24,6 +24,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     *(serve.ui, serve.serve, gateway.gateway, train.train),
     *(studies.evaluate, studies.audit, studies.sweep, studies.reproduce, studies.simulate),
     *(inspect.inspect, inspect.export, train.join, train.train_ner),
+    *(updates.keygen, updates.publish, updates.update),
 )
 
 

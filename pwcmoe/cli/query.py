@@ -32,6 +32,7 @@ def classify(
     model: flags.Model = None,
     policy: flags.PolicyFile = None,
     replace_policy: flags.ReplacePolicy = False,
+    updates: flags.UpdatesFile = None,
     as_json: flags.Json = False,
     unsure_below: Annotated[float | None, Option(help="Replace the bundle's threshold.")] = None,
     expect: Annotated[
@@ -96,6 +97,8 @@ def classify(
         offline=offline,
         policy=rules,
         live=radio,
+        updates=updates,
+        allow_plaintext=allow_plaintext,
     )
 
     def answer(query: str) -> None:
@@ -110,6 +113,7 @@ def classify(
     try:
         _each(rows, file, as_json, answer)
     finally:
+        classifier.close()
         if remote is not None:
             remote.close()
 

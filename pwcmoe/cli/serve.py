@@ -26,6 +26,9 @@ def serve(
     allow_origin: Annotated[
         list[str] | None, _option("allow-origin", "A web page's origin that may call --http.")
     ] = None,
+    published: Annotated[
+        Path | None, _option("published", "A folder from `publish`, to serve at --http.")
+    ] = None,
     device: Annotated[str, _option("device", "auto, cpu, cuda or torch-cpu.")] = "auto",
     threads: Annotated[int, _option("threads", "Compute threads on a CPU.")] = 1,
     max_batch: Annotated[int, _option("max-batch", "The most requests in a batch.")] = 32,
@@ -101,6 +104,7 @@ def serve(
         max_connection_age_s=max_connection_age_s,
         http=http,
         allow_origins=allow_origin or (),
+        published=published,
     )
     writer = flags.writer(
         llm_url,

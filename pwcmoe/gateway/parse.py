@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime
 from http import HTTPStatus
-from typing import Any
+from typing import Any, NamedTuple
 
 from aiohttp import web
 from pydantic import BaseModel, ValidationError
@@ -30,11 +30,17 @@ class _Body(BaseModel):
     now: str | None = None
 
 
-class ParseRoute:
-    """`options` must name the `unsure_below` that holds."""
+class Parser(NamedTuple):
+    classify: Callable[[str, Options], Answer]
+    options: Options
+    """They must name the `unsure_below` that holds."""
 
-    def __init__(self, classify: Callable[[str, Options], Answer], options: Options) -> None:
-        self._classify, self._options = classify, options
+
+class ParseRoute:
+    """`parser` is asked once for each request, since an update may replace it."""
+
+    def __init__(self, parser: Callable[[], Parser]) -> None:
+        self._parser = parser
         # One for each connection, so that a silent station delays no query past its deadline.
         self._threads = ThreadPoolExecutor(MAX_CONNECTIONS, "pwcmoe-parse")
         self.routes = [web.post("/model/parse", self._handle)]
@@ -50,11 +56,12 @@ class ParseRoute:
         return web.json_response(parsed)
 
     def _parse(self, body: bytes) -> dict[str, Any]:
-        text, options = self._read(body)
+        classify, options = self._parser()
+        text, options = self._read(body, options)
         if (own := rasa.without_a_model(text)) is not None:
             return own
         try:
-            answer = self._classify(text, options)
+            answer = classify(text, options)
         except (DetectorError, StationRefusedError) as error:
             # Only whoever runs the gateway can mend these.
             log.error("%s", error)
@@ -65,7 +72,7 @@ class ParseRoute:
             log.warning("the edge answered alone: %s", answer.edge_detail)
         return rasa.parse_result(text, answer, options.unsure_below or 0.0)
 
-    def _read(self, body: bytes) -> tuple[str, Options]:
+    def _read(self, body: bytes, options: Options) -> tuple[str, Options]:
         """Whatever its content type, since Rasa's own examples give none."""
         try:
             asked = _Body.model_validate(json.loads(body))
@@ -74,10 +81,10 @@ class ParseRoute:
         except (ValueError, RecursionError):
             raise RefusalError(HTTPStatus.BAD_REQUEST, "the body is not JSON") from None
         if asked.expect is None and asked.now is None:
-            return asked.text, self._options
+            return asked.text, options
         try:
-            now = self._options.now if asked.now is None else datetime.fromisoformat(asked.now)
+            now = options.now if asked.now is None else datetime.fromisoformat(asked.now)
         except ValueError:
             advice = "now must be a time such as 2026-03-11T10:00:00+00:00"
             raise RefusalError(HTTPStatus.BAD_REQUEST, advice) from None
-        return asked.text, replace(self._options, expect=asked.expect, now=now)
+        return asked.text, replace(options, expect=asked.expect, now=now)

@@ -16,7 +16,8 @@ from pwcmoe.native.model_file import model_file
 from pwcmoe.native.record import write_export
 
 C, WEB = Path(__file__).parent / "c", Path(__file__).parent / "web"
-MODEL, WASM = "model.bin", "pwcmoe.wasm"
+MODEL, WASM, UPDATER = "model.bin", "pwcmoe.wasm", "updates.js"
+_SOURCES = (C / "src", C / "update", C / "update/monocypher")
 _DIGITS = 16
 _WASM_FLAGS = (
     *("-target", "wasm32-freestanding", "-msimd128", "-mbulk-memory", "-std=c99", "-O3", "-g0"),
@@ -33,7 +34,8 @@ def export_web(bundle: Bundle, out: Path, policy: Policy | None, responses: Path
     model = model_file(bundle, policy, responses)
     extras.require("web", "--target web")
     files = {name: content for name, content in _shipped(WEB).items() if not name.endswith(".c")}
-    files = _named_by_content(files | _notice(bundle), {MODEL: model, WASM: _compile()})
+    built = {MODEL: model, WASM: _compile(), UPDATER: files.pop(UPDATER)}
+    files = _named_by_content(files | _notice(bundle), built)
     write_export(out, "web", bundle.contract.fingerprint, files)
 
 
@@ -44,7 +46,8 @@ def _named_by_content(files: Files, built: Files) -> Files:
         name = plain.replace(".", f"-{sha256(content)[:_DIGITS]}.")
         files = files | {name: content}
         module = module.replace(f'"./{plain}"'.encode(), f'"./{name}"'.encode())
-        package["exports"][f"./{plain}"] = f"./{name}"
+        if plain != UPDATER:
+            package["exports"][f"./{plain}"] = f"./{name}"
         package["files"].append(name)
     files["index.js"] = module
     digest = sha256(b"".join(files[name] for name in package["files"]))
@@ -59,9 +62,19 @@ def _shipped(folder: Path) -> Files:
 
 
 def _compile() -> bytes:
-    sources = [*sorted((C / "src").glob("*.c")), WEB / "glue.c"]
+    sources = [
+        *(path for folder in _SOURCES for path in sorted(folder.glob("*.c"))),
+        WEB / "glue.c",
+    ]
     with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-m", "ziglang", "cc", *_WASM_FLAGS, f"-I{C / 'src'}"]
+        command = [
+            sys.executable,
+            "-m",
+            "ziglang",
+            "cc",
+            *_WASM_FLAGS,
+            *(f"-I{f}" for f in _SOURCES),
+        ]
         done = subprocess.run(
             [*command, *sources, "-o", WASM], cwd=scratch, capture_output=True, text=True
         )

@@ -17,6 +17,8 @@ from pwcmoe.wire.connections import BACKLOG, REQUEST_S, Connections
 from pwcmoe.wire.security import Security
 
 _SWEEP_S = 0.5
+_FILE_S = 900
+"""A file is sent after its handler has returned, and a slow link takes minutes over one."""
 _CONNECTIONS = web.AppKey("connections", Connections)
 # aiohttp would log each malformed request, with its bytes and its sender's address.
 _SILENT = logging.Logger("pwcmoe.http", logging.CRITICAL)
@@ -42,11 +44,13 @@ class Listener:
         async def timed(request: web.Request, handler: Handler) -> web.StreamResponse:
             if client := request.get_extra_info("socket"):
                 self._connections.wait_for(client, REQUEST_S)
+            response = None
             try:
-                return await handler(request)
+                return (response := await handler(request))
             finally:
                 if client:
-                    self._connections.wait_for(client, idle_s)
+                    sending_s = _FILE_S if isinstance(response, web.FileResponse) else 0
+                    self._connections.wait_for(client, sending_s + idle_s)
 
         app = web.Application(client_max_size=max_body_bytes, middlewares=[timed, *middlewares])
         app[_CONNECTIONS] = self._connections

@@ -49,7 +49,7 @@ def mock():
 
 @contextmanager
 def gateway(mask, upstream):
-    route = ChatRoute(mask, upstream)
+    route = ChatRoute(lambda: mask, upstream)
     with (
         closing(Gateway(route.routes, Address("127.0.0.1", 0), on_close=route.close)) as started,
         openai_client(started.url) as client,

@@ -16,7 +16,7 @@ from harness.processes import COMMAND, running, serving
 from pwcmoe import Classifier, Options, Slot, StationRefusedError
 from pwcmoe.edge.requests import Ranked
 from pwcmoe.gateway import rasa, server
-from pwcmoe.gateway.parse import ParseRoute
+from pwcmoe.gateway.parse import Parser, ParseRoute
 from pwcmoe.gateway.server import Gateway
 from pwcmoe.wire.addresses import Address
 from tests.helpers import eventually
@@ -33,7 +33,7 @@ def edge():
 @contextmanager
 def gateway(classify, options=OPTIONS, **more):
     with (
-        closing(ParseRoute(classify, options)) as parse,
+        closing(ParseRoute(lambda: Parser(classify, options))) as parse,
         closing(Gateway(parse.routes, Address("127.0.0.1", 0), **more)) as started,
     ):
         yield started

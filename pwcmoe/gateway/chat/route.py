@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, suppress
 from http import HTTPStatus
@@ -31,7 +31,9 @@ _PATHS = ("/v1/chat/completions", "/v1/models", "/v1/models/{name:.+}")
 
 
 class ChatRoute:
-    def __init__(self, mask: ChatMask, upstream: Direct | ThroughStation) -> None:
+    """`mask` is asked once for each request, since an update may replace it."""
+
+    def __init__(self, mask: Callable[[], ChatMask], upstream: Direct | ThroughStation) -> None:
         self._mask, self._upstream = mask, upstream
         # One for each connection, so that no request waits for a long one to be masked.
         self._threads = ThreadPoolExecutor(MAX_CONNECTIONS, "pwcmoe-chat")
@@ -81,7 +83,7 @@ class ChatRoute:
             request = json.loads(body)
         except (ValueError, RecursionError):
             raise FieldError("", "the body is not JSON", "invalid_json") from None
-        view = self._mask.view(request)
+        view = self._mask().view(request)
         # Otherwise the loop would work this out, at the first blank of a stream.
         _ = view.secrets.typed_words
         return view

@@ -1,5 +1,5 @@
 /* What index.js calls. Each result is a row of 32-bit numbers at `results`. */
-#include "pwcmoe.h"
+#include "pwcmoe_update.h"
 
 #define EXPORT(name) __attribute__((export_name(#name))) name
 
@@ -24,6 +24,19 @@ size_t EXPORT(memory_bytes)(const void *model, size_t model_bytes) {
 
 pwcmoe_status EXPORT(open_edge)(const void *model, size_t model_bytes, void *memory, size_t bytes) {
   return pwcmoe_open(model, model_bytes, PWCMOE_MAX_CHARACTERS, memory, bytes, &edge);
+}
+
+pwcmoe_update_status EXPORT(check_update)(const uint8_t *keys, size_t key_count,
+                                          const char *channel, uint32_t serial, const void *model,
+                                          size_t model_bytes, const void *bytes, size_t size) {
+  pwcmoe_device device = {
+      keys, key_count, channel, serial, model, model_bytes, PWCMOE_MAX_CHARACTERS, SIZE_MAX};
+  pwcmoe_update update;
+  pwcmoe_update_status status = pwcmoe_check_update(&device, bytes, size, &update);
+  results[0] = update.serial;
+  results[1] = update.size;
+  results[2] = (uintptr_t)pwcmoe_explain_update(status);
+  return status;
 }
 
 double EXPORT(unsure_below)(void) { return pwcmoe_default_options(edge).unsure_below; }

@@ -1,16 +1,40 @@
 /** A bad option, a query that cannot be read, or a damaged model. Nothing was sent. */
 export class PwcmoeError extends Error {}
 
+/** An update could not be fetched, or was refused. The edge that was running goes on. */
+export class UpdateError extends PwcmoeError {}
+
+/** Where signed updates from `pwcmoe publish` come from, and whose are believed. */
+export interface Updates {
+  /** The published folder. In a page it may be relative. */
+  url?: string | URL;
+  channel: string;
+  /** The public keys that `pwcmoe keygen` printed. Any one of them may sign. */
+  keys: string[];
+  /** Calls `update` this often, and warns on the console if that fails. By default it never does. */
+  everyMs?: number;
+  /** The limit for one download. 300,000 by default. */
+  timeoutMs?: number;
+  /** The serial that the exported model was published under. No update up to it is taken. */
+  shippedSerial?: number;
+  /** Where Node keeps updates. A browser keeps them in IndexedDB. */
+  folder?: string;
+  /** A bearer token for `url`. */
+  token?: string;
+}
+
 export interface Settings {
   /** The whole URL of `pwcmoe serve --http`. With none, `classify` answers alone. */
   station?: string | URL;
   /** The station's bearer token. Whoever can load a page can read a token in it. */
   token?: string;
-  /** Beyond loopback, `load` refuses a station without TLS unless this is `true`. */
+  /** Beyond loopback, `load` refuses a station or updates without TLS unless this is `true`. */
   allowPlaintext?: boolean;
   /** The bytes of pwcmoe-edge/model.bin and /pwcmoe.wasm, if they are not beside the module. */
   model?: ArrayBuffer | Uint8Array;
   wasm?: ArrayBuffer | Uint8Array;
+  /** `load` starts with the newest update that was kept, and fetches none. */
+  updates?: Updates;
 }
 
 /** Of several limits the tightest holds. */
@@ -110,4 +134,13 @@ export class Classifier {
   classify(text: string, options?: Options): Promise<Answer>;
   /** For a transport of your own. */
   prepare(text: string, options?: Options): Prepared;
+  /**
+   * Fetches the channel's update, or takes the one given, and tells whether there is a new edge.
+   * Queries in hand finish on the old one. Never call it because of a query.
+   */
+  update(bytes?: ArrayBuffer | Uint8Array): Promise<boolean>;
+  /** That of the update which is running, or before any `shippedSerial` or 0. */
+  readonly serial: number;
+  /** Stops the timer for updates. */
+  close(): void;
 }

@@ -14,11 +14,17 @@ const WHYS = [null, "not_needed", "over_budget"];
 const SKIPS = [null, "sure", "no_request", "all_private"];
 const SENDS = ["needed", "all"];
 const OPTIONS = ["send", "maxTokens", "maxBytes", "skipAbove", "unsureBelow", "deadlineMs"];
+const UPDATES = ["url", "channel", "keys", "everyMs", "timeoutMs", "shippedSerial", "folder", "token"];
+const KEY_BYTES = 32;
 const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
 export class PwcmoeError extends Error {
   name = "PwcmoeError";
+}
+
+export class UpdateError extends PwcmoeError {
+  name = "UpdateError";
 }
 
 async function read(url) {
@@ -66,12 +72,12 @@ function withText(object, key, value, credential) {
   });
 }
 
-function endpointOf(station, allowPlaintext) {
-  const base = String(station).replace(/\/?$/, "/");
-  const url = URL.canParse(base) ? new URL("v1/classify", base) : null;
+function urlIn(folder, name, what, allowPlaintext, page) {
+  const url = URL.canParse(folder, page) ? new URL(folder, page) : null;
   if (!["http:", "https:"].includes(url?.protocol)) {
-    throw new PwcmoeError("the station must be an http:// or https:// URL");
+    throw new PwcmoeError(`${what} must be an http:// or https:// URL`);
   }
+  url.pathname = url.pathname.replace(/\/?$/, `/${name}`);
   const loopback = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname);
   if (url.protocol === "http:" && !loopback && allowPlaintext !== true) {
     throw new PwcmoeError(
@@ -103,7 +109,16 @@ function placesOf(bytes) {
   return places;
 }
 
-export class Classifier {
+// Gives the address of its copy.
+function place(calls, bytes, room = bytes.length) {
+  const at = calls.memory.grow(Math.ceil(room / PAGE_BYTES)) * PAGE_BYTES;
+  new Uint8Array(calls.memory.buffer).set(bytes, at);
+  return at;
+}
+
+// One model, in an instance of the runtime.
+class Edge {
+  model;
   #calls;
   #bytes;
   #results;
@@ -113,35 +128,19 @@ export class Classifier {
   #reply;
   #names = new Map();
   #modelEnd;
-  #endpoint;
-  #headers;
   #current = null;
 
-  static async load(settings = {}) {
-    checkKeys(settings, ["station", "token", "allowPlaintext", "model", "wasm"]);
-    const endpoint = settings.station ? endpointOf(settings.station, settings.allowPlaintext) : null;
-    const [wasm, model] = await Promise.all([
-      settings.wasm ?? read(new URL("./pwcmoe.wasm", import.meta.url)),
-      settings.model ?? read(new URL("./model.bin", import.meta.url)),
-    ]);
-    const { instance } = await WebAssembly.instantiate(wasm);
-    return new Classifier(instance.exports, new Uint8Array(model), endpoint, settings.token);
-  }
-
-  constructor(calls, model, endpoint, token) {
+  constructor(calls, model) {
     this.#calls = calls;
-    this.#endpoint = endpoint;
-    this.#headers = new Headers({ "Content-Type": "application/x-protobuf" });
-    if (token) this.#headers.set("Authorization", `Bearer ${token}`);
-    const reserve = (size) => calls.memory.grow(Math.ceil(size / PAGE_BYTES)) * PAGE_BYTES;
-    const modelAt = reserve(model.length);
-    new Uint8Array(calls.memory.buffer).set(model, modelAt);
+    const reserve = (size) => place(calls, [], size);
+    const modelAt = place(calls, model);
     const needed = calls.memory_bytes(modelAt, model.length);
     this.#modelEnd = modelAt + model.length;
     this.#reply = reserve(MAX_REPLY_BYTES);
     this.#text = reserve(MAX_TEXT_BYTES + MAX_RESPONSE_BYTES + 1 + needed);
     this.#response = this.#text + MAX_TEXT_BYTES;
     this.#bytes = new Uint8Array(calls.memory.buffer);
+    this.model = this.#bytes.subarray(modelAt, this.#modelEnd);
     this.#results = new Uint32Array(calls.memory.buffer, calls.results_at(), 4 + MAX_REPLY_SLOTS);
     this.#floats = new Float32Array(calls.memory.buffer, calls.results_at(), 4);
     const memory = this.#response + MAX_RESPONSE_BYTES + 1;
@@ -171,41 +170,6 @@ export class Classifier {
       request: size ? this.#bytes.slice(at, at + size) : null,
       finish: (response) => this.#finish(query, response),
     };
-  }
-
-  async classify(text, options = {}) {
-    const deadlineMs = options.deadlineMs ?? 2000;
-    if (!(deadlineMs > 0 && deadlineMs <= 3_600_000)) {
-      throw new PwcmoeError("deadlineMs must be above 0 and at most 3,600,000");
-    }
-    if (!this.#endpoint) {
-      const answer = this.prepare(text, { ...options, maxTokens: 0 }).finish(null);
-      const tokens = answer.tokens.map((token) => (token.why ? { ...token, why: "offline" } : token));
-      return { ...answer, tokens, edgeReason: "offline", skippedBecause: null };
-    }
-    const { request, finish } = this.prepare(text, options);
-    const waitMs = Math.ceil(deadlineMs - Math.min(RESERVE_MS, deadlineMs / 5));
-    return finish(request && (await this.#call(request, waitMs)));
-  }
-
-  // A response's bytes: none if it is late, and no valid ones if the call failed.
-  async #call(request, waitMs) {
-    const signal = AbortSignal.timeout(waitMs);
-    try {
-      const response = await fetch(this.#endpoint, {
-        method: "POST",
-        body: request,
-        headers: this.#headers,
-        signal,
-        // Nothing else of the page goes with it, and it goes nowhere else.
-        credentials: "omit",
-        referrerPolicy: "strict-origin",
-        redirect: "error",
-      });
-      return await readBody(response);
-    } catch {
-      return signal.aborted ? null : new Uint8Array();
-    }
   }
 
   #load(query) {
@@ -276,5 +240,148 @@ export class Classifier {
 
   #check(status) {
     if (status) throw new PwcmoeError(this.#string(this.#calls.explain(status)));
+  }
+}
+
+// In an instance of its own, whose memory is freed afterwards.
+async function checkUpdate(module, { keys, channel, serial, model }, update) {
+  const calls = (await WebAssembly.instantiate(module)).exports;
+  const [keysAt, channelAt, modelAt, updateAt] = [keys, encoder.encode(`${channel}\0`), model, update].map(
+    (bytes) => place(calls, bytes),
+  );
+  const device = [keysAt, keys.length / KEY_BYTES, channelAt, serial, modelAt, model.length];
+  const status = calls.check_update(...device, updateAt, update.length);
+  const [found, size, whyAt] = new Uint32Array(calls.memory.buffer, calls.results_at(), 3);
+  const text = new Uint8Array(calls.memory.buffer, whyAt);
+  return { status, serial: found, size, why: decoder.decode(text.subarray(0, text.indexOf(0))) };
+}
+
+function updateSettings(given, allowPlaintext) {
+  checkKeys(given, UPDATES);
+  const { url, channel, keys, everyMs, timeoutMs = 300_000, shippedSerial = 0 } = given;
+  if (typeof channel !== "string" || !/^[a-z0-9][a-z0-9_-]{0,38}$/.test(channel)) {
+    throw new PwcmoeError("updates need the channel that was given to `pwcmoe publish`");
+  }
+  const isKey = (key) => /^[0-9a-f]{64}$/i.test(key) && new Set(key).size > 4;
+  if (!Array.isArray(keys) || !keys.length || !keys.every(isKey)) {
+    throw new PwcmoeError("updates need a list of keys, each as `pwcmoe keygen` printed it");
+  }
+  for (const [name, value] of Object.entries({ everyMs: everyMs ?? 100, timeoutMs })) {
+    if (!(Number.isInteger(value) && value >= 100 && value < 2 ** 31)) {
+      throw new PwcmoeError(`${name} must be a whole number from 100 to 2,147,483,647`);
+    }
+  }
+  if (shippedSerial !== shippedSerial >>> 0) {
+    throw new PwcmoeError("shippedSerial must be a serial that `pwcmoe publish` printed");
+  }
+  if (everyMs && !url) throw new PwcmoeError("updates with everyMs need a url");
+  if (!given.folder && !globalThis.indexedDB) {
+    throw new PwcmoeError("outside a browser, updates need a folder to be kept in");
+  }
+  const name = `${channel}.model.update`;
+  return {
+    ...given,
+    url: url && urlIn(url, name, "the url of updates", allowPlaintext, globalThis.location?.href),
+    keys: Uint8Array.from(keys.join("").match(/../g), (pair) => parseInt(pair, 16)),
+    timeoutMs,
+    shippedSerial,
+  };
+}
+
+export class Classifier {
+  #held; // Whatever holds the edge: the updater, if there is one.
+  #timer;
+  #endpoint;
+  #headers;
+
+  static async load(settings = {}) {
+    checkKeys(settings, ["station", "token", "allowPlaintext", "model", "wasm", "updates"]);
+    const { station, allowPlaintext } = settings;
+    const endpoint = station ? urlIn(station, "v1/classify", "the station", allowPlaintext) : null;
+    const updates = settings.updates && updateSettings(settings.updates, allowPlaintext);
+    const [wasm, model] = await Promise.all([
+      settings.wasm ?? read(new URL("./pwcmoe.wasm", import.meta.url)),
+      settings.model ?? read(new URL("./model.bin", import.meta.url)),
+    ]);
+    const module = await WebAssembly.compile(wasm);
+    const open = async (bytes) => new Edge((await WebAssembly.instantiate(module)).exports, bytes);
+    let held = { edge: await open(new Uint8Array(model)), serial: 0 };
+    if (updates) {
+      const { Updater } = await import("./updates.js");
+      const check = (device, update) => checkUpdate(module, device, update);
+      held = await Updater.start(updates, held.edge, { open, check });
+    }
+    return new Classifier(held, endpoint, settings.token, updates?.everyMs);
+  }
+
+  constructor(held, endpoint, token, everyMs) {
+    this.#held = held;
+    this.#endpoint = endpoint;
+    this.#headers = new Headers({ "Content-Type": "application/x-protobuf" });
+    if (token) this.#headers.set("Authorization", `Bearer ${token}`);
+    if (!everyMs) return;
+    // Not at once: a page may have loaded this because there is a query.
+    let running = null;
+    const warn = (error) => console.warn(`pwcmoe: ${error.message}`);
+    const tick = () => (running ??= this.update().catch(warn).finally(() => (running = null)));
+    this.#timer = setInterval(tick, everyMs);
+    this.#timer.unref?.();
+  }
+
+  get serial() {
+    return this.#held.serial;
+  }
+
+  async update(bytes) {
+    if (!this.#held.update) throw new PwcmoeError("this classifier was loaded without `updates`");
+    try {
+      // A copy, which the caller cannot change between its check and its use.
+      return await this.#held.update(bytes && new Uint8Array(bytes).slice());
+    } catch (error) {
+      throw new UpdateError(`the update was not taken: ${error.message}`);
+    }
+  }
+
+  close() {
+    clearInterval(this.#timer);
+  }
+
+  prepare(text, options = {}) {
+    return this.#held.edge.prepare(text, options);
+  }
+
+  async classify(text, options = {}) {
+    const deadlineMs = options.deadlineMs ?? 2000;
+    if (!(deadlineMs > 0 && deadlineMs <= 3_600_000)) {
+      throw new PwcmoeError("deadlineMs must be above 0 and at most 3,600,000");
+    }
+    if (!this.#endpoint) {
+      const answer = this.prepare(text, { ...options, maxTokens: 0 }).finish(null);
+      const tokens = answer.tokens.map((token) => (token.why ? { ...token, why: "offline" } : token));
+      return { ...answer, tokens, edgeReason: "offline", skippedBecause: null };
+    }
+    const { request, finish } = this.prepare(text, options);
+    const waitMs = Math.ceil(deadlineMs - Math.min(RESERVE_MS, deadlineMs / 5));
+    return finish(request && (await this.#call(request, waitMs)));
+  }
+
+  // A response's bytes: none if it is late, and no valid ones if the call failed.
+  async #call(request, waitMs) {
+    const signal = AbortSignal.timeout(waitMs);
+    try {
+      const response = await fetch(this.#endpoint, {
+        method: "POST",
+        body: request,
+        headers: this.#headers,
+        signal,
+        // Nothing else of the page goes with it, and it goes nowhere else.
+        credentials: "omit",
+        referrerPolicy: "strict-origin",
+        redirect: "error",
+      });
+      return await readBody(response);
+    } catch {
+      return signal.aborted ? null : new Uint8Array();
+    }
   }
 }

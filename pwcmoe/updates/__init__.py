@@ -1,0 +1,1 @@
+"""Signed edges: their format, and how a device fetches, checks and keeps one."""
