@@ -10,7 +10,8 @@ from pwcmoe.bundle.config import DEVICE_TASKS
 from pwcmoe.bundle.manifest import Manifest
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.bundle.writing import BUNDLE, export_edge
-from pwcmoe.data.records import FileFormat
+from pwcmoe.data.datasets import Data, each_of
+from pwcmoe.data.records import FileFormat, shared
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.hardware import torch_device
 from pwcmoe.mask.policy import Policy, load_policy
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def train(
-    data: str | Path,
+    data: Data,
     out: str | Path,
     *,
     task: str | None = None,
@@ -52,7 +53,7 @@ def train(
     predictor: str | None = None,
     loss: str | None = None,
 ) -> Manifest:
-    """Train on `banking77`, `clinc150`, a file or an assistant, and write a bundle to `out`.
+    """Train on `banking77`, `clinc150`, files or an assistant, and write a bundle to `out`.
 
     `unlabelled` is a log of queries to learn from, and `corrections` rows that must come out right.
     With `for_devices`, that bundle's contract and edge are kept, and only a station is trained.
@@ -69,8 +70,10 @@ def train(
     keys |= {"worlds": worlds, "station_encoder": station_encoder}
     keys |= {"language_model": language_model, "speech_model": speech_model}
     keys |= {"top_k": top_k, "gate": gate, "expert": expert, "predictor": predictor, "loss": loss}
+    first, *more = each_of(data)
     request = choice.Request(
-        data=data,
+        data=first,
+        more=more,
         preset=preset,
         quick=quick,
         config=config,
@@ -90,15 +93,19 @@ def train(
     kind = device_folder(settings.task) if settings.task in DEVICE_TASKS else BUNDLE
     kind.check(out := Path(out).resolve())
     rules = load_policy(policy)
+    from pwcmoe.studies.corrected import judge_corrections
     from pwcmoe.studies.verdict import measure_verdict
     from pwcmoe.training.job import Job
     from pwcmoe.training.run import run_training
     from pwcmoe.training.traffic import read_traffic
 
+    # A column may have been named for the log, and not for the rows.
+    is_shared = unlabelled is not None and not (request.form.text_column or "1").isdecimal()
     job = Job(
         out=out,
-        data=data,
-        form=request.form,
+        data=first,
+        more=more,
+        form=shared(request.form) if is_shared else request.form,
         preset=preset,
         config=settings,
         policy=rules,
@@ -108,11 +115,13 @@ def train(
     )
     measure = partial(measure_verdict, frozen_on=job.processor)
     work = partial(choice.train, recipe, request, measure)
+    if job.traffic.corrections:
+        work = partial(judge_corrections, work)
     return run_training(job, work, private=private is not None, kept=request.for_devices)
 
 
 def audit_membership(
-    data: str | Path | None = None,
+    data: Data | None = None,
     *,
     model: str | Path | None = None,
     policy: Policy | None = None,

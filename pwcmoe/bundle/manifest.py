@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from pwcmoe.bundle.config import Config
+from pwcmoe.bundle.corrected import Corrected
 from pwcmoe.bundle.guarantee import Guarantee
 
 # With fewer rows, even a perfect score leaves a true accuracy of 88% possible.
@@ -88,6 +89,8 @@ class TrainingRecord(BaseModel):
     guarantee: Guarantee | None = None
     held_out: tuple[int, ...] | None = None
     """The numbers of the held-out rows, where they do not follow from the seed."""
+    files: tuple[Source, ...] | None = None
+    """Where the rows came from several files, each one's, with a digest of its texts alone."""
     every_row: bool = False
     """It learned the held-out rows too, after they had given the verdict."""
 
@@ -117,3 +120,5 @@ class Manifest(BaseModel):
     verdict: Verdict | None
     guarantee: Guarantee | None
     checksums: dict[str, str]
+    corrected: Corrected | None = Field(None, exclude=True, repr=False)
+    """What came of `train`'s corrections. It holds users' text, so no bundle stores it."""

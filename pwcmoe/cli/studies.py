@@ -1,13 +1,14 @@
-"""`evaluate`, `audit`, `sweep`, `reproduce` and `simulate`: measure a model, and report."""
+"""`evaluate`, `audit`, `review`, `sweep`, `reproduce` and `simulate`: study a model, and report."""
 
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from pwcmoe import extras
 from pwcmoe.cli import flags, output
+from pwcmoe.display import printable
 
 _Workers = Annotated[int | None, Option(help="Local processes; one for each core by default.")]
 _Cluster = Annotated[str | None, Option(help="Run on the Dask scheduler at this address.")]
@@ -19,11 +20,15 @@ _Asides = Annotated[
     Path | None,
     Option(help="Your own sentences to put beside the queries: JSON Lines with marked spans."),
 ]
+_Files = Annotated[
+    list[str] | None,
+    Argument(help="banking77, clinc150 or files; by default the set that trained the model."),
+]
 _SCHEDULERS = "round-robin, proportional-fair, importance or FILE.py:NAME"
 
 
 def evaluate(
-    data: flags.Data = None,
+    data: _Files = None,
     model: flags.Model = None,
     policy: flags.PolicyFile = None,
     replace_policy: flags.ReplacePolicy = False,
@@ -49,7 +54,7 @@ def evaluate(
 
     _check_out(out, report_files(model))
     report = pwcmoe.evaluate(
-        data,
+        _one_or_more(data),
         model=model,
         policy=flags.policy(policy, replace_policy),
         form=flags.file_format(text_column, label_column, encoding, reply=reply_column),
@@ -64,7 +69,7 @@ def evaluate(
 
 
 def audit(
-    data: flags.Data = None,
+    data: _Files = None,
     model: flags.Model = None,
     policy: flags.PolicyFile = None,
     replace_policy: flags.ReplacePolicy = False,
@@ -98,11 +103,11 @@ def audit(
     form = flags.file_format(text_column, label_column, encoding, user=user_column)
     if membership:
         report = pwcmoe.audit_membership(
-            data, model=model, policy=rules, form=form, public=public, seed=seed
+            _one_or_more(data), model=model, policy=rules, form=form, public=public, seed=seed
         )
     else:
         report = pwcmoe.audit(
-            data,
+            _one_or_more(data),
             model=model,
             policy=rules,
             form=form,
@@ -113,6 +118,46 @@ def audit(
             seed=seed,
         )
     output.print_report(report, as_json, out)
+
+
+def review(
+    file: Annotated[Path, Argument(help="A log of queries. Some or all of them may have labels.")],
+    model: flags.Model = None,
+    out: Annotated[Path, Option(help="The folder for to_label.csv and report.html.")] = Path(
+        "out/review"
+    ),
+    count: Annotated[int, Option(min=1, help="How many rows to choose.")] = 100,
+    training: Annotated[
+        list[str] | None, Option(help="A file or folder that trained the model, once for each.")
+    ] = None,
+    policy: flags.PolicyFile = None,
+    seed: flags.Seed = 0,
+    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    as_json: flags.Json = False,
+    text_column: flags.TextColumn = None,
+    label_column: flags.LabelColumn = None,
+    encoding: flags.Encoding = None,
+) -> None:
+    """Choose the queries most worth a label, and find what is amiss in the labels."""
+    extras.require("train", "pwcmoe review")
+    from pwcmoe.studies.review import run
+
+    report = run.review(
+        file,
+        out=out,
+        model=model,
+        count=count,
+        training=training or None,
+        policy=flags.policy(policy),
+        form=flags.file_format(text_column, label_column, encoding),
+        seed=seed,
+        device=device,
+    )
+    if as_json:
+        output.print_json(report.to_json())
+    else:
+        print(printable(report.summary))
+        print(printable(f"Wrote {out / run.SHEET} and {out / run.PAGE}."))
 
 
 def sweep(
@@ -282,6 +327,10 @@ def simulate(
         allow_plaintext=allow_plaintext,
     )
     output.print_report(report, as_json, out)
+
+
+def _one_or_more(data: list[str] | None) -> str | list[str] | None:
+    return data[0] if data and len(data) == 1 else data or None
 
 
 def _check_out(out: Path | None, files: Iterable[str]) -> None:

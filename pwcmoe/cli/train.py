@@ -26,10 +26,11 @@ def _flower(text: str, *names: str) -> Any:
 def train(
     context: Context,
     data: Annotated[
-        str,
+        list[str],
         Argument(
             help="banking77, clinc150, or a file of queries, dialogues, clips or messages. Or a "
             "Rasa project, or an export of LUIS, Alexa, Dialogflow, Lex or Snips, zipped or not. "
+            "Labelled queries may be in several files, or a folder of them. "
             "With --listen, a text file with a label on each line."
         ),
     ],
@@ -171,6 +172,8 @@ def train(
     revision = f", revision {manifest.revision}" if manifest.revision else ""
     print(printable(f"Wrote {out} ({manifest.fingerprint}){revision}."))
     print(printable(str(summary)))
+    for line in manifest.corrected.lines() if manifest.corrected else ():
+        print(printable(line))
 
 
 def join(

@@ -55,12 +55,17 @@ class Column:
     """Where the file lacks it, every row has an empty one."""
     numeric: bool = False
     """In JSON, its cells may be numbers."""
+    shared: bool = False
+    """It was given for several files. One that has no such name is read by the usual ones."""
 
     def matches(self, names: Sequence[str]) -> list[int]:
-        if self.given is None:
+        found = list[int]()
+        if self.given is not None:
+            exact = [i for i, name in enumerate(names) if name == self.given]
+            found = exact or [i for i, name in enumerate(names) if key(name) == key(self.given)]
+        if self.given is None or (self.shared and not found):
             return [i for i, name in enumerate(names) if self.is_usual(name)]
-        exact = [i for i, name in enumerate(names) if name == self.given]
-        return exact or [i for i, name in enumerate(names) if key(name) == key(self.given)]
+        return found
 
     def is_usual(self, name: str) -> bool:
         stem = key(name).removesuffix("s")
@@ -103,6 +108,8 @@ class Column:
 
 SLOTS = Column("slots", "slots", (), flag=False, optional=True)
 """Spans as `start:end:type`, separated by spaces."""
+SUGGESTION = Column("suggestion", "suggestion", (), flag=False, optional=True)
+"""It marks a sheet that `review` wrote, and is never taken for the label."""
 
 
 def key(name: str) -> str:
@@ -115,7 +122,7 @@ def is_number(text: str) -> bool:
 
 def checked(number: int, columns: Sequence[Column], fields: Sequence[str]) -> Record:
     for column, field in zip(columns, fields, strict=True):
-        if len(field) > MAX_CELL_CHARACTERS and column != SLOTS:
+        if len(field) > MAX_CELL_CHARACTERS and column not in (SLOTS, SUGGESTION):
             return Record(number, problem=LONG_CELL)
         if column.role == "label" and _LISTED_LABELS.fullmatch(field.strip()):
             return Record(number, problem=SEVERAL_LABELS)
@@ -132,7 +139,7 @@ def from_object(number: int, value: Mapping[str, Any], columns: Sequence[Column]
         if column.optional and (not found or value[keys[found[0]]] is None):
             fields.append("")
             continue
-        if column == SLOTS:
+        if column in (SLOTS, SUGGESTION):
             # Other tools keep lists and objects under this name.
             fields.append(spans if isinstance(spans := value[keys[found[0]]], str) else "?")
             continue

@@ -2,19 +2,23 @@
 
 import hashlib
 import json
+import os
 import random
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pwcmoe.data import named
 from pwcmoe.data.columns import Entity, Record
+from pwcmoe.data.folders import NoAssistantError, files_of_rows
 from pwcmoe.data.importing import Importer
-from pwcmoe.data.records import FileFormat, read_records
+from pwcmoe.data.records import FileFormat, read_records, shared
+from pwcmoe.data.sheets import is_sheet, unguarded
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.tokens import MAX_CHARACTERS, Query
 from pwcmoe.progress import log
@@ -32,42 +36,116 @@ class Example:
     """None if the file does not know them."""
 
 
+class Row(NamedTuple):
+    file: Path
+    number: int
+    example: Example
+    reviewed: bool = False
+    """It is from a sheet that `review` wrote."""
+
+
+Data = str | Path | Sequence[str | Path]
+"""A named data set, a file, a folder or an assistant, or several of them."""
+
+
+def each_of(data: Data) -> list[str | Path]:
+    found = [data] if isinstance(data, str | os.PathLike) else list(data)
+    if not found:
+        raise PwcmoeError("name a file of rows, or a data set")
+    return found
+
+
+def name_of(data: Data) -> str:
+    return " and ".join(Path(each).name for each in each_of(data))
+
+
 def load_examples(
-    data: str | Path,
+    data: Data,
     split: Literal["train", "test"],
     form: FileFormat | None = None,
     importer: Importer | None = None,
 ) -> list[Example]:
     """A split of a named data set, or all of a file or of an assistant."""
-    if data in named.NAMES and form is not None and form.user_column is not None:
+    return list(chain(*load_files(data, split, form, importer)))
+
+
+def load_files(
+    data: Data,
+    split: Literal["train", "test"],
+    form: FileFormat | None = None,
+    importer: Importer | None = None,
+) -> list[list[Example]]:
+    """The same, file by file."""
+    return [[row.example for row in rows] for rows in load_rows(data, split, form, importer)]
+
+
+def load_rows(
+    data: Data, split: str, form: FileFormat | None, importer: Importer | None
+) -> list[list[Row]]:
+    """A label in a sheet from `review` replaces that of the same text in another file."""
+    sources, form = each_of(data), form or FileFormat()
+    files: dict[str | Path, list[Row]] = {}
+    for source in sources:
+        files |= _files(source, split, shared(form) if files else form, importer)
+    if not any(files.values()):
+        raise PwcmoeError(f"{' and '.join(map(str, sources))} has no labelled rows")
+    if len(files) > 1:
+        sizes = (f"{Path(file).name} ({len(rows):,} rows)" for file, rows in files.items())
+        log.info("Read %s", ", ".join(sizes))
+    reviewed = (row.example for rows in files.values() for row in rows if row.reviewed)
+    labels = {wording(e.text): e.label for e in reviewed} if len(files) > 1 else {}
+
+    def settled(row: Row) -> Row:
+        label = None if row.reviewed or not labels else labels.get(wording(row.example.text))
+        return row if label is None else row._replace(example=replace(row.example, label=label))
+
+    return [list(map(settled, rows)) for rows in files.values() if rows]
+
+
+def _files(
+    data: str | Path, split: str, form: FileFormat, importer: Importer | None
+) -> dict[str | Path, list[Row]]:
+    if data in named.NAMES and form.user_column is not None:
         raise PwcmoeError(f"{data} has no column of users")
     if data == "banking77":
-        return load_examples(named.locate("banking77", f"{split}.csv"), split)
+        return {data: _from_file(named.locate("banking77", f"{split}.csv"), FileFormat())}
     if data == "clinc150":
-        return [Example(text, label) for text, label in _clinc150(split)]
-    if not Path(data).exists():
+        pairs = enumerate(_clinc150(split), 1)
+        return {data: [Row(Path(data), n, Example(text, label)) for n, (text, label) in pairs]}
+    if not (path := Path(data)).exists():
         raise PwcmoeError(f"{data} is neither a file nor a data set ({', '.join(named.NAMES)})")
-    rows = _from_file(Path(data), form or FileFormat(), importer)
-    if not rows:
-        raise PwcmoeError(f"{data} has no labelled rows")
-    return [example for _, example in rows]
+    before = importer and importer.assistant
+    try:
+        files = {path: _from_file(path, form, importer)}
+    except NoAssistantError:
+        if not (path.is_dir() and (paths := files_of_rows(path))):
+            raise
+        files = {p: _from_file(p, shared(form) if len(paths) > 1 else form) for p in paths}
+    if importer is not None and before is not None:
+        if importer.assistant is not None and importer.assistant is not before:
+            raise PwcmoeError(
+                f"{path} is a second assistant; name one, and files of rows beside it"
+            )
+        importer.assistant = before
+    # A file that is named twice is read once.
+    return {file.absolute(): rows for file, rows in files.items()}
 
 
 def load_corrections(path: Path, form: FileFormat) -> list[Example]:
     """One for each text. They must all come out right, so they may not contradict each other."""
     if not path.exists():
         raise PwcmoeError(f"{path} does not exist")
-    first: dict[tuple[str, ...], tuple[int, Example]] = {}
-    for row, example in _from_file(path, form):
-        earlier, same = first.setdefault(wording(example.text), (row, example))
-        if same.label != example.label:
+    first: dict[tuple[str, ...], Row] = {}
+    for row in _from_file(path, form):
+        earlier = first.setdefault(wording(row.example.text), row)
+        if earlier.example.label != row.example.label:
             raise PwcmoeError(
-                f"{path}, rows {earlier} and {row}: one text has two labels, "
-                f"'{same.label}' and '{example.label}'"
+                f"{path}, rows {earlier.number} and {row.number}: one text has two labels, "
+                f"'{earlier.example.label}' and '{row.example.label}'"
             )
     if not first:
         log.warning("%s has no labelled rows, so nothing is corrected", path)
-    return [example for _, example in first.values()]
+    return [row.example for row in first.values()]
 
 
 def wording(text: str) -> tuple[str, ...]:
@@ -102,16 +180,19 @@ def _clinc150(split: str) -> list[list[str]]:
         raise PwcmoeError(f"{path} is not CLINC150's data_full.json") from None
 
 
-def _from_file(
-    path: Path, form: FileFormat, importer: Importer | None = None
-) -> list[tuple[int, Example]]:
-    """Each example, with the number of its row."""
-    examples, unread = [], []
+def _from_file(path: Path, form: FileFormat, importer: Importer | None = None) -> list[Row]:
+    examples, unread, unfilled = [], [], 0
     first_rows, first_marks = dict[str, int](), dict[str, int]()
     for record in read_records(path, form, labelled=True, importer=importer):
-        if problem := record.problem or _unusable(*record.fields[:-1]):
+        reviewed = not record.problem and is_sheet(path, record.fields[-2])
+        if reviewed and not record.fields[1].strip():
+            unfilled += 1
+            continue
+        if reviewed:
+            record = replace(record, fields=tuple(unguarded(f.strip()) for f in record.fields))
+        if problem := record.problem or _unusable(*record.fields[:-2]):
             raise PwcmoeError(f"{record.file or path}, row {record.row}: {problem}")
-        text, label, *user, spans = map(str.strip, record.fields)
+        text, label, *user, _, spans = map(str.strip, record.fields)
         label = " ".join(label.split())
         first_rows.setdefault(label, record.row)
         entities = _entities(record, text)
@@ -119,7 +200,10 @@ def _from_file(
             first_marks.setdefault(entity.type, record.row)
         if entities is None and spans != _UNKNOWN:
             unread.append(record.row)
-        examples.append((record.row, Example(text, label, user[0] if user else None, entities)))
+        example = Example(text, label, user[0] if user else None, entities)
+        examples.append(Row(record.file or path, record.row, example, reviewed))
+    if unfilled:
+        log.warning("%s: rows that were left with no label, and are skipped: %d", path, unfilled)
     if unread:
         log.warning(
             "%s, row %d: no slots are learned from this row and %d more, whose 'slots' are not "
@@ -128,7 +212,7 @@ def _from_file(
         )
     _warn_of_near_names(path, first_rows, "labels")
     _warn_of_near_names(path, first_marks, "slots")
-    if len(first_rows) > len({example.text for _, example in examples}):
+    if len(first_rows) > len({row.example.text for row in examples}):
         log.warning("%s has more labels than texts; are the two columns swapped?", path)
     return examples
 

@@ -1,6 +1,7 @@
 """Find a table's header, or take its columns by number, and read the rows under it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pwcmoe.data.columns import Column, Record, checked, is_number
@@ -106,6 +107,10 @@ def positions(
             raise PwcmoeError(f"{path} has no column {column.given}; its last is {width}")
         if place is not None and place in places and column.role == "label":
             raise PwcmoeError(f"{path}: the text and the label are both column {place + 1}")
+        if column.shared and found and not replace(column, shared=False).matches(header.cells):
+            log.info(
+                "%s: its column '%s' is read as the %s", path, header.cells[found[0]], column.role
+            )
         places.append(place)
     return places
 

@@ -4,14 +4,14 @@ import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import TextIO
 
 from pwcmoe import file_limits
 from pwcmoe.data import delimited, documents, fasttext, files, layouts, parquet, workbooks
-from pwcmoe.data.columns import LABEL_NAMES, SLOTS, TEXT_NAMES, from_object
+from pwcmoe.data.columns import LABEL_NAMES, SLOTS, SUGGESTION, TEXT_NAMES, from_object
 from pwcmoe.data.columns import Column as Column
 from pwcmoe.data.columns import Record as Record
 from pwcmoe.data.documents import YAML_SUFFIXES, NotJson
@@ -47,20 +47,34 @@ class FileFormat:
     encoding: str | None = None
 
 
+class _Shared(FileFormat):
+    pass
+
+
+def shared(form: FileFormat) -> FileFormat:
+    """For one of several files, which need not have the columns that were named for another."""
+    return _Shared(**asdict(form))
+
+
 def text_column(form: FileFormat) -> Column:
-    return Column("text", form.text_column, TEXT_NAMES)
+    return _column("text", form.text_column, TEXT_NAMES, form)
+
+
+def _column(role: str, given: str | None, usual: tuple[str, ...], form: FileFormat) -> Column:
+    return Column(role, given, usual, shared=given is not None and isinstance(form, _Shared))
 
 
 def read_records(
     path: Path, form: FileFormat, *, labelled: bool, importer: Importer | None = None
 ) -> Iterator[Record]:
-    """Each row's text. If `labelled`: its label, its user if `form` names one, and its slots."""
+    """Each row's text. If `labelled`: its label, its user if `form` names one, its suggestion
+    and its slots."""
     columns = [text_column(form)]
     if labelled:
-        columns.append(Column("label", form.label_column, LABEL_NAMES))
+        columns.append(_column("label", form.label_column, LABEL_NAMES, form))
         if form.user_column is not None:
             columns.append(Column("user", form.user_column, ()))
-        columns.append(SLOTS)
+        columns += [SUGGESTION, SLOTS]
     plain_text = not labelled and form.text_column is None
     return read_columns(path, columns, form.encoding, plain_text=plain_text, importer=importer)
 

@@ -11,7 +11,7 @@ import numpy as np
 from pwcmoe import extras
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data import named
-from pwcmoe.data.datasets import Example, load_examples, load_out_of_scope
+from pwcmoe.data.datasets import Data, Example, each_of, load_examples, load_out_of_scope
 from pwcmoe.data.fakes import Fakes, with_typos
 from pwcmoe.data.records import FileFormat
 from pwcmoe.edge.answer import Answer
@@ -45,7 +45,7 @@ def report_files(model: str | Path | None) -> list[str]:
 
 
 def evaluate(
-    data: str | Path | None = None,
+    data: Data | None = None,
     *,
     model: str | Path | None = None,
     policy: Policy | None = None,
@@ -67,7 +67,10 @@ def evaluate(
         extras.require("reply", "measuring replies")
         from pwcmoe.studies.replies import evaluate_replies
 
-        return evaluate_replies(data, bundle, policy, form, training, queries, seed)
+        one, *more = [None] if data is None else each_of(data)
+        if more:
+            raise PwcmoeError(f"{bundle.path} was trained to reply, and is measured on one file")
+        return evaluate_replies(one, bundle, policy, form, training, queries, seed)
     chosen = load_queries(data, bundle, form, training=training, held_out=held_out)
     trial, chosen = Trial(chosen.model, policy, cores()), chosen.sample(queries, seed)
     elsewhere = _other_queries(chosen.name, other, form)

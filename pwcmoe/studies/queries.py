@@ -2,18 +2,19 @@
 
 import random
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 from pwcmoe.bundle.schema import TWIN
 from pwcmoe.bundle.store import BUILT_IN, Bundle
 from pwcmoe.data import named
-from pwcmoe.data.datasets import Example, load_examples
+from pwcmoe.data.datasets import Data, Example, each_of, load_examples, load_files, name_of
 from pwcmoe.data.importing import Importer
 from pwcmoe.data.records import FileFormat
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.progress import log
-from pwcmoe.training.split import are_its_rows, held_out_of, may_be_its_rows
+from pwcmoe.training.split import are_its_rows, known_split, may_be_its_rows
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Queries:
 
 
 def load_queries(
-    data: str | Path | None,
+    data: Data | None,
     bundle: Bundle,
     form: FileFormat | None = None,
     *,
@@ -57,20 +58,23 @@ def load_queries(
     if data is None and source.name not in named.NAMES:
         raise PwcmoeError(f"{bundle.path} was trained on a file; name a file of labelled queries")
     data = source.name if data is None else data
-    examples = load_examples(data, "train" if held_out else "test", form, Importer(language))
-    name, learned = Path(data).name, None
+    files = load_files(data, "train" if held_out else "test", form, Importer(language))
+    examples, name, learned = list(chain(*files)), name_of(data), None
     # A test file that comes with its training file is not that file, whatever its length.
-    if (are_its_rows if training and not held_out else may_be_its_rows)(source, examples):
-        known = "" if are_its_rows(source, examples) else "as many rows as are in "
+    same = are_its_rows if training and not held_out else may_be_its_rows
+    if split := known_split(bundle.record, files, same):
+        known = "" if known_split(bundle.record, files) else "as many rows as are in "
         log.info("The bundle was trained on %s%s, so only its held-out rows are used", known, name)
         bundle = twin_of(bundle)
-        learned, examples = held_out_of(bundle.record, examples)
+        learned, examples = known_split(bundle.record, files, same) or split
+        if not examples:
+            raise PwcmoeError(f"none of the rows of {name} was held out; name a file of other rows")
         name = f"{name}, held-out rows"
     elif held_out and source.public is not None:
         raise PwcmoeError(f"{bundle.path} does not record its rows; name a file of other rows")
     elif held_out:
-        raise PwcmoeError(f"the bundle was not trained on {data}, so it held out none of its rows")
-    elif training is not None or data in named.NAMES:
+        raise PwcmoeError(f"the bundle was not trained on {name}, so it held out none of its rows")
+    elif training is not None or all(each in named.NAMES for each in each_of(data)):
         learned = load_examples(training or data, "train", form, Importer(language))
     _check_labels(examples, bundle, name)
     return Queries(name, examples, learned, bundle)

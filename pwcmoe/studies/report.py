@@ -31,7 +31,7 @@ td { white-space: nowrap } img { max-width: 100%; max-height: 27rem } ul { font-
 """
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _JSON, _PAGE = "report.json", "report.html"
-_HEAD = (
+HEAD = (
     '<!doctype html><html lang="en"><meta charset="utf-8">'
     '<meta name="viewport" content="width=device-width, initial-scale=1">'
 )
@@ -93,7 +93,7 @@ class Report:
                     page.append(f'<img alt="{_text(table.title)}" src="{_source(png)}">')
             meanings = "".join(f"<li>{_text(line)}</li>" for line in definitions(table.columns))
             page.append(_html(table) + (meanings and f"<ul>{meanings}</ul>"))
-        head = f"{_HEAD}<title>{_text(self.title)}</title><style>{_STYLE}</style>"
+        head = f"{HEAD}<title>{_text(self.title)}</title><style>{_STYLE}</style>"
         files[_JSON] = json.dumps(stored, indent=1).encode()
         files[_PAGE] = f"{head}{''.join(page)}{_foot(_used(self.settings))}".encode()
         Destination(Path(folder)).write(files)

@@ -32,7 +32,7 @@ from pwcmoe.mask.languages import load_language
 from pwcmoe.mask.policy import Policy
 from pwcmoe.mask.stored import ner_files
 from pwcmoe.training.job import Job, source_name
-from pwcmoe.training.split import Split
+from pwcmoe.training.split import Split, file_source
 
 Measure = Callable[[Path, Sequence[Example], Sequence[Example], Policy | None], Verdict]
 """From a bundle's folder, its training and held-out rows, and the run's policy."""
@@ -82,11 +82,18 @@ def write_bundle(
         write()
         if split is not None and measure is not None:
             measured = folder if exported.twin is None else folder / TWIN
-            write(
-                verdict=measure(measured, *split, job.policy),
-                held_out=held_out and tuple(held_out),
-            )
+            verdict = measure(measured, *split, job.policy)
+            write(verdict=verdict, **_where_rows_were(job, split, held_out))
         return Bundle(folder).manifest
+
+
+def _where_rows_were(job: Job, split: Split, held_out: Sequence[int] | None) -> dict[str, Any]:
+    """One of several files may later come alone, and then the seed cannot split it again."""
+    if len(job.files) == 1:
+        return {"held_out": held_out and tuple(held_out)}
+    numbers = {id(example): number for number, example in enumerate(job.examples())}
+    held = (numbers[id(example)] for example in split[1] if id(example) in numbers)
+    return {"held_out": tuple(held), "files": tuple(map(file_source, job.files))}
 
 
 def write_edge(job: Job, exported: Exported, folder: Path) -> Bundle:

@@ -1,6 +1,6 @@
 """The one place where `train` picks a recipe, and the table of what each recipe reads."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from pwcmoe.bundle.config import DEVICE_TASKS, Config, load_config, read_presets
 from pwcmoe.bundle.manifest import Manifest
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data import named
+from pwcmoe.data.folders import is_file_of_rows
 from pwcmoe.data.records import FileFormat
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.languages import ENGLISH
@@ -30,6 +31,7 @@ class Request:
     """What the user gave. None stands for what they did not."""
 
     data: str | Path
+    more: Sequence[str | Path] = ()
     preset: str = "default"
     quick: bool = False
     config: str | Path | Mapping[str, Any] | None = None
@@ -149,7 +151,8 @@ def choose(request: Request) -> tuple[str, Config]:
     name = _named(request, settings := load())
     if old is None and settings.task == "classify":
         language = settings.language if "language" in settings.model_fields_set else None
-        load = partial(load, base=stated_settings(request.data, request.form, language))
+        stated = (stated_settings(d, request.form, language) for d in (request.data, *request.more))
+        load = partial(load, base=next(filter(None, stated), {}))
         settings = load()
     if name in ("private", "federated", "pac"):
         settings = load(public=True)
@@ -208,10 +211,13 @@ def _check_together(request: Request, name: str, config: Config) -> None:
         raise PwcmoeError("--user-column needs --epsilon")
     if name == "federated" and request.devices is None and form.user_column is None:
         raise PwcmoeError("--federated needs --user-column, or real devices with --listen")
+    if request.more and ("label_column" not in RECIPES[name].reads or request.devices is not None):
+        title = "--listen" if request.devices is not None else RECIPES[name].title
+        raise PwcmoeError(f"{title} takes one file; only labelled queries may be in several")
     if request.devices is not None and columns:
         raise PwcmoeError(f"{columns[0]} does not go with --listen, whose file is a list of labels")
-    has_file = request.data not in named.NAMES or request.unlabelled or request.corrections
-    if not has_file and (told := _given(asdict(form))):
+    further = request.more or request.unlabelled or request.corrections
+    if request.data in named.NAMES and not further and (told := _given(asdict(form))):
         raise PwcmoeError(f"{_flag(next(iter(told)))} is for a file, and not for {request.data}")
     if config.station_encoder is not None and not config.encoder:
         raise PwcmoeError("--station-encoder does not go with encoder = false")
@@ -220,10 +226,15 @@ def _check_together(request: Request, name: str, config: Config) -> None:
     if RECIPES[name].starts_public:
         if public is None and config.language != ENGLISH:
             raise PwcmoeError(f"{named.PUBLIC} is English; give --public a text in your language")
-        if Path(public or named.PUBLIC).resolve() == Path(request.data).resolve():
-            raise PwcmoeError(
-                f"{request.data} cannot be both private and public; name another --public text"
-            )
+        text = Path(public or named.PUBLIC).resolve()
+        for data in (request.data, *request.more):
+            # A folder's own files are read as its rows.
+            if Path(data).resolve() == text or (
+                Path(data).resolve() == text.parent and is_file_of_rows(text)
+            ):
+                raise PwcmoeError(
+                    f"{data} cannot be both private and public; name another --public text"
+                )
 
 
 def _check_for_devices(old: Bundle, config: Config, public: str | Path | None) -> None:

@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -13,7 +14,7 @@ from torch import nn
 
 from pwcmoe.bundle.config import Config
 from pwcmoe.data import named
-from pwcmoe.data.datasets import Example, load_examples, load_texts
+from pwcmoe.data.datasets import Example, load_files, load_texts
 from pwcmoe.data.importing import Importer
 from pwcmoe.data.records import FileFormat
 from pwcmoe.data.scripts import check_text
@@ -39,6 +40,8 @@ class Setup:
 @dataclass(frozen=True, kw_only=True)
 class Job(Setup):
     data: str | Path
+    more: Sequence[str | Path] = ()
+    """Further files of labelled rows."""
     form: FileFormat
     out: Path
     preset: str
@@ -48,20 +51,26 @@ class Job(Setup):
     traffic: Traffic = field(default_factory=Traffic)
 
     def examples(self) -> list[Example]:
-        return list(self._read[0])
+        return list(chain(*self.files))
+
+    @property
+    def files(self) -> Sequence[Sequence[Example]]:
+        """The same, file by file."""
+        return self._read[0]
 
     @property
     def terms(self) -> SlotTerms:
         return self._read[1] if self.keeps_terms else SlotTerms()
 
     @cached_property
-    def _read(self) -> tuple[list[Example], SlotTerms]:
+    def _read(self) -> tuple[list[list[Example]], SlotTerms]:
         importer = Importer(self.config.language)
-        examples = load_examples(self.data, "train", self.form, importer)
+        files = load_files([self.data, *self.more], "train", self.form, importer)
+        examples = list(chain(*files))
         self.check_text([example.text for example in examples])
         if importer.assistant is None:
-            return examples, SlotTerms()
-        return examples, take_terms(importer.assistant, examples, self.keeps_terms)
+            return files, SlotTerms()
+        return files, take_terms(importer.assistant, examples, self.keeps_terms)
 
     def check_text(self, texts: Sequence[str]) -> None:
         is_named = "language" in self.config.model_fields_set

@@ -3,9 +3,10 @@
 import hmac
 import os
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import accumulate, chain
 from pathlib import Path
 
 from pwcmoe.bundle.manifest import Source, TrainingRecord
@@ -52,6 +53,40 @@ def held_out_of(record: TrainingRecord, examples: Sequence[Example]) -> Split:
     if record.held_out is not None:
         return by_number(examples, record.held_out)
     return split_rows(examples, record.known_config.validation_share, record.seed)
+
+
+def file_source(examples: Sequence[Example]) -> Source:
+    return Source(name="file", rows=len(examples), rows_mac=rows_mac(_texts(examples)))
+
+
+def known_split(
+    record: TrainingRecord,
+    files: Sequence[Sequence[Example]],
+    same: Callable[[Source, Sequence[Example]], bool] = are_its_rows,
+) -> Split | None:
+    """The rows of those `files` that trained the bundle, in whatever order and company they come
+    now. None if none of them did."""
+    examples = list(chain(*files))
+    if record.files is None:
+        whole = next((rows for rows in (examples, *files) if same(record.data, rows)), None)
+        return None if whole is None else held_out_of(record, whole)
+    learned, held, left = list[Example](), list[Example](), list(files)
+    starts = accumulate((source.rows or 0 for source in record.files), initial=0)
+    for source, start in zip(record.files, starts, strict=False):
+        if rows := next((rows for rows in left if same(source, _texts(rows))), None):
+            left.remove(rows)
+            own = [n - start for n in record.held_out or () if 0 <= n - start < len(rows)]
+            split = by_number(rows, own)
+            learned, held = learned + split[0], held + split[1]
+    if learned or held:
+        return learned, held
+    # They may since have been joined in one file.
+    return held_out_of(record, examples) if same(record.data, examples) else None
+
+
+def _texts(examples: Sequence[Example]) -> list[Example]:
+    """Another file may have put a label right, and need not be beside this one again."""
+    return [Example(example.text, "") for example in examples]
 
 
 def _mac(text: str) -> str:

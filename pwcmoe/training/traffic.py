@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pwcmoe.data.datasets import Example, load_corrections
 from pwcmoe.data.logs import read_log
-from pwcmoe.data.records import FileFormat
+from pwcmoe.data.records import FileFormat, shared
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Traffic:
 def read_traffic(
     unlabelled: str | Path | None, corrections: str | Path | None, form: FileFormat
 ) -> Traffic:
+    form = shared(form)
     corrected = () if corrections is None else load_corrections(Path(corrections), form)
     queries = () if unlabelled is None else read_log(Path(unlabelled), form)
-    return Traffic(tuple(queries), tuple(corrected))
+    return Traffic(tuple(query.text for query in queries), tuple(corrected))

@@ -10,6 +10,7 @@ from pwcmoe.data.assistants import amazon, dialogflow, luis, rasa, snips
 from pwcmoe.data.assistants.assistant import Assistant
 from pwcmoe.data.assistants.tree import DOCUMENT_SUFFIXES, Document, Name, Tree, open_tree
 from pwcmoe.data.files import open_binary
+from pwcmoe.data.folders import NoAssistantError
 from pwcmoe.errors import PwcmoeError
 
 
@@ -73,7 +74,7 @@ def in_tree(tree: Tree, language: str | None) -> Assistant:
             others.append(name)
     if not found:
         advice = "name one file" if tree.path.is_dir() else "unpack it, and name one file"
-        raise PwcmoeError(f"{tree.path} holds no project or export of {_PLATFORMS}; {advice}")
+        raise NoAssistantError(f"{tree.path} holds no project or export of {_PLATFORMS}; {advice}")
     apart = (d for kind, own in found.items() for d in (own[:1] if kind.spread else own))
     _refuse_several(tree, [document.path.relative_to(tree.path) for document in apart])
     ((kind, documents),) = found.items()

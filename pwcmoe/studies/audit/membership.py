@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from pwcmoe.bundle.config import load_config
 from pwcmoe.bundle.guarantee import UNITS, Guarantee
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data import named
-from pwcmoe.data.datasets import Example, load_examples
+from pwcmoe.data.datasets import Data, Example, each_of, load_files, name_of
 from pwcmoe.data.importing import Importer
 from pwcmoe.data.records import FileFormat
 from pwcmoe.dp.clipping import Layers
@@ -35,7 +36,7 @@ from pwcmoe.training.private.learner import HEADS, Learner
 from pwcmoe.training.private.rows import PrivateRows, is_held_out
 from pwcmoe.training.private.task import Classification
 from pwcmoe.training.public.model import Features, PublicModel, build_public
-from pwcmoe.training.split import held_out_of, may_be_its_rows
+from pwcmoe.training.split import known_split, may_be_its_rows
 
 _CANARIES, _CANARY_WORDS = 400, 6
 _LEFT_OUT_SHARE = 0.2
@@ -45,7 +46,7 @@ _CONTROL = "control: no privacy, overfitted"
 
 
 def audit_membership(
-    data: str | Path | None,
+    data: Data | None,
     model: str | Path | None,
     policy: Policy | None,
     form: FileFormat | None,
@@ -60,10 +61,10 @@ def audit_membership(
         raise PwcmoeError(f"{bundle.path} was trained on a file; name that file")
     data = data or manifest.data.name
     public = public or manifest.data.public or named.PUBLIC
-    if public == "file" or public == data:
+    if public == "file" or public in each_of(data):
         raise PwcmoeError("name the public text with --public")
-    examples = load_examples(data, "train", form, Importer(bundle.contract.language))
-    sides = _sides(bundle, examples)
+    files = load_files(data, "train", form, Importer(bundle.contract.language))
+    examples, sides = list(chain(*files)), _sides(bundle, files)
     rows = [_bundle_row(Trial(twin_of(bundle).path, policy, cores()), *sides, seed)]
 
     config, settings = manifest.config, None
@@ -86,7 +87,7 @@ def audit_membership(
     )
     guarantee = manifest.guarantee
     details = {
-        "data": Path(data).name,
+        "data": name_of(data),
         "model": manifest.fingerprint,
         "epsilon": None if guarantee is None else guarantee.epsilon,
         "canaries": _CANARIES,
@@ -95,20 +96,21 @@ def audit_membership(
     }
     promise = "no guarantee" if guarantee is None else f"a guarantee of ε = {guarantee.epsilon:.3g}"
     summary = (
-        f"Attacks tried to tell which rows of {Path(data).name} trained a bundle with {promise}. "
+        f"Attacks tried to tell which rows of {name_of(data)} trained a bundle with {promise}. "
         "An attack that is no better than a coin has an AUC of one half."
     )
     tables = {"membership": Table("Membership inference", rows, note)}
     return Report("Membership audit", details, tables, summary=summary)
 
 
-def _sides(bundle: Bundle, examples: list[Example]) -> tuple[list[Example], list[Example]]:
+def _sides(bundle: Bundle, files: list[list[Example]]) -> tuple[list[Example], list[Example]]:
     """The rows that the bundle learned, and those that it held out."""
     manifest, mismatch = bundle.manifest, PwcmoeError(f"{bundle.path} was trained on other rows")
     if (guarantee := manifest.guarantee) is None:
-        if not may_be_its_rows(manifest.data, examples):
+        if not (sides := known_split(bundle.record, files, may_be_its_rows)) or not all(sides):
             raise mismatch
-        return held_out_of(bundle.record, examples)
+        return sides
+    examples = list(chain(*files))
     if (guarantee.unit == "user") != (examples[0].user is not None):
         raise PwcmoeError("give --user-column just as it was given to `train`")
     units = len({e.user or row for row, e in enumerate(examples)})

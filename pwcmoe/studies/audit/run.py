@@ -4,7 +4,7 @@ import random
 from dataclasses import replace
 from pathlib import Path
 
-from pwcmoe.data.datasets import Example
+from pwcmoe.data.datasets import Data, Example
 from pwcmoe.data.fakes import Fakes
 from pwcmoe.data.records import FileFormat
 from pwcmoe.data.spans import has_spans, read_marked
@@ -31,7 +31,7 @@ def report_files(detectors_only: bool) -> list[str]:
 
 
 def audit(
-    data: str | Path | None = None,
+    data: Data | None = None,
     *,
     model: str | Path | None = None,
     policy: Policy | None = None,
@@ -51,7 +51,7 @@ def audit(
     trial, options = Trial(model, policy, cores()), options or Options()
     remarks = load_asides(asides, trial.bundle.contract.language)
     examples: list[Example] | None = None
-    if data is not None and has_spans(Path(data)):
+    if isinstance(data, str | Path) and has_spans(Path(data)):
         name, rows = Path(data).name, read_marked(Path(data))
         if queries is not None and 0 < queries < len(rows):
             rows = random.Random(seed).sample(rows, queries)

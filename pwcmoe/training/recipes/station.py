@@ -34,7 +34,14 @@ from pwcmoe.training.loop import flushing_denormals, quick_precision
 from pwcmoe.training.new_labels import fit_weights, report_asking
 from pwcmoe.training.small.outliers import Outliers, find_outliers
 from pwcmoe.training.small.variants import Words
-from pwcmoe.training.split import are_its_rows, by_number, held_out_of, rows_mac, split_rows
+from pwcmoe.training.split import (
+    are_its_rows,
+    by_number,
+    held_out_of,
+    known_split,
+    rows_mac,
+    split_rows,
+)
 from pwcmoe.training.station_pair import listed_words, train_stations
 from pwcmoe.wire.downlink import MAX_LABEL_CHARACTERS
 
@@ -155,6 +162,9 @@ def _held_out(twin: Bundle | None, examples: list[Example], job: Job) -> tuple[l
         guesses = examples[: data.rows], [e for e in examples if e.label in known]
         same = next((rows for rows in guesses if are_its_rows(data, rows)), [])
         held = held_out_of(twin.record, same)[1] if same else []
+        found = None if same else known_split(twin.record, job.files)
+        if found is not None and len(found[0] + found[1]) == data.rows:
+            same, held = found[0] + found[1], found[1]
     if not same:
         log.info("The edge may have learned rows that are held out now, which flatters the verdict")
     learned = set(map(id, same))

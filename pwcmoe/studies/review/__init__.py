@@ -1,0 +1,1 @@
+"""`review`: what to label next, and what is amiss in the labels."""
