@@ -257,7 +257,7 @@ def _changed(kind, name, change):
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
-        ({"a.csv": "text,label"}, "holds no project or export of Rasa"),
+        ({"a.txt": "text,label"}, "holds no project or export of Rasa"),
         (exports.luis() | exports.snips(), r"several assistants \(app.json, dataset.json\)"),
         (exports.rasa() | exports.lex_v2(), "several assistants"),
         ({"domain.yml": "intents: [a]", "data/nlu.md": "## intent:a"}, "old Markdown format"),

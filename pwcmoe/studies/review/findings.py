@@ -22,6 +22,8 @@ _SUSPECT_ODDS, _SUSPECT_CHANCE = 10, 0.6
 _TORN_ODDS = 3
 FITS_ABOVE = 0.5
 _STRANGE_QUANTILE = 0.05
+# Rows from a template all have a twin, and then the quantile alone would spare no paraphrase.
+_NEAR_ENOUGH = 0.5
 _GROUP_LIKENESS, _GROUP_QUERIES, _GROUP_REPEATS, _MOST_GROUPED = 0.35, 3, 10, 4000
 
 
@@ -115,5 +117,4 @@ def _are_far(vectors: Floats, labelled: Floats) -> NDArray[np.bool_]:
     if len(labelled) * _STRANGE_QUANTILE < 1:
         return np.zeros(len(vectors), np.bool_)
     usual = np.quantile(Neighbours.among(labelled, labelled, 2).likeness[:, 1], _STRANGE_QUANTILE)
-    far: NDArray[np.bool_] = Neighbours.among(vectors, labelled, 1).likeness[:, 0] < min(usual, 0.5)
-    return far
+    return Neighbours.among(vectors, labelled, 1).likeness[:, 0] < min(float(usual), _NEAR_ENOUGH)

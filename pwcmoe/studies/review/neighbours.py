@@ -24,7 +24,8 @@ class Neighbours:
     def among(cls, queries: Floats, others: Floats, count: int) -> Self:
         """A query that is among the `others` is its own nearest."""
         table, count = torch.from_numpy(others).T, min(count, len(others))
-        best = [(chunk @ table).topk(count) for chunk in torch.from_numpy(queries).split(_CHUNK)]
+        chunks = torch.split(torch.from_numpy(queries), _CHUNK)
+        best = [(chunk @ table).topk(count) for chunk in chunks]
         numbers, cosines = torch.cat([b.indices for b in best]), torch.cat([b.values for b in best])
         return cls(numbers.numpy(), cosines.clamp(min=0).numpy())
 
@@ -34,4 +35,5 @@ class Neighbours:
         mean = values.copy()
         for place in range(weights.shape[1]):
             mean += weights[:, place, None] * values[self.numbers[:, place]]
-        return mean / 2
+        mean /= 2
+        return mean

@@ -114,7 +114,7 @@ def _again(found: Material, suspects: Sequence[Suspect], count: int) -> list[Row
     """Where all rows have labels, those to label again. `train` finds each by its text, so one
     whose text would be changed is only in the report."""
     rows = ((found.rows[s.row], found.shown_rows[s.row], s) for s in suspects)
-    return [
+    sheet: list[Row] = [
         {
             "text": row.example.text,
             "label": "",
@@ -127,7 +127,8 @@ def _again(found: Material, suspects: Sequence[Suspect], count: int) -> list[Row
         }
         for row, shown, suspect in rows
         if shown.scrubbed == row.example.text
-    ][:count]
+    ]
+    return sheet[:count]
 
 
 def _group(found: Material, members: Numbers) -> Row:
