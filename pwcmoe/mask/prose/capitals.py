@@ -88,7 +88,7 @@ def _is_shouted(page: Page, sentence: range) -> bool:
 def _is_explained(page: Page, i: int) -> bool:
     sets, word, after = page.sets, page.words[i], page.words[i + 1]
     if word in sets["months"]:
-        if page.words[i - 1] in sets["before_times"] - sets["and"] - {"to", "for", "from", "by"}:
+        if page.words[i - 1] in sets["before_months"]:
             return not page.is_capital(i + 1) or not page.follows(i + 1)
         if Kind.NUMBER in (page.kinds[i - 1], page.kinds[i + 1]):
             return True

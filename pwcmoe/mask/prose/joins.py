@@ -46,7 +46,9 @@ def _glued(page: Page, i: int, step: int) -> int:
     if page.kinds[near] != Kind.MARK:
         return kind in NAMES or kind == NUMBER or kind in _CREDENTIALS
     mark, is_inside = page.words[near], page.glued(max(near, far)) and page.kinds[far] != Kind.MARK
-    if kind in _CREDENTIALS:
+    # Letters and digits in one word, as in a password that comes with no cue.
+    is_mixed = kind == NUMBER and not page.words[i].isdigit() and mark in _SYMBOLS and is_inside
+    if kind in _CREDENTIALS or (is_mixed and mark != "="):
         is_symbol = mark in _SYMBOLS and (step > 0 or mark != "=")
         return is_symbol or (is_inside and mark not in "\"',=:/\\")
     if not (is_inside and mark in _JOINERS and (kind in NAMES or kind == NUMBER)):
@@ -154,6 +156,13 @@ def _before(page: Page, i: int) -> int:
         return 1
     if word in sets["floors"] and page.kinds[i] == Kind.NUMBER:
         return 1
+    is_content = word.isalpha() and word not in sets["grammar"] and word not in sets["no_names"]
+    # As in "at tech mahindra", where no capital shows the start of the name.
+    if is_content and not page.is_capital(i) and not word.endswith("ing"):
+        if earlier in sets["before_lower_names"]:
+            return 1
+        if earlier in sets["before_places"] - {"new"}:
+            return 2
     if word == "new":
         return page.types[i] == WORD
     if word == "." and page.glued(i - 1):

@@ -27,12 +27,13 @@ _FORMS = (
     ("URL", rf"(?<![\w.@-]){_HOST}(?:(?:{_DOMAINS})(?:\.[a-z]{{2}})?(?![\w(])|[a-z]{{2,6}}(?=/\w))"
             rf"(?:(?=[/?#]\w|:\d|/){_REST})?"),
     ("USERNAME", r"(?:/home/|/Users/|\\Users\\{1,2}|(?<![\w/])/?u/)(?P<value>[\w.-]++)"),
+    ("PASSWORD", r"""\b(?:pass|pwd|secret)["']? ?[:=] ?["'](?P<value>[^"'\s]{1,200}+)"""),
     ("PASSWORD", rf"(?<!{_KEY})(?={_KEY}{{0,200}}?\d)(?={_KEY}{{0,200}}?[a-z\d]{{16}})"
                  rf"{_KEY}{{20,}}+=*+"),
 )  # fmt: skip
 _RULES = [Rule(kind, regex.compile(form, regex.IGNORECASE)) for kind, form in _FORMS]
 _RULES += [rule for rule in CERTAIN_FORMS if rule.type == "IP_ADDRESS"]
-_SIGN = re.compile(r"[@/\\\uff20\uff0e\uff0f]|[.:][^\s.]|[^\W_]{16}")
+_SIGN = re.compile(r"[@/\\\uff20\uff0e\uff0f]|[.:][^\s.]|[:=] ?[\"']|[^\W_]{16}")
 
 
 def hide_links(page: Page) -> None:

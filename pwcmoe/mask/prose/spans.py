@@ -52,7 +52,9 @@ def _continues(page: Page, i: int) -> bool:
         return any(page.words[i] in page.sets[n] for n in ("organizations", "streets", "places"))
     if page.glued(i) or kinds <= {*NAMES, NUMBER}:
         return True
-    return len(kinds) == 1 and kinds.isdisjoint(("URL", "EMAIL"))
+    # Two addresses in a row are two secrets, but one that is spelled out in words is one.
+    are_two = not kinds.isdisjoint(("URL", "EMAIL")) and page.glued(i - 1) and page.glued(i + 1)
+    return len(kinds) == 1 and not are_two
 
 
 def _type(page: Page, run: range, vocabulary: Vocabulary) -> str:
@@ -87,6 +89,8 @@ def _name_type(page: Page, run: range, vocabulary: Vocabulary) -> str | None:
             return "PLACE"
     is_person = words[0] in vocabulary.people or (len(words) == 2 and words[1] in vocabulary.people)
     before = page.words[run.start - 1]
+    if before in sets["before_people"] and len(words) < 4:
+        return "PERSON"
     if before in sets["before_towns"] and page.is_capital(run.start):
         return "PLACE" if words[-1] in vocabulary.places or len(words) == 1 else None
     if words[-1] in vocabulary.places and (len(words) == 1 or not is_person):

@@ -32,7 +32,7 @@ def hide_tagged(page: Page, tagger: Tagger) -> None:
                 holds = any(kind in _PEOPLE for kind in page.kinds[start:stop])
             else:
                 holds = page.type(start - 1) in NAMES or page.type(stop) in NAMES
-            if holds:
+            if holds and page.words[start] not in page.sets["indefinite"]:
                 page.hide(start, stop, finding.type)
 
 
