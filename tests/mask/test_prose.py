@@ -56,6 +56,7 @@ def typed(case):
         'Log in with «Sn0w!Field», or set pass: "«snowfield»".',
         "she is at «tech qorvia» in «fort worth texas»",
         "Mail «jo dot bell at gmail dot com», «a@b.org» «c@d.org» or «June», in April.",
+        "I was at **«Stripe»** for a year.\n| «Notion» | Sales |\n### «Fresh Harvest»",
         "It is spelled «bee eye tea».",
         "Ask «Дмитрий» or «王伟» today",
         "Ask «Ｍａｒｉａ» or «Zo\u200bltan» on «٠٧٩١١١٢٣٤٥٦»",

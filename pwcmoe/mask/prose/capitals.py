@@ -35,6 +35,10 @@ def opens(page: Page, i: int) -> bool:
     if before == ".":
         is_initial = len(page.words[i - 2]) == 1 and page.is_capital(i - 2) and page.follows(i)
         return not is_initial and page.words[i - 2] not in page.sets["titles"]
+    if before == "*" and page.glued(i):
+        # Bold text opens a sentence only if its stars do.
+        stars = i - 1 - (page.words[i - 2] == "*")
+        return stars in page.line_starts or page.kinds[stars - 1] == Kind.MARK
     if before in ("-", ")", "]"):
         # A bullet, an item's number, or a dash between spaces.
         return not page.glued(i) or i - 1 in page.line_starts
@@ -53,7 +57,7 @@ def _telling(page: Page, capitals: Sequence[int]) -> Iterator[int]:
         elif kind == Kind.UNLISTED:
             yield i
         elif i in page.shouted:
-            if kind == Kind.NAMESAKE and word not in MODALS:
+            if Kind.BRAND <= kind <= Kind.NAMESAKE and word not in MODALS:
                 yield i
         elif page.tokens[i].cased == "US":
             yield i
@@ -152,18 +156,22 @@ def _is_name(page: Page, run: range) -> bool:
         return False
     if not is_opener:
         return not (len(run) == 1 and _opens_a_quote(page, run))
-    if len(run) > 1:
-        return not _is_heading(page, run)
-    is_value = words[run.start - 1] == ":" and run.start not in page.line_starts
-    is_owner = page.tokens[run.start].word != words[run.start]
-    is_subject = after in sets["predicates"] and not words[run.start].endswith("ing")
-    is_subject = is_subject or (Kind.SURNAME in telling and (after.endswith("ed") or after in ",:"))
+    return len(run) > 1 or _opener_is_a_name(page, run.start, after)
+
+
+def _opener_is_a_name(page: Page, i: int, after: str) -> bool:
+    """An ordinary word, where any word would have a capital. `after` follows it on its line."""
+    word = page.words[i]
+    if page.tokens[i].word != word or (after in page.sets["predicates"] and word[-3:] != "ing"):
+        return True
+    if page.kinds[i] == Kind.SURNAME and (after.endswith("ed") or after in ",:"):
+        return True
+    if i and i not in page.breaks:
+        # A value, a cell or an item that is this word alone.
+        return not after.isalnum() and not (after == "," and page.words[i + 2].islower())
     # As in a signature, or in the head of a job in a CV.
-    is_alone = after == "" or (
-        after in ",|(-" and page.is_capital(run.stop + 1) and words[run.stop + 1] != "i"
-    )
-    is_alone = is_alone and run.start in page.line_starts
-    return (is_value and not after.isalpha()) or is_owner or is_subject or is_alone
+    is_listed = after in ",|(-" and page.is_capital(i + 2) and page.words[i + 2] != "i"
+    return i in page.line_starts and (after == "" or is_listed)
 
 
 def _is_blank(page: Page, run: range) -> bool:
@@ -176,11 +184,6 @@ def _opens_a_quote(page: Page, run: range) -> bool:
     """As in: she said, "Bring it back"."""
     goes_on = page.kinds[run.stop] != Kind.MARK and not page.is_capital(run.stop)
     return goes_on and page.words[run.start - 1] in "\"'(" and page.glued(run.start)
-
-
-def _is_heading(page: Page, run: range) -> bool:
-    """It stands in a Markdown heading."""
-    return page.words[page.sentence(run.start).start] == "#"
 
 
 def _is_code(page: Page, run: range) -> bool:
