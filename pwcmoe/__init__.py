@@ -59,6 +59,7 @@ if TYPE_CHECKING:
     from pwcmoe.studies.audit.run import audit as audit
     from pwcmoe.studies.paper.report import reproduce as reproduce
     from pwcmoe.studies.report import Report as Report
+    from pwcmoe.studies.review.run import review as review
     from pwcmoe.studies.simulate import simulate as simulate
     from pwcmoe.studies.sweep import sweep as sweep
     from pwcmoe.updates.settings import Updates as Updates
@@ -89,6 +90,7 @@ _MODULES = {
     "studies.audit.run": "audit",
     "studies.paper.report": "reproduce",
     "studies.report": "Report",
+    "studies.review.run": "review",
     "studies.simulate": "simulate",
     "studies.sweep": "sweep",
     "replies.station.writer_options": "WriterOptions",
@@ -105,7 +107,8 @@ _MODULES = {
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 _EXTRAS = dict.fromkeys(("audit", "evaluate", "simulate", "sweep"), "studies") | {
-    "reproduce": "train"
+    "reproduce": "train",
+    "review": "train",
 }
 
 if not TYPE_CHECKING:

@@ -22,7 +22,8 @@ _REPEAT_S = 1
 _COMMANDS: tuple[Callable[..., None], ...] = (
     *(demo.demo, query.classify, query.reply, query.mask, query.suggest),
     *(serve.ui, serve.serve, gateway.gateway, train.train),
-    *(studies.evaluate, studies.audit, studies.sweep, studies.reproduce, studies.simulate),
+    *(studies.evaluate, studies.audit, studies.review, studies.sweep),
+    *(studies.reproduce, studies.simulate),
     *(inspect.inspect, inspect.export, train.join, train.train_ner),
     *(updates.keygen, updates.publish, updates.update),
 )
