@@ -140,9 +140,11 @@ def review(
 ) -> None:
     """Choose the queries most worth a label, and find what is amiss in the labels."""
     extras.require("train", "pwcmoe review")
-    from pwcmoe.studies.review import run
+    import pwcmoe
+    from pwcmoe.data.sheets import SHEET
+    from pwcmoe.studies.review.page import PAGE
 
-    report = run.review(
+    report = pwcmoe.review(
         file,
         out=out,
         model=model,
@@ -157,7 +159,7 @@ def review(
         output.print_json(report.to_json())
     else:
         print(printable(report.summary))
-        print(printable(f"Wrote {out / run.SHEET} and {out / run.PAGE}."))
+        print(printable(f"Wrote {out / SHEET} and {out / PAGE}."))
 
 
 def sweep(

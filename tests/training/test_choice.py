@@ -119,6 +119,8 @@ def test_the_matrix_has_every_recipe_and_every_flag():
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
+        ("--epsilon 4 --unlabelled a.txt", "since the log would be outside the accounting"),
+        ("--worlds 2 --unlabelled a.txt", "since the log would be outside the accounting"),
         ("--task speech --public a.txt", "--public does not go with --task speech; it needs"),
         ("--task speech --epsilon 4 --method adam", "--method does not go with --task speech"),
         ("--task suggest --epsilon 4 --federated --listen [::1]:0 --devices 2", "--listen does"),

@@ -18,7 +18,8 @@ Numbers = NDArray[np.int64]
 _FOLDS = 5
 # With fewer rows in its label, a row that is left out takes most of the label's meaning with it.
 _FEWEST_ROWS = 4
-_SUSPECT_ODDS, _SUSPECT_CHANCE = 10, 0.6
+_SUSPECT_ODDS, _SUSPECT_CHANCE = 50, 0.15
+_LEAST_CHANCE = 1e-6
 _TORN_ODDS = 3
 FITS_ABOVE = 0.5
 _STRANGE_QUANTILE = 0.05
@@ -69,9 +70,9 @@ def second_opinions(rows: Survey, labels: Numbers, known: NDArray[np.bool_]) -> 
 def suspects(opinions: Floats, labels: Numbers) -> list[Suspect]:
     """The surest first."""
     best, own = opinions.max(1), opinions[np.arange(len(labels)), labels]
-    rows = ((best > _SUSPECT_CHANCE) & (best > _SUSPECT_ODDS * own)).nonzero()[0]
-    found = (Suspect(int(row), int(opinions[row].argmax()), float(best[row])) for row in rows)
-    return sorted(found, key=lambda suspect: -suspect.chance)
+    odds = np.where(best > _SUSPECT_CHANCE, best / np.maximum(own, _LEAST_CHANCE), 0)
+    rows = (-odds).argsort(kind="stable")[: (odds > _SUSPECT_ODDS).sum()]
+    return [Suspect(int(row), int(opinions[row].argmax()), float(best[row])) for row in rows]
 
 
 def is_torn(best: float, second: float) -> bool:

@@ -76,7 +76,7 @@ def render(report: Report) -> bytes:
         ),
         _section(
             tables["suspects"],
-            "A model that has not learned the row finds another label over ten times as likely. "
+            "A model that has not learned the row finds another label over 50 times as likely. "
             "If it is right, change the label in your file."
             if settings["labelled_rows"]
             else no_rows,

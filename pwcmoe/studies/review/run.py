@@ -9,8 +9,7 @@ import numpy as np
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import Data
 from pwcmoe.data.records import FileFormat
-from pwcmoe.data.sheets import SHEET as SHEET
-from pwcmoe.data.sheets import write_sheet
+from pwcmoe.data.sheets import SHEET, write_sheet
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.hardware import torch_device
 from pwcmoe.mask.policy import Policy
@@ -19,7 +18,7 @@ from pwcmoe.studies.report import Report, Row, Table
 from pwcmoe.studies.review import findings, page
 from pwcmoe.studies.review.choosing import Chooser
 from pwcmoe.studies.review.findings import Confusion, Numbers, Suspect
-from pwcmoe.studies.review.page import PAGE as PAGE
+from pwcmoe.studies.review.page import PAGE
 from pwcmoe.studies.review.reading import Material, read, study
 
 _COLUMNS = "text label suggestion confidence second_guess why stands_for row".split()
