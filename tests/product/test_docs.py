@@ -64,12 +64,15 @@ def test_the_readme_runs_and_shows_what_it_prints(tmp_path, cli, monkeypatch):
         assert re.sub(r"\d+%", "", shown) in re.sub(r"\d+%", "", printed)
 
 
-def test_the_own_data_guide_goes_from_a_csv_to_serving(tmp_path, cli, monkeypatch):
+def test_the_own_data_guide_goes_from_a_csv_to_serving_and_publishing(tmp_path, cli, monkeypatch):
     hub_model(Config().backbone)
     printed = follow(ROOT / "docs/own-data.md", tmp_path, cli, monkeypatch)
     for sign in ("the station adds", "TF-IDF on the device", "Secret words", "Accuracy and delay"):
         assert sign in printed
-    assert printed.endswith("refund station\n")
+    assert "refund station\n" in printed
+    assert "to_label.csv has the 20 most worth a label" in printed
+    assert "gift card" in (tmp_path / "out/review/report.html").read_text()
+    assert any((tmp_path / "site").iterdir())
 
 
 def test_the_assistant_guide_goes_from_a_rasa_project_to_a_transfer(

@@ -121,9 +121,8 @@ def test_where_all_rows_have_labels_the_sheet_has_those_that_look_wrong(
 def test_the_page_opens_with_its_finding_fits_a_phone_and_shows_text_as_text(
     small_bundle, tmp_path, browser
 ):
-    rows = [*toy.rows(80), ("my card was stolen", label := MARKUP + "x" * 90)] + [
-        (f"show my balance {n}", label) for n in "abcdefgh"
-    ]
+    label = MARKUP + "x" * 90
+    rows = [(f"<b>{t}", k if n % 8 else label) for n, (t, k) in enumerate(toy.rows(80))]
     report = review(toy.write_csv(tmp_path / "<b>.csv", rows), out=tmp_path, model=small_bundle)
     page = browser.new_page(viewport={"width": 360, "height": 700})
     page.goto((tmp_path / "report.html").as_uri())
