@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 
 from pwcmoe.data import named
 from pwcmoe.data.columns import Entity, Record
-from pwcmoe.data.folders import NoAssistantError, files_of_rows
+from pwcmoe.data.folders import NoAssistantError, files_of_rows, is_file_of_rows
 from pwcmoe.data.importing import Importer
 from pwcmoe.data.records import FileFormat, read_records, shared
 from pwcmoe.data.sheets import is_sheet, unguarded
@@ -117,6 +117,8 @@ def _files(
     before = importer and importer.assistant
     try:
         files = {path: _from_file(path, form, importer)}
+        beside = sorted(filter(is_file_of_rows, path.iterdir())) if path.is_dir() else []
+        files |= {p: _from_file(p, shared(form)) for p in beside if is_sheet(p, "")}
     except NoAssistantError:
         if not (path.is_dir() and (paths := files_of_rows(path))):
             raise

@@ -82,3 +82,9 @@ def test_the_columns_of_the_first_file_need_not_be_the_sheets(saved, pairs, head
     assert found == [("lost it", "lost"), ("hi", "greet")]
     with pytest.raises(PwcmoeError, match="no column is named 'bdy'"):
         pairs(files[::-1], text_column="bdy")
+
+
+def test_a_sheet_in_an_assistants_folder_is_read_too(saved, pairs, tmp_path):
+    saved("nlu.yml", "nlu:\n- intent: greet\n  examples: |\n    - hi\n")
+    saved("to_label.csv", "text,label\nbye,leave\n")
+    assert pairs(tmp_path) == [("hi", "greet"), ("bye", "leave")]
