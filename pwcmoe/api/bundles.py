@@ -114,9 +114,8 @@ def train(
         traffic=read_traffic(unlabelled, corrections, request.form),
     )
     measure = partial(measure_verdict, frozen_on=job.processor)
-    work = partial(choice.train, recipe, request, measure)
-    if job.traffic.corrections:
-        work = partial(judge_corrections, work)
+    judge = judge_corrections if job.traffic.corrections else None
+    work = partial(choice.train, recipe, request, measure, judge=judge)
     return run_training(job, work, private=private is not None, kept=request.for_devices)
 
 

@@ -69,7 +69,7 @@ def ask(model: Path, probes: Probes) -> Answered:
         """What is out of scope is meant to be unsure."""
         if _said(answer, other) == label:
             return None
-        return f"{answer.label}, but unsure," if answer.unsure else answer.label
+        return f"{answer.label} (unsure)" if answer.unsure else answer.label
 
     def said(texts: Sequence[str]) -> list[str]:
         return [_said(answer, other) for answer in trial.answers(trial.read(texts), DEFAULT)]

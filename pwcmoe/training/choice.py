@@ -1,6 +1,6 @@
 """The one place where `train` picks a recipe, and the table of what each recipe reads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -261,12 +261,24 @@ def require_packages(name: str, request: Request) -> None:
         extras.require("flower", "training across machines")
 
 
-def train(name: str, request: Request, measure: "Measure | None", job: "Job") -> Manifest:
-    """Give the recipe its own settings, and run it. Each imports what only its extra has."""
+def train(
+    name: str,
+    request: Request,
+    measure: "Measure | None",
+    job: "Job",
+    judge: "Callable[[Callable[[Job], Manifest], Job], Manifest] | None" = None,
+) -> Manifest:
+    """Run the recipe, inside `judge` if there is one. Their one job reads its rows once."""
+    job = replace(job, keeps_terms=name in ("classifier", "paper"))
+    run = partial(_run, name, request, measure)
+    return run(job) if judge is None else judge(run, job)
+
+
+def _run(name: str, request: Request, measure: "Measure | None", job: "Job") -> Manifest:
+    """Give the recipe its own settings. Each imports what only its extra has."""
     privacy, public = request.private, request.public or named.PUBLIC
     if privacy is not None and name in DEVICE_TASKS:
         privacy = privacy.over(read_presets()["private"][name])
-    job = replace(job, keeps_terms=name in ("classifier", "paper"))
     match name, privacy, request.for_devices:
         case "classifier", None, None:
             from pwcmoe.training.custom_checks import load_parts

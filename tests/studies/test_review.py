@@ -7,8 +7,12 @@ import numpy as np
 import pytest
 
 from pwcmoe import PwcmoeError, review
+from pwcmoe.bundle.store import Bundle
+from pwcmoe.data.fakes import Fakes
+from pwcmoe.edge.masking import device_mask
 from pwcmoe.studies.review import findings
 from pwcmoe.studies.review.choosing import Chooser
+from pwcmoe.studies.review.showing import show
 from pwcmoe.studies.review.survey import Survey
 from tests import toy
 
@@ -131,3 +135,16 @@ def test_the_page_opens_with_its_finding_fits_a_phone_and_shows_text_as_text(
     assert label in page.inner_text("body")
     assert page.locator("img, b").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_the_report_shows_an_unknown_word_only_if_it_is_ordinary_or_many_use_it():
+    texts = [
+        "my card zorvath will expire",
+        *(f"{w} blipcoin" for w in "buy sell get add my".split()),
+    ]
+    texts += [f"the quorbex fee is {n}" for n in range(100, 106)]
+    masks, detectors = (device_mask(Bundle(), detectors_only=only) for only in (False, True))
+    shown = show(list(masks.many(texts)), detectors, Fakes(0))
+    assert shown[0] == (texts[0], "my card [UNLISTED] will expire", True)
+    assert shown[1] == (texts[1], texts[1], False)
+    assert shown[-1].redacted == "the [UNLISTED] fee is [NUMBER]"

@@ -25,7 +25,7 @@ FITS_ABOVE = 0.5
 _STRANGE_QUANTILE = 0.05
 # Rows from a template all have a twin, and then the quantile alone would spare no paraphrase.
 _NEAR_ENOUGH = 0.5
-_GROUP_LIKENESS, _GROUP_QUERIES, _GROUP_REPEATS, _MOST_GROUPED = 0.35, 3, 10, 4000
+_GROUP_LIKENESS, _GROUP_QUERIES, _GROUP_REPEATS, _MOST_GROUPED = 0.25, 3, 10, 4000
 
 
 class Suspect(NamedTuple):

@@ -28,7 +28,7 @@ _TERMS = {
     "Torn": "Two labels together have over half of the confidence, and neither has three times "
     "as much as the other.",
     "[PERSON], [NUMBER] and the like": "Personal data that the mask found. [UNLISTED] is a word "
-    "that the codebook lacks and that under five queries use. Other words are as they were typed, "
+    "that is not an ordinary one, and that under five queries use. Other words are as typed, "
     "so keep this page as you keep the log.",
 }
 
@@ -107,9 +107,10 @@ def _section(table: Table, note: str, card: Callable[[int, Row], str], most: int
 
 
 def _group(number: int, row: Row) -> str:
+    nearest = row["nearest_label"] and f"<p>The model leans to {_label(row['nearest_label'])}.</p>"
     return (
         f"<h3>Group {number}: {_count(row['queries'], 'query')}, {row['distinct']:,} distinct</h3>"
-        f"<p>The nearest label is {_label(row['nearest_label'])}.</p>{_quotes(row, 'example')}"
+        f"{nearest or ''}{_quotes(row, 'example')}"
     )
 
 

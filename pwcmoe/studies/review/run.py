@@ -23,6 +23,7 @@ from pwcmoe.studies.review.reading import Material, read, study
 
 _COLUMNS = "text label suggestion confidence second_guess why stands_for row".split()
 _EXAMPLES = 3
+_NEAR = 0.1
 _PAIRS, _FEWEST_IN_A_PAIR = 15, 2
 
 
@@ -131,11 +132,11 @@ def _again(found: Material, suspects: Sequence[Suspect], count: int) -> list[Row
 
 
 def _group(found: Material, members: Numbers) -> Row:
-    nearest = found.of_queries.chances[members].sum(0).argmax()
+    chances = found.of_queries.chances[members].mean(0)
     return {
         "queries": int(found.counts[members].sum()),
         "distinct": len(members),
-        "nearest_label": found.labels[nearest],
+        "nearest_label": found.labels[chances.argmax()] if chances.max() > _NEAR else None,
         **_examples([found.queries[query].redacted for query in members]),
     }
 

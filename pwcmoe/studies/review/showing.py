@@ -11,6 +11,7 @@ from pwcmoe.mask.masked import UNLISTED, Masked
 from pwcmoe.mask.tokens import MAX_CHARACTERS
 from pwcmoe.progress import track
 from pwcmoe.training.scrub import scrub
+from pwcmoe.training.word_lists import is_ordinary
 
 # An unknown word that so many distinct queries use is a subject, and not one person's secret.
 _COMMON = 5
@@ -20,7 +21,7 @@ class Shown(NamedTuple):
     scrubbed: str
     """With generated values for what the detectors find, which is how training reads any row."""
     redacted: str
-    """With a type for each of those, and for each rare word that the codebook lacks."""
+    """With a type for each of those, and for each rare word that no codebook may have."""
     personal: bool
     """It has such a value or such a word."""
 
@@ -34,10 +35,13 @@ def show(masks: Sequence[Masked], detectors: Mask, fakes: Fakes) -> list[Shown]:
     # One query with many account numbers does not make its words common.
     uses = Counter(word for words in {_unknown(*pair) for pair in pairs} for word in words[1])
 
+    def is_rare(word: str) -> bool:
+        return uses[word] < _COMMON and not is_ordinary(word, fakes.language)
+
     def one(masked: Masked, certain: Masked) -> Shown:
         tokens = masked.query.tokens
         rare = [
-            kind not in (None, ATTACHED, BETWEEN) and not own and uses[token.word] < _COMMON
+            kind not in (None, ATTACHED, BETWEEN) and not own and is_rare(token.word)
             for token, kind, own in zip(tokens, masked.types, certain.types, strict=True)
         ]
         types = tuple(UNLISTED if r else kind for r, kind in zip(rare, certain.types, strict=True))
