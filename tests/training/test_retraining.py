@@ -45,6 +45,12 @@ def test_its_rows_are_known_in_any_order_alone_or_joined(again, tmp_path):
     assert bundle.edge.record.files is None
 
 
+def test_the_audit_takes_the_same_files(again, cli):
+    files, bundle, manifest = again
+    run = cli("audit", *files, "--model", bundle.path, "--detectors-only", "--json")
+    assert run.lines[0]["settings"]["queries"] == manifest.verdict.rows
+
+
 def test_a_new_station_holds_out_the_same_rows_whichever_file_is_first(again, tmp_path):
     (a, b), bundle, _ = again
     new = toy.write_csv(tmp_path / "new.csv", [("sing a song", "song")])
