@@ -91,9 +91,9 @@ def _where_rows_were(job: Job, split: Split, held_out: Sequence[int] | None) -> 
     """One of several files may later come alone, and then the seed cannot split it again."""
     if len(job.files) == 1:
         return {"held_out": held_out and tuple(held_out)}
-    numbers = {id(example): number for number, example in enumerate(job.examples())}
-    held = (numbers[id(example)] for example in split[1] if id(example) in numbers)
-    return {"held_out": tuple(held), "files": tuple(map(file_source, job.files))}
+    held = set(split[1])
+    numbers = held_out or (n for n, example in enumerate(job.examples()) if example in held)
+    return {"held_out": tuple(numbers), "files": tuple(map(file_source, job.files))}
 
 
 def write_edge(job: Job, exported: Exported, folder: Path) -> Bundle:
