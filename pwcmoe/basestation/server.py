@@ -55,13 +55,18 @@ class ServerOptions:
     max_batch: int = 32
     max_queue: int = 256
     max_replies: int = 8
-    chat: bool = True
+    chat: bool | None = None
     metrics: str | None = None
     grace_s: float = 5.0
     max_connection_age_s: float = 30.0
     http: str | None = None
     allow_origins: Sequence[str] = ()
     published: str | Path | None = None
+
+    @property
+    def relays_chat(self) -> bool:
+        """A caller can then send the model server any prompt, so by default only on loopback."""
+        return Address.parse(self.listen).is_loopback if self.chat is None else self.chat
 
     def __post_init__(self) -> None:
         for name in ("rate_limit_per_s", "max_batch", "max_queue", "max_replies", "grace_s"):
@@ -151,7 +156,9 @@ class Server:
             left = metrics.pac_answers_left.labels(model.contract.fingerprint)
             left.set_function(lambda: account.left)
         token = options.security.authorization
-        service = Service(self._station, batcher, replies, metrics, token, limit, options.chat)
+        service = Service(
+            self._station, batcher, replies, metrics, token, limit, options.relays_chat
+        )
         if options.http is not None:
             await self._serve_http(Address.parse(options.http), service, stack)
         # An edge looks its station's name up again only when a connection ends. Calls in hand

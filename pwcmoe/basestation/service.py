@@ -151,7 +151,8 @@ class Service:
         async with self._counted(context):
             request = self._admit(ChatRequest, data, partial(_client, context))
             if not self._relays_chat:
-                raise RequestError(Status.UNIMPLEMENTED, "the station was started with --no-chat")
+                advice = "it passes on no chat completions; start the station with --chat"
+                raise RequestError(Status.UNIMPLEMENTED, advice)
             await self._replies.relay(self._station.chat_relay, request.body, context.write)
 
     @asynccontextmanager

@@ -79,7 +79,7 @@ LanguageModel = Annotated[
 
 def with_variable(name: str, text: str, panel: str | None = None) -> Any:
     """A flag that is also an environment variable: `--max-batch` is `PWCMOE_MAX_BATCH`."""
-    variable = f"PWCMOE_{name.upper().replace('-', '_')}"
+    variable = f"PWCMOE_{name.partition('/')[0].upper().replace('-', '_')}"
     return Option(f"--{name}", help=text, envvar=variable, rich_help_panel=panel)
 
 

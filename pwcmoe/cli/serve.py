@@ -45,9 +45,13 @@ def serve(
     max_replies: Annotated[
         int, _option("max-replies", "The most replies in hand; 256 by default with --llm-url.")
     ] = 8,
-    no_chat: Annotated[
-        bool, _option("no-chat", "Pass no gateway's chat completions to --llm-url.")
-    ] = False,
+    chat: Annotated[
+        bool | None,
+        _option(
+            "chat/--no-chat",
+            "Pass gateways' chat completions to --llm-url; by default only on loopback.",
+        ),
+    ] = None,
     ledger: Annotated[Path | None, _option("ledger", "The file of a PAC bundle's budget.")] = None,
     nats_per_answer: Annotated[
         str | None, _option("nats-per-answer", "A new ledger's b, such as 2^-32, the default.")
@@ -98,7 +102,7 @@ def serve(
         max_batch=max_batch,
         max_queue=max_queue,
         max_replies=max_replies,
-        chat=not no_chat,
+        chat=chat,
         metrics=metrics,
         grace_s=grace_s,
         max_connection_age_s=max_connection_age_s,

@@ -340,7 +340,7 @@ def test_a_gateway_with_no_chat_model_says_how_to_give_it_one():
     ("has_server", "options", "name", "cause"),
     [
         (False, {}, None, "start it with --llm-url"),
-        (True, {"chat": False}, None, "--no-chat"),
+        (True, {"chat": False}, None, "with --chat"),
         (True, {"security": Security(token="t")}, None, "token"),
         (True, {}, "large", "the station's model is tiny"),
     ],
@@ -355,6 +355,12 @@ def test_a_station_that_will_not_pass_it_on_says_why(
     ):
         assert cause in failure(client).body["message"]
     assert mock.calls == []
+
+
+def test_a_station_beyond_loopback_passes_chat_on_only_if_asked():
+    beyond = {"listen": "station.invalid:50051", "allow_plaintext": True}
+    assert not ServerOptions(**beyond).relays_chat
+    assert ServerOptions(**beyond, chat=True).relays_chat
 
 
 def test_a_station_holds_any_edge_to_the_same_fields_and_to_its_limit_of_tokens(mock):
