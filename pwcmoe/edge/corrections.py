@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pwcmoe.mask.codebook import Codebook
 from pwcmoe.mask.gaps import ATTACHED, BETWEEN
 from pwcmoe.mask.masked import UNLISTED, Masked
-from pwcmoe.mask.view import BLANK, PublicView, run_starts
+from pwcmoe.mask.view import BLANK
 
 # A shorter word is one slip away from too many others.
 _MIN_LETTERS = 3
@@ -23,12 +23,6 @@ class Meant(NamedTuple):
 
     words: list[str]
     private: list[bool]
-
-    def view(self, codebook: Codebook) -> PublicView:
-        """As it would have been with no slip. It is never sent."""
-        starts = run_starts(self.private)
-        indices = (BLANK if self.private[i] else codebook.index(self.words[i]) for i in starts)
-        return PublicView(tuple(indices))
 
     def kinds(self, masked: Masked) -> list[str | None]:
         """Why each token is still private."""

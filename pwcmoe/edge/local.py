@@ -27,6 +27,8 @@ class Guess(NamedTuple):
     confidence: float
     share: float
     """Its confidence if one of the labels is right."""
+    lead: float = 0.0
+    """Of its score over that of no label, in 32nds of a nat."""
 
 
 class Ranker(ABC):
@@ -48,6 +50,8 @@ class LocalModel(Ranker):
 
     task_words: Container[int] = ()
     """With a gate, the codebook words that the task needs."""
+    capitalised: Container[str] = ()
+    """Those that its users write with a capital, such as the names of products."""
     sure_above = 1.0
     """With a gate, the `Guess.share` from which a call would add too little."""
 

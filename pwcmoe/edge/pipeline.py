@@ -20,7 +20,6 @@ from pwcmoe.edge.slots import Slot, SlotFinder
 from pwcmoe.mask.detector import Detector
 from pwcmoe.mask.masked import DOUBTED, Masked
 from pwcmoe.mask.policy import Policy
-from pwcmoe.mask.view import run_starts
 from pwcmoe.progress import track
 from pwcmoe.wire.downlink import Partial, decode_new_labels, decode_result
 from pwcmoe.wire.station import Transport
@@ -85,13 +84,12 @@ class LocalQuery:
 
     @cached_property
     def reading(self) -> Reading:
-        edge, relevance = self.edge, self.edge.sender.importance.relevance(self.view)
-        masked, codebook = self.masked, edge.bundle.codebook
-        if relevance is not None and DOUBTED in masked.types:
+        edge, masked = self.edge, self.masked
+        if edge.local.gated and DOUBTED in masked.types:
             # A recogniser's doubt keeps a word from being sent, and not from being read here.
             masked = edge.mask(str(masked.query.text))
-            relevance = edge.local.relevance(masked.view(codebook).indices)
-        return Reading(edge.local, edge.mask, codebook, edge.correct, masked, relevance)
+        weighed = self.view, edge.sender.importance.relevance(self.view)
+        return Reading(edge.local, edge.mask, edge.bundle.codebook, edge.correct, masked, weighed)
 
     @property
     def meant(self) -> Meant:
@@ -123,13 +121,13 @@ class LocalQuery:
 
     @cached_property
     def spelt_share(self) -> float:
-        """The predicted importance of the words that were spelt well enough to send, up to 1."""
-        private, hidden = self.meant.private, self.masked.private
-        if private == hidden:
+        """Of the importance of the words that the edge reads, that of the public ones."""
+        if (reading := self.reading).view == self.view:
             return 1.0
-        starts, view = run_starts(private), self.meant.view(self.edge.bundle.codebook)
-        shares = self.edge.sender.importance.uncached(view)
-        return sum(share for i, share in zip(starts, shares, strict=True) if not hidden[i])
+        shares = self.edge.sender.importance.shares(reading.view, reading.relevance)
+        return sum(
+            s for i, s in zip(reading.starts, shares, strict=True) if not self.masked.types[i]
+        )
 
 
 class PlannedQuery:

@@ -3,7 +3,7 @@
 They see the secrets, so they decide nothing that is sent.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
@@ -12,12 +12,13 @@ from typing import NamedTuple
 from pwcmoe.bundle.evidence import ALONE
 from pwcmoe.edge.corrections import Meant
 from pwcmoe.edge.local import LocalModel, LocalResult
-from pwcmoe.edge.relevance import CLEAR, FAINT, Relevance
+from pwcmoe.edge.relevance import Relevance
 from pwcmoe.edge.requests import Piece, pieces_of
 from pwcmoe.mask.codebook import Codebook
 from pwcmoe.mask.gaps import ATTACHED, BETWEEN
 from pwcmoe.mask.mask import Mask
-from pwcmoe.mask.masked import UNLISTED, Masked
+from pwcmoe.mask.masked import NEAR_PASSWORD, UNLISTED, Masked
+from pwcmoe.mask.view import BLANK, PublicView, run_starts
 from pwcmoe.wire.uplink import Floats
 
 NAMES = ("PERSON", "PLACE", "ADDRESS", "EMPLOYER", "EMAIL", "URL", "USERNAME", "PASSWORD")
@@ -39,23 +40,39 @@ class Reading:
         codebook: Codebook,
         correct: Callable[[Masked], Meant],
         masked: Masked,
-        relevance: Relevance | None,
+        weighed: tuple[PublicView, Relevance | None] | None = None,
     ) -> None:
-        meant = correct(masked)
-        named = masked if relevance is None else _with_names(masked, mask, meant)
+        """`weighed` is a view that the gate has seen already."""
+        self._local, meant = local, correct(masked)
+        named = _with_names(masked, mask, meant, local.capitalised) if local.gated else masked
         self.meant = meant = meant if named.types == masked.types else correct(named)
-        self._local, self._relevance = local, relevance
-        self._spelt = Read(meant.words, meant.kinds(named), [0.0] * len(meant.words))
-        self._masked, self._codebook = masked, codebook
-        self._penalties, self._begins = self._spelt.penalties, list[float]()
+        count, kinds = len(meant.words), meant.kinds(named)
+        self._spelt = Read(meant.words, kinds, [0.0] * count)
+        shown = (None, NEAR_PASSWORD) if local.gated else (None,)
+        indices = [
+            codebook.index(w) if k in shown else BLANK for w, k, _ in zip(*self._spelt, strict=True)
+        ]
+        self.starts = run_starts([index == BLANK for index in indices])
+        """The token at which each position of the `view` starts."""
+        self.view = PublicView(tuple(indices[i] for i in self.starts))
+        """With slips corrected, and the words that follow the mention of a password. It is for
+        the gate to weigh here, and is never sent."""
+        is_known = weighed is not None and weighed[0] == self.view
+        relevance = weighed[1] if weighed and is_known else local.relevance(self.view.indices)
+        self.relevance, self._penalties, self._begins = (
+            relevance,
+            self._spelt.penalties,
+            list[float](),
+        )
+        self.tokens = self.clear = list(range(count))
+        """Those that are read, and those that clearly belong to a request."""
         if relevance is not None:
-            self._penalties, self._begins = relevance.penalties, list(relevance.begins)
-            if len(starts := masked.view_tokens) < (count := len(meant.words)):
-                runs = list(enumerate(map(range, starts, [*starts[1:], count])))
-                self._penalties = [relevance.penalties[p] for p, run in runs for _ in run]
-                self._begins = [relevance.begins[p] for p, run in runs for _ in run]
-        self.tokens = [i for i, penalty in enumerate(self._penalties) if penalty <= FAINT]
-        """Those that are read."""
+            runs = enumerate(map(range, self.starts, [*self.starts[1:], count]))
+            positions, by = [position for position, run in runs for _ in run], relevance.thresholds
+            self._penalties = penalties = [relevance.penalties[p] for p in positions]
+            self._begins = [relevance.begins[p] for p in positions]
+            self.tokens = [i for i in self.tokens if penalties[i] <= by.faint]
+            self.clear = [i for i in self.tokens if penalties[i] <= by.clear]
 
     @cached_property
     def whole(self) -> Read:
@@ -64,28 +81,18 @@ class Reading:
     @cached_property
     def own(self) -> LocalResult:
         found = self._local.read(*self.whole)
-        if self._relevance is None or found.partial.log_mass <= self._relevance.log_odds:
+        if self.relevance is None or found.partial.log_mass <= self.relevance.log_odds:
             return found
-        if all(self._masked.types) and any(self.whole.words):
+        if not self.view.positions and any(self.whole.words):
             # The gate has seen nothing but a blank.
             return found
-        # A label fits only if the gate, too, finds a request. Typos may have hidden one from it.
-        odds = self._relevance.log_odds
-        if self.meant.private != self._masked.private:
-            corrected = self._local.relevance(self.meant.view(self._codebook).indices)
-            odds = max(odds, (corrected or self._relevance).log_odds)
-        inside = min(found.partial.log_mass, odds)
-        return LocalResult(replace(found.partial, log_mass=inside), found.choices, found.tags)
+        # A label fits only if the gate, too, finds a request.
+        return replace(found, partial=replace(found.partial, log_mass=self.relevance.log_odds))
 
     @cached_property
     def tags(self) -> Sequence[int]:
         """Slots are found in all of the text, as it is spelled."""
         return (self.own if self.whole == self._spelt else self._local.read(*self._spelt)).tags
-
-    @cached_property
-    def clear(self) -> list[int]:
-        """The tokens that clearly belong to a request."""
-        return [i for i in self.tokens if self._penalties[i] <= CLEAR]
 
     @cached_property
     def pieces(self) -> list[Piece]:
@@ -94,25 +101,27 @@ class Reading:
         def chances(tokens: Sequence[int]) -> Floats:
             return self._local.merge(self._local.read(*self._of(tokens)).partial, None, ALONE)
 
-        has_request = self._relevance is not None and self._relevance.kept
-        return pieces_of(self.clear, self._begins, chances) if has_request else []
+        if self.relevance is None or not self.relevance.kept:
+            return []
+        return pieces_of(self.clear, self._begins, chances, self.relevance.thresholds)
 
     def _of(self, tokens: Sequence[int]) -> Read:
-        if self._relevance is None:
+        if self.relevance is None:
             return self._spelt
         words, kinds, _ = self._spelt
         words, kinds = [words[i] for i in tokens], [kinds[i] for i in tokens]
         return without_names(Read(words, kinds, [self._penalties[i] for i in tokens]))
 
 
-def _with_names(masked: Masked, mask: Mask, meant: Meant) -> Masked:
+def _with_names(masked: Masked, mask: Mask, meant: Meant, capitalised: Container[str]) -> Masked:
     """A name must not be corrected, or read, as if it were a word. But the tagger also takes some
-    slips for names, and any unknown word that stands alone."""
+    slips for names: any unknown word that stands alone, and a slip in a `capitalised` word."""
     if all(masked.types) or (named := mask.named(masked)) is masked:
         return masked
     tokens, types = masked.query.tokens, list(named.types)
     for i in (i for i, left in enumerate(meant.private) if masked.types[i] and not left):
-        if not (cased := tokens[i].cased)[0].isupper():
+        is_capital = (cased := tokens[i].cased)[0].isupper()
+        if not is_capital or masked.types[i] != UNLISTED or meant.words[i] in capitalised:
             types[i] = masked.types[i]
         elif types[i] == UNLISTED and i and tokens[i - 1].is_word and cased[1:2].islower():
             # Inside a sentence, a capital marks a name that the tagger has missed.

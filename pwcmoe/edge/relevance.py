@@ -5,32 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from pwcmoe.bundle.integers import STEPS_PER_NAT, Arrays, Dense, Whole, windows
+from pwcmoe.edge.thresholds import Thresholds
 from pwcmoe.mask.view import BLANK
-
-REQUEST = 30
-"""A view holds a request if its best score reaches this."""
-KEPT = -10
-"""In such a view, a position with a lower score is an aside."""
-FULL = 2 * STEPS_PER_NAT
-"""A position with this score, or within a nat of the view's best, has no penalty."""
-EVEN, STEEPNESS = 30, 5
-"""With this as its best score, a view is as likely to hold a request as not."""
-CLEAR, FAINT = 9 * STEPS_PER_NAT // 4, 4 * STEPS_PER_NAT
-"""The largest penalty of a word in a request's span, and of one that the edge reads at all."""
 
 
 class Relevance:
-    """What the gate makes of a view. Scores are softened log-odds, in 32nds of a nat."""
+    """What the gate makes of a view."""
 
-    def __init__(self, scores: Sequence[float], begins: Sequence[float]) -> None:
+    def __init__(self, scores: Sequence[float], begins: Sequence[float], by: Thresholds) -> None:
         """That each position belongs to a request, and that a further request begins there."""
-        self.scores, self.begins, best = scores, begins, max(scores, default=0)
-        self.kept = [i for i, score in enumerate(scores) if score >= KEPT and best >= REQUEST]
+        self.scores, self.begins, self.thresholds = scores, begins, by
+        self.best = best = max(scores, default=0)
+        self.kept = [i for i, score in enumerate(scores) if score >= by.kept and best >= by.request]
         """The positions that may be sent, blanks among them."""
-        full = min(best - STEPS_PER_NAT, FULL)
+        full = min(best - STEPS_PER_NAT, by.full)
         self.penalties = [full - score if score < full else 0.0 for score in scores]
         """How much less each position counts in the edge's own answer."""
-        self.log_odds = STEEPNESS * (best - EVEN) / STEPS_PER_NAT
+        self.log_odds = by.steepness * (best - by.even) / STEPS_PER_NAT
         """That there is a request at all, in nats."""
 
 
@@ -38,7 +29,7 @@ class IntegerGate:
     """It is `pwcmoe.model.relevance.RelevanceGate` in integers."""
 
     def __init__(self, arrays: Arrays) -> None:
-        self._blank = arrays["relevance.blank"]
+        self._blank, self.thresholds = arrays["relevance.blank"], Thresholds.stored(arrays)
         self._read, self._score = Dense(arrays, "relevance.read"), Dense(arrays, "relevance.score")
         depth = sum(n.startswith("relevance.layers.") and n.endswith(".bias") for n in arrays)
         self._layers = [Dense(arrays, f"relevance.layers.{n}") for n in range(depth)]
@@ -50,4 +41,5 @@ class IntegerGate:
         states = self._read.rectified(vectors)
         for n, layer in enumerate(self._layers):
             states = layer.rectified(windows(states, 1 << n), states)
-        return Relevance(*self._score(states).T.tolist())
+        scores, begins = self._score(states).T.tolist()
+        return Relevance(scores, begins, self.thresholds)

@@ -6,15 +6,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pwcmoe.bundle.integers import STEPS_PER_NAT
+from pwcmoe.edge.thresholds import Thresholds
 from pwcmoe.wire.uplink import Floats
 
 RANKED = 10
 MAX_CUTS = 3
 """How deep a message is cut, which makes eight requests at most."""
-BEGINS = -6 * STEPS_PER_NAT
-"""Where the gate's score for a beginning is lower, no cut is tried."""
-MIN_TOKENS, MIN_CONFIDENCE, APART = 2, 0.2, 0.01
-GATE_WEIGHT, WHOLE_WEIGHT, APART_WEIGHT = 0.3, 0.5, 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,35 +52,38 @@ def pieces_of(
     tokens: Sequence[int],
     begins: Sequence[float],
     read: Callable[[Sequence[int]], Floats],
+    by: Thresholds,
     cuts: int = MAX_CUTS,
 ) -> list[Piece]:
     """Two or more requests among these tokens, or none. `begins` has every token's score.
 
     The gate says where a further request may begin, and the two sides' labels whether it does.
     """
-    places = range(MIN_TOKENS, len(tokens) - MIN_TOKENS + 1)
-    if not (cuts and places) or max(begins) < BEGINS:
+    places = range(by.min_tokens, len(tokens) - by.min_tokens + 1)
+    if not (cuts and places) or max(begins) < by.begins:
         return []
     # The words that join two requests are dropped, and one of them may bear the score.
     scores = [max(begins[tokens[place - 1] + 1 : tokens[place] + 1]) for place in places]
-    if (score := max(scores)) < BEGINS:
+    if (score := max(scores)) < by.begins:
         return []
     place = places[scores.index(score)]
     sides = [Piece(side, read(side)) for side in (tokens[:place], tokens[place:])]
-    if not _are_two(sides[0].chances, sides[1].chances, float(read(tokens).max()), score):
+    if not _are_two(sides[0].chances, sides[1].chances, float(read(tokens).max()), score, by):
         return []
-    return [p for side in sides for p in pieces_of(side.tokens, begins, read, cuts - 1) or [side]]
+    return [
+        p for side in sides for p in pieces_of(side.tokens, begins, read, by, cuts - 1) or [side]
+    ]
 
 
-def _are_two(first: Floats, second: Floats, whole: float, score: float) -> bool:
+def _are_two(first: Floats, second: Floats, whole: float, score: float, by: Thresholds) -> bool:
     """Each side is sure of a label that the other rules out, and they are surer apart."""
     one, other = int(first.argmax()), int(second.argmax())
-    if one == other or min(first[one], second[other]) <= MIN_CONFIDENCE:
+    if one == other or min(first[one], second[other]) <= by.min_confidence:
         return False
-    shared = max(float(first[other] / first.sum() + second[one] / second.sum()), APART)
-    evidence = math.log(first[one] * second[other]) - APART_WEIGHT * math.log(shared)
-    evidence -= WHOLE_WEIGHT * math.log(max(whole, APART))
-    return evidence + GATE_WEIGHT * score / STEPS_PER_NAT > 0
+    shared = max(float(first[other] / first.sum() + second[one] / second.sum()), by.apart)
+    evidence = math.log(first[one] * second[other]) - by.apart_weight * math.log(shared)
+    evidence -= by.whole_weight * math.log(max(whole, by.apart))
+    return evidence + by.gate_weight * score / STEPS_PER_NAT > 0
 
 
 def with_requests(

@@ -27,7 +27,7 @@ class Importance:
         self._local = local
         self.relevance = lru_cache(RECENT_VIEWS)(self._relevance)
         """What the gate makes of a view, or None if there is no gate."""
-        self._recent = lru_cache(RECENT_VIEWS)(lambda v: self._shares(v, self.relevance(v)))
+        self._recent = lru_cache(RECENT_VIEWS)(lambda v: self.shares(v, self.relevance(v)))
 
     def __call__(self, view: PublicView) -> tuple[float, ...]:
         """Each position's predicted share. It is zero for a blank, and for a word that the gate
@@ -35,13 +35,13 @@ class Importance:
         return self._recent(view)
 
     def uncached(self, view: PublicView) -> tuple[float, ...]:
-        """For a view with corrections, which must not change how soon a later query is sent."""
-        return self._shares(view, self._relevance(view))
+        return self.shares(view, self._relevance(view))
 
     def _relevance(self, view: PublicView) -> Relevance | None:
         return self._local.relevance(view.indices)
 
-    def _shares(self, view: PublicView, relevance: Relevance | None) -> tuple[float, ...]:
+    def shares(self, view: PublicView, relevance: Relevance | None) -> tuple[float, ...]:
+        """It remembers nothing: a corrected view must not change how soon a later query is sent."""
         shares = [0.0] * len(view.indices)
         if public := kept_words(view, relevance) or view.positions:
             total = sum(odds := self._local.odds(view.indices, public))

@@ -9,7 +9,6 @@ from typing import Literal
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.local import Guess, LocalModel
 from pwcmoe.edge.options import Options
-from pwcmoe.edge.relevance import FAINT
 from pwcmoe.edge.selection import RECENT_VIEWS, Importance, kept_words
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.view import PublicView
@@ -73,12 +72,16 @@ class Sender:
             return Plan(reason="skipped", skipped_because="follow_up")
         if not (allowed := view.positions):
             return Plan(reason="skipped", skipped_because="all_private")
-        if options.send == "needed" and self._local.gated:
-            kept, needed = kept_words(view, self.importance.relevance(view)), self._local.task_words
+        if options.send == "needed" and (relevance := self.importance.relevance(view)):
+            kept, needed = kept_words(view, relevance), self._local.task_words
             if not (allowed := [p for p in kept if view.indices[p] in needed]):
                 return Plan(reason="skipped", skipped_because="no_request")
             least = self._local.sure_above if options.skip_above is None else options.skip_above
-            is_sure = self.guess(view).share >= least
+            is_sure = (guess := self.guess(view)).share >= least
+            # The gate knows a request by its form, and the head whether it is one of this task.
+            is_foreign = relevance.best + guess.lead < relevance.thresholds.call
+            if is_foreign and least <= _CERTAIN:
+                return Plan(reason="skipped", skipped_because="no_request")
         else:
             is_sure = options.skip_above is not None and self.confidence(view) >= options.skip_above
         if is_sure:
@@ -101,10 +104,12 @@ class Sender:
     def _guess(self, view: PublicView) -> Guess:
         """From the public words alone. The edge's usual answer has seen the secrets."""
         relevance = self.importance.relevance(view)
-        penalties = [0.0] * len(view.indices) if relevance is None else relevance.penalties
         if not kept_words(view, relevance):
             return Guess(0, 0.0, 0.0)
-        read = [position for position in view.positions if penalties[position] <= FAINT]
+        read, penalties = view.positions, list[float]()
+        if relevance is not None:
+            read = [p for p in read if relevance.penalties[p] <= relevance.thresholds.faint]
+            penalties = [relevance.penalties[position] for position in read]
         words = [view.indices[position] for position in read]
-        label, confidence, share = self._local.guess(words, [penalties[p] for p in read])
-        return Guess(label, min(confidence, _CERTAIN), min(share, _CERTAIN))
+        label, confidence, share, lead = self._local.guess(words, penalties)
+        return Guess(label, min(confidence, _CERTAIN), min(share, _CERTAIN), lead)

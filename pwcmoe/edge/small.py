@@ -29,8 +29,6 @@ from pwcmoe.wire.downlink import Partial
 from pwcmoe.wire.uplink import Floats
 
 _BEST_ODDS = integers.EXPONENTIALS[0]
-NO_WEIGHT = 5 * STEPS_PER_NAT
-"""The penalty at which a state would count for nothing in the maximum."""
 
 
 class IntegerEdge(IntegerRanker, LocalModel):
@@ -50,6 +48,7 @@ class IntegerEdge(IntegerRanker, LocalModel):
         if self.gated:
             needed = np.unpackbits(arrays["task_words"], bitorder="little")
             self.task_words = frozenset(needed.nonzero()[0].tolist())
+            self.capitalised = {codebook.words[i] for i in arrays["capitalised"].tolist()}
             self.sure_above = int(arrays["sure_above"]) / 256
         self._labels = len(arrays["head.bias"]) - 1
         self._sharpness, self._merge = (
@@ -66,10 +65,11 @@ class IntegerEdge(IntegerRanker, LocalModel):
 
     def guess(self, indices: Sequence[int], penalties: Sequence[float] = ()) -> Guess:
         scores = self._layers["head"](self._pool(self._local(self._public(indices)), penalties))
+        lead = float(scores[:-1].max() - scores[-1])
         odds = exponentials(scores := scores * self._sharpness // 256)
         label = int(scores[:-1].argmax())
         share = _BEST_ODDS / exponentials(scores[:-1]).sum()
-        return Guess(label, float(odds[label] / odds.sum()), float(share))
+        return Guess(label, float(odds[label] / odds.sum()), float(share), lead)
 
     def read(
         self, words: Sequence[str], kinds: Sequence[str | None], penalties: Sequence[float] = ()
@@ -132,9 +132,10 @@ class IntegerEdge(IntegerRanker, LocalModel):
 
     def _pool(self, hidden: Whole, penalties: Sequence[float]) -> Whole:
         scores, weighed = self._layers["attention"](hidden)[:, 0], hidden
-        if any(penalties):
+        if self._gate is not None and any(penalties):
             scores -= (less := np.array(penalties))
-            weighed = hidden * (NO_WEIGHT - less[:, None]) // NO_WEIGHT
+            most = self._gate.thresholds.no_weight
+            weighed = hidden * (most - less[:, None]) // most
         total = (odds := exponentials(scores)).sum()
         return np.concatenate([np.floor((odds @ hidden + total // 2) / total), weighed.max(0)])
 

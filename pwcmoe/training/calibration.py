@@ -65,14 +65,19 @@ def fit_trust(
     known: Tensor,
     labels: Tensor,
     prior: float = _PRIOR,
+    tie: float = 0.0,
 ) -> None:
+    """The `prior` holds the weights near where they start, and `tie` the two sides' difference."""
     trust: list[Tensor] = [weight for name, weight in merge.named_parameters() if "trust" in name]
+    start = torch.cat(trust, 1).detach()
     optimizer = torch.optim.LBFGS(trust, max_iter=60, line_search_fn="strong_wolfe")
 
     def closure() -> Tensor:
         optimizer.zero_grad()
         loss = F.nll_loss(merge(values, log_mass, known), labels)
-        loss = loss + prior * torch.cat(trust).square().sum() / len(labels)
+        moved = torch.cat(trust, 1) - start
+        held = prior * moved.square().sum() + tie * moved.diff(dim=1).square().sum()
+        loss = loss + held / len(labels)
         loss.backward(inputs=trust)  # type: ignore[no-untyped-call]
         return loss
 

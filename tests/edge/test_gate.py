@@ -4,11 +4,15 @@ import pytest
 
 from pwcmoe import Classifier, Options, PwcmoeError
 from pwcmoe.bundle.store import Bundle
+from pwcmoe.edge.masking import device_mask
+from pwcmoe.edge.ranker import IntegerRanker, read_arrays
+from pwcmoe.edge.thresholds import Thresholds
 from pwcmoe.wire.uplink import MAX_TOKENS, IndexCodec
 
 ALWAYS = Options(skip_above=1)
 """What is needed, however sure the edge is."""
 ASIDE = "My brother has been very unwell and I spend most nights at his house."
+FOREIGN = ["How do I fix the sound on my computer?", "Can you help me find a good book to read?"]
 
 
 def words(text, answer, fate="sent", why=None):
@@ -43,6 +47,38 @@ def test_a_message_that_is_all_aside_sends_nothing_and_is_unsure(built_in, text)
     answer = built_in.classify(text, ALWAYS)
     assert (answer.uplink, answer.skipped_because) == (b"", "no_request")
     assert (answer.unsure, answer.requests) == (True, ())
+
+
+@pytest.mark.parametrize("text", FOREIGN)
+def test_a_request_of_another_task_makes_no_call_unless_that_is_asked(built_in, text):
+    answer = built_in.classify(text)
+    assert (answer.uplink, answer.skipped_because, answer.unsure) == (b"", "no_request", True)
+    assert built_in.classify(text, ALWAYS).answered_by == "station"
+
+
+def test_an_edge_reads_its_gate_by_the_thresholds_that_it_stores():
+    bundle = Bundle()
+    view = device_mask(bundle)("How do I change my PIN?").view(bundle.codebook).indices
+    usual, strict = (read_arrays(bundle) | Thresholds(request=n).arrays() for n in (30, 1000))
+    assert len(IntegerRanker(usual).relevance(view).kept) == len(view)
+    assert IntegerRanker(strict).relevance(view).kept == []
+
+
+def test_slips_do_not_move_the_edges_own_answer(built_in):
+    alone, frame = Options(max_tokens=0), f"{ASIDE} {{}} Give my best to the team."
+    clean, slipped = (
+        built_in.classify(frame.format(text), alone).ranking
+        for text in (
+            "Which currencies does Google Pay support for transfers?",
+            "Which crurencies does Goole Pay supprot for trasnfers?",
+        )
+    )
+    assert slipped == clean
+
+
+def test_a_second_request_is_found_after_the_mention_of_a_password(built_in):
+    answer = built_in.classify("I forgot my passcode and also what is the age limit?")
+    assert [request.label for request in answer.requests] == ["passcode_forgotten", "age_limit"]
 
 
 def test_each_word_has_its_reason(built_in):

@@ -98,7 +98,7 @@ def test_swapping_a_secret_seldom_changes_the_view(trial, banking77):
         (Options(max_tokens=5), 92.5),
         (Options(send="all", max_bytes=11), 93.3),
         (Options(send="all"), 93.6),
-        (Options(), 93.2),
+        (Options(), 93.4),
     ],
 )
 def test_the_built_in_bundle_keeps_its_accuracy(trial, banking77, options, percent):
@@ -110,7 +110,7 @@ def test_two_typos_cost_the_built_in_edge_little(trial, banking77):
     (examples, readings), rng, alone = banking77, random.Random(0), Options(max_tokens=0)
     misspelt = trial.read([with_typos(example.text, rng) for example in examples])
     clean, found = (correct(trial.answers(r, alone), examples).mean() for r in (readings, misspelt))
-    assert 0 < 100 * (clean - found) <= 2.5
+    assert 0 < 100 * (clean - found) <= 1.5
 
 
 @pytest.mark.parametrize("options", [Options(max_tokens=0), Options()], ids=["alone", "together"])

@@ -15,11 +15,12 @@ from pwcmoe.data.fakes import Fakes
 from pwcmoe.edge.relevance import IntegerGate
 from pwcmoe.mask.codebook import Codebook
 from pwcmoe.mask.languages import codes, load_language
+from pwcmoe.mask.mask import Mask
 from pwcmoe.mask.view import BLANK
 from pwcmoe.model.relevance import RelevanceGate
 from pwcmoe.training.gate import fit
 from pwcmoe.training.gate.messages import Messages, Role
-from pwcmoe.training.gate.sending import task_words
+from pwcmoe.training.gate.sending import capitalised, task_words
 from pwcmoe.training.gate.talk import read_talk
 from pwcmoe.training.job import Setup
 from pwcmoe.training.small.packing import four_bits
@@ -133,6 +134,13 @@ def test_a_task_needs_its_common_words_and_with_few_rows_those_near_them():
     many = [["pay", "bill", str(n)] for n in range(100)]
     assert needed([*many, ["divorce"]], [["refund"]]) == {"pay", "bill", "refund"}
     assert needed([*many[:3], ["invoice"]]) == {"pay", "bill", "invoice", "receipt"}
+
+
+def test_a_capitalised_word_is_long_public_and_often_has_a_capital_inside_a_sentence():
+    codebook = Bundle().codebook
+    texts = ["Please take my Google card, my Visa and my money"] * 4 + ["my Money is with Okafor"]
+    found = capitalised(list(Mask(codebook).many(texts)), codebook, 1)
+    assert [codebook.words[index] for index in found] == ["google"]
 
 
 @pytest.mark.parametrize("code", ["de", "es"])

@@ -91,7 +91,7 @@ class Responses:
         if not view.positions:
             return Covering()
         sender = self._edge.sender
-        number, confidence, _ = sender.guess(view)
+        number, confidence, *_ = sender.guess(view)
         label, least = self._edge.bundle.labels[number], options.skip_above
         sure = confidence >= (self._edge.unsure_below(options) if least is None else least)
         own = label if sure and label in self.texts else None

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from pwcmoe.bundle.config import Config
 from pwcmoe.bundle.integers import LIMIT, STEPS_PER_NAT, unpack
+from pwcmoe.edge.thresholds import Thresholds
 from pwcmoe.mask.view import BLANK
 from pwcmoe.model.relevance import RelevanceGate
 from pwcmoe.training.batches import map_by_length, pad
@@ -109,7 +110,7 @@ def pack_gate(
     packed |= dense(
         "relevance.score", scale[:, None] * gate.score.weight, offset, unit, 1 / STEPS_PER_NAT
     )
-    return packed | {"relevance.blank": as_bytes(gate.blank / given)}
+    return packed | {"relevance.blank": as_bytes(gate.blank / given)} | Thresholds().arrays()
 
 
 def _table(gate: RelevanceGate, arrays: Arrays) -> tuple[Tensor, float]:

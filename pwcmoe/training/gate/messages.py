@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Sequence
 from enum import IntEnum
+from itertools import accumulate
 from typing import NamedTuple
 
 from pwcmoe.data.fakes import Fakes
@@ -66,6 +67,8 @@ class Messages:
         self._is_subject = {w for w in codebook.words if is_subject(w, language)}.__contains__
         self._common = [w for w in language.words if self._is_subject(w)] or [""]
         self._task = [w for words, _ in requests for w in words if self._is_subject(w)] or [""]
+        self._any = list(language.words)
+        self._shares = list(accumulate(10**entry.zipf for entry in language.words.values()))
         kinds: list[tuple[Callable[[], Words], int, object]] = [
             (lambda: self._varied(self._words("life")), 34, frames["life"]),
             (lambda: self._words("manners"), 9, frames["manners"]),
@@ -75,6 +78,7 @@ class Messages:
             (lambda: phrases.negation(self._rng), 10, self._negates),
             (lambda: self._varied(self._rng.choice(talk.others)), 8, talk.others),
             (lambda: self._varied(self._rng.choice(talk.own)), 14, talk.own),
+            (self._babble, 12, True),
         ]
         self._asides = [make for make, weight, possible in kinds if possible for _ in range(weight)]
 
@@ -148,6 +152,10 @@ class Messages:
             if (draw := rng.random()) < _SWAPPED + _TASK_WORD and self._is_subject(word):
                 varied[i] = self._any_word() if draw < _SWAPPED else rng.choice(self._task)
         return varied
+
+    def _babble(self) -> Words:
+        """Words as often as the language uses them, so that what is unlike all else is an aside."""
+        return self._rng.choices(self._any, cum_weights=self._shares, k=self._rng.randint(4, 18))
 
     def _any_word(self) -> str:
         return self._common[int(len(self._common) * self._rng.random() ** 2)]

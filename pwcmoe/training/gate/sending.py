@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from pwcmoe.bundle.config import Config
 from pwcmoe.mask.codebook import Codebook
+from pwcmoe.mask.masked import Masked
 from pwcmoe.mask.view import BLANK
 from pwcmoe.training.small.packing import Arrays
 from pwcmoe.training.small.variants import Words
@@ -18,6 +20,8 @@ _SURE_WITH_MANY_ROWS, _SURE_WITH_FEW_ROWS = 0.8, 0.9
 _UNSENT_SHARE = 0.012
 """Of the public words of a new query."""
 _BITS_PER_COSINE = 25
+_CAPITAL_SHARE, _CAPITAL_LETTERS = 0.25, 5
+"""A shorter word is one slip away from many names."""
 
 
 def sure_above(scarcity: float) -> float:
@@ -32,11 +36,27 @@ def sending(
     meanings: Tensor,
     config: Config,
     sure: float,
+    typed: Sequence[Masked] = (),
 ) -> Arrays:
     return {
         "task_words": task_words(queries, named, codebook, meanings, config.codebook_min_queries),
+        "capitalised": np.array(
+            capitalised(typed, codebook, config.codebook_min_queries), np.uint16
+        ),
         "sure_above": np.array(round(256 * sure), np.int32),
     }
+
+
+def capitalised(typed: Sequence[Masked], codebook: Codebook, least: int) -> list[int]:
+    """The public words that often have a capital inside a sentence."""
+    uses, capitals = Counter[str](), Counter[str]()
+    for row in typed:
+        for (before, token), kind in zip(pairwise(row.query.tokens), row.types[1:], strict=True):
+            if kind is None and before.is_word and len(token.word) >= _CAPITAL_LETTERS:
+                uses[token.word] += 1
+                capitals[token.word] += token.cased.istitle()
+    often = (word for word, n in uses.items() if capitals[word] >= max(_CAPITAL_SHARE * n, least))
+    return sorted(map(codebook.index, often))
 
 
 def task_words(

@@ -128,10 +128,8 @@ class PublicModel:
         return list(filter(None, row.view(self.codebook).indices))[:MAX_TOKENS]
 
     def features(self, rows: Sequence[Masked], labels: Sequence[int]) -> Features:
-        correct, read = Corrector(self.codebook, self.edge.is_word), []
-        for row in rows:
-            relevance = self.edge.relevance(row.view(self.codebook).indices)
-            read.append(Reading(self.edge, self.mask, self.codebook, correct, row, relevance).whole)
+        correct = Corrector(self.codebook, self.edge.is_word)
+        read = [Reading(self.edge, self.mask, self.codebook, correct, row).whole for row in rows]
         station, active, owners = self._encode(list(map(self.message, rows)))
         edge = self.edge_whitening(self._pools(read))
         return Features(edge, station, active, owners, owners.new_tensor(labels))

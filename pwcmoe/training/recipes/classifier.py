@@ -84,6 +84,7 @@ class Classifier:
         held_out = [
             row.masked.view(codebook).indices for row in rows.validation if row.label != other
         ]
+        typed = [row.masked for row in rows.training + rows.validation]
         names = [words_of(label_text(label)) for label in labels]
         for each, part, start in zip(students, parts, (None, student), strict=True):
             train_edge(each, examples, part, config, loop, start)
@@ -97,7 +98,7 @@ class Classifier:
                 lenient = lenience(each.gate, arrays, held_out)
             sure = sure_above(scarcity(len(part.own), len(labels)))
             queries = [words for words, _ in requests]
-            arrays |= sending(queries, names, codebook, examples.meanings, config, sure)
+            arrays |= sending(queries, names, codebook, examples.meanings, config, sure, typed)
             packed.append(arrays | pack_gate(each.gate, arrays, messages, lenient))
 
         def described(arrays: Arrays) -> Exported:
@@ -116,7 +117,8 @@ class Classifier:
         train_stations(stations, edges[0], rows, outliers, labels, config, loop, parts=self.parts)
         strangers = list(map(" ".join, outliers.held_out))
         asides = [masked.query.text for masked in rows.asides]
-        merge = calibrate(edges[0], stations[0], split[1], strangers, asides, job)
+        few = scarcity(len(rows.training), len(labels))
+        merge = calibrate(edges[0], stations[0], split[1], strangers, asides, job, few)
 
         log.info("Exporting")
         exported = export_stations(sides, pieces, tables, config)

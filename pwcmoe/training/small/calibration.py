@@ -36,6 +36,18 @@ _SELECTORS: tuple[Literal["importance", "random"], ...] = ("importance", "random
 _PRIOR = 2.0
 # A row gives several cases, so a few dozen rows would seem to say more than they do.
 _TRUST_PRIOR = 10.0
+_TIE = 300.0
+"""The log loss counts the station's few sure mistakes for more than accuracy does, so held-out
+rows may say how sure to be, but only slowly whom to believe."""
+_USUAL_TRUST = torch.tensor(
+    [
+        [[0.3, 0, 0.2, 0.0, -0.3, 0.1], [0, 0, -3.7, 2.1, 1.3, -0.6]],
+        [[0.3, 0, 0.9, -0.4, -0.5, -0.2], [0, 0, -2.3, 1.4, 1.2, -0.4]],
+    ]
+)
+"""The edge's and the station's, with many rows and with few, as thousands of held-out rows have
+them. The station is worth little on scraps of a query, and with few rows more than the edge on the
+whole of one."""
 
 
 class _Case(NamedTuple):
@@ -52,6 +64,7 @@ def calibrate(
     outliers: Sequence[str],
     asides: Sequence[str],
     setup: Setup,
+    scarcity: float,
 ) -> Arrays:
     rng, labels = random.Random(setup.seed), edge.bundle.labels
     examples = rng.sample(held_out, min(len(held_out), _MAX_ROWS))
@@ -63,7 +76,7 @@ def calibrate(
     ]
     rows += [(text, -1) for text in rng.sample(outliers, min(len(outliers), _MAX_OUTLIERS))]
     cases = _cases(edge, station, rows, rng)
-    trust = _trust([case for case in cases if case.label >= 0])
+    trust = _trust([case for case in cases if case.label >= 0], scarcity)
     merge = Merge(trust, np.zeros(0, np.float32))
     scope = [
         _scope(merge, [c for c in cases if (c.heard is None) == alone]) for alone in (True, False)
@@ -104,13 +117,17 @@ def _cases(
     ]
 
 
-def _trust(cases: list[_Case]) -> Floats:
-    merge = ScoreMerge(evidence.EVIDENCE)
+def _trust(cases: list[_Case], scarcity: float) -> Floats:
+    merge, (here, there) = (
+        ScoreMerge(evidence.EVIDENCE),
+        _USUAL_TRUST[0].lerp(_USUAL_TRUST[1], scarcity)[..., None],
+    )
+    merge.load_state_dict({"edge_trust.weight": here, "station_trust.weight": there})
     values = np.array([[c.own.values, (c.heard or c.own).values] for c in cases])
     log_mass = [[0, 0 if c.heard else evidence.NO_MASS] for c in cases]
     known, labels = np.array([c.known for c in cases]), [c.label for c in cases]
     given = torch.tensor(values), torch.tensor(log_mass), torch.tensor(known), torch.tensor(labels)
-    fit_trust(merge, *given, _TRUST_PRIOR)
+    fit_trust(merge, *given, _TRUST_PRIOR, _TIE)
     return torch.cat([merge.edge_trust.weight, merge.station_trust.weight], 1).detach().numpy()
 
 

@@ -102,7 +102,7 @@ def train_edge(
     draws = [
         (part.near, min(int(own * _NEAR * leaning), _MAX_NEAR)),
         (part.outliers, int(own * _OUTLIERS)),
-        (examples.general, int(own * _GENERAL)),
+        (examples.general, int(own * max(_GENERAL, leaning))),
     ]
     short = [row for row in part.own if len(row.words) <= _SHORT]
     again = min(len(short), int(own * _SHORT_SHARE))

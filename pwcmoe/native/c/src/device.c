@@ -69,9 +69,7 @@ static bool are_valid(const pwcmoe_options *options) {
 }
 
 /* Each token takes the weights of its position, which is never a later one. */
-static void spread_weights(pwcmoe_edge *edge) {
-  pwc_weights all = edge->plan.weights;
-  unsigned dropped = edge->plan.reason == PWCMOE_SKIPPED ? PWC_WANTED : 0;
+static void spread_weights(const pwcmoe_edge *edge, pwc_weights all, unsigned dropped) {
   for (size_t i = edge->count, position = edge->shown.count - 1; i-- > 0;) {
     all.marks[i] = (uint8_t)(all.marks[position] & ~dropped);
     all.penalties[i] = all.penalties[position];
@@ -99,13 +97,13 @@ pwcmoe_status pwcmoe_prepare(pwcmoe_edge *edge, const char *text, size_t text_by
   pwc_view view = view_of(edge, edge->types, NULL);
   pwc_plan_request(&edge->network, view, &own, &edge->plan);
   if (edge->plan.sent) *request = pwc_encode(&edge->model, view, &edge->plan);
-  spread_weights(edge);
+  spread_weights(edge, edge->plan.weights, edge->plan.reason == PWCMOE_SKIPPED ? PWC_WANTED : 0);
   edge->unsure_below = own.unsure_below;
   edge->stage = PWC_PREPARED;
   return PWCMOE_OK;
 }
 
-/* The predicted importance of the words that were spelt well enough to send, up to 1. */
+/* Of the importance of the words that the edge reads, that of the public ones. */
 static float spelt_share(pwcmoe_edge *edge, pwc_view meant) {
   uint32_t total = pwc_odds(&edge->network, meant, edge->meant_marks), spelt = 0;
   for (size_t position = 0; position < meant.count; position++) {
@@ -115,44 +113,57 @@ static float spelt_share(pwcmoe_edge *edge, pwc_view meant) {
   return (float)spelt / (float)total;
 }
 
-/* Typos may have hidden a request from the gate, and words from the station. */
-static void allow_for_typos(pwcmoe_edge *edge, pwc_evidence *given) {
-  bool corrected = false;
-  for (size_t i = 0; i < edge->count; i++)
-    corrected = corrected || (edge->types[i] && !edge->meant_types[i]);
-  if (!corrected) return;
-  pwc_view meant = view_of(edge, edge->meant_types, edge->meant);
-  int32_t odds = pwc_weigh(&edge->network, meant, (pwc_weights){.marks = edge->meant_marks});
-  if (odds > given->most_inside) given->most_inside = odds;
-  if (given->heard) given->coverage *= spelt_share(edge, meant);
+/* Sets `meant_marks` to what stays a blank once slips are corrected, and the words that follow the
+ * mention of a password are shown. It tells whether that is more than the public view has. */
+static bool shows_more(pwcmoe_edge *edge) {
+  bool more = false;
+  for (size_t i = 0; i < edge->count; i++) {
+    bool near = edge->model.relevance.depth && edge->meant_types[i] == PWC_NEAR_PASSWORD;
+    edge->meant_marks[i] = edge->meant[i] == PWC_BLANK || (edge->meant_types[i] && !near);
+    more = more || (edge->types[i] && !edge->meant_marks[i]);
+  }
+  return more;
 }
 
-static void read_query(pwcmoe_edge *edge, pwc_evidence *given) {
+/* The gate weighs that view for the edge's own answer. It gives the best score. */
+static int32_t weigh_again(pwcmoe_edge *edge, pwc_evidence *given) {
+  pwc_weights own = {edge->meant_marks, edge->plan.weights.penalties, edge->plan.weights.begins};
+  pwc_view meant = view_of(edge, edge->meant_marks, edge->meant);
+  int32_t best = pwc_weigh(&edge->network, meant, own);
+  if (given->heard) given->coverage *= spelt_share(edge, meant);
+  spread_weights(edge, own, 0);
+  return best;
+}
+
+static void read_query(pwcmoe_edge *edge, pwc_evidence *given, bool only_a_blank) {
   pwc_source source =
       pwc_reading(edge, (pwc_range){0, (uint16_t)edge->count}, edge->model.relevance.faint);
   pwc_read(&edge->network, &source);
   given->tokens = source.words.count;
   /* The gate has no say if it has seen nothing but a blank, unless that hides only names. */
   bool unseen = source.words.count > 1 || !(source.tokens[0] & PWC_A_NAME);
-  if (unseen && edge->plan.skipped_because == PWCMOE_ALL_PRIVATE) given->most_inside = INT32_MAX;
+  if (unseen && only_a_blank) given->most_inside = INT32_MAX;
 }
 
-/* Sets the `chances` of the whole query. */
+/* Sets the `chances` of the whole query, and `has_request`. */
 static void run_experts(pwcmoe_edge *edge, const pwc_heard *scores) {
   const pwc_plan *plan = &edge->plan;
-  pwc_evidence given = {edge->network.outputs,      plan->log_odds, scores, plan->sent, 0,
+  const pwc_relevance *gate = &edge->model.relevance;
+  pwc_evidence given = {edge->network.outputs,      INT32_MAX, scores, plan->sent, 0,
                         scores ? plan->coverage : 0};
-  allow_for_typos(edge, &given);
-  bool as_guessed = plan->guessed;
+  bool more = shows_more(edge), as_guessed = plan->guessed && !more;
+  int32_t best = more ? weigh_again(edge, &given) : plan->best;
+  if (best != INT32_MAX) given.most_inside = gate->steepness * (best - gate->even);
+  edge->has_request = best >= gate->request;
   for (size_t i = 0; i < edge->count; i++) {
-    if (plan->weights.penalties[i] > edge->model.relevance.faint) continue;
+    if (plan->weights.penalties[i] > gate->faint) continue;
     given.tokens++;
     as_guessed = as_guessed && !edge->types[i];
   }
   if (as_guessed) {
     given.own = plan->guess;
   } else if (given.tokens) {
-    read_query(edge, &given);
+    read_query(edge, &given, !more && plan->skipped_because == PWCMOE_ALL_PRIVATE);
   } else {
     for (size_t i = 0; i < edge->model.small.head.outputs; i++) edge->network.outputs[i] = 0;
     given.most_inside = INT32_MIN;

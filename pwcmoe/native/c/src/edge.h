@@ -188,7 +188,7 @@ typedef struct {
   uint8_t *states;
   size_t sent;
   float coverage;
-  int32_t log_odds;
+  int32_t best; /* Of the gate's scores. */
   pwcmoe_reason reason;
   pwcmoe_skip skipped_because;
   const char *public_label; /* With approved answers: the one that those words are sure of. */
@@ -247,6 +247,7 @@ struct pwcmoe_edge {
   uint16_t *indices;
   uint8_t *credentials; /* For each token. */
   pwc_plan plan;
+  bool has_request; /* By the gate, in the words as the edge reads them. */
   pwc_ranking ranking;
   pwc_request requests[PWC_MAX_REQUESTS];
   size_t request_count;
@@ -350,7 +351,7 @@ double pwc_confidence(pwc_network *network, const int32_t *head, bool among_labe
 void pwc_read(pwc_network *network, const pwc_source *source);
 const int8_t *pwc_state(pwc_network *network, const pwc_source *source, size_t token);
 
-/* relevance.c. It gives the log-odds that there is a request at all. */
+/* relevance.c. It gives the best score, or INT32_MAX if there is none. */
 int32_t pwc_weigh(pwc_network *network, pwc_view view, pwc_weights found);
 
 /* reading.c and requests.c */

@@ -273,7 +273,7 @@ static void read_small(reader *in, pwc_small *small) {
 
 static void read_thresholds(reader *in, pwc_relevance *gate) {
   gate->sure_above = number(in);
-  pwc_array scores = exactly(in, 2, 6), counts = exactly(in, 1, 4), weights = exactly(in, 4, 5);
+  pwc_array scores = exactly(in, 2, 11), weights = exactly(in, 4, 5);
   if (!in->ok) return;
   gate->request = (int16_t)pwc_u16(scores, 0);
   gate->kept = (int16_t)pwc_u16(scores, 1);
@@ -281,10 +281,11 @@ static void read_thresholds(reader *in, pwc_relevance *gate) {
   gate->even = (int16_t)pwc_u16(scores, 3);
   gate->steepness = (int16_t)pwc_u16(scores, 4);
   gate->begins = (int16_t)pwc_u16(scores, 5);
-  gate->clear = counts.bytes[0];
-  gate->faint = counts.bytes[1];
-  gate->no_weight = counts.bytes[2];
-  gate->min_tokens = counts.bytes[3];
+  gate->call = (int16_t)pwc_u16(scores, 6);
+  gate->clear = (uint8_t)pwc_u16(scores, 7);
+  gate->faint = (uint8_t)pwc_u16(scores, 8);
+  gate->no_weight = (uint8_t)pwc_u16(scores, 9);
+  gate->min_tokens = (uint8_t)pwc_u16(scores, 10);
   gate->min_confidence = pwc_f32(weights, 0);
   gate->apart = pwc_f32(weights, 1);
   gate->gate_weight = pwc_f32(weights, 2);
@@ -301,6 +302,7 @@ static void read_relevance(reader *in, pwc_relevance *gate) {
   read_thresholds(in, gate);
   gate->blank = exactly(in, 1, model->small.width);
   gate->task_words = exactly(in, 1, (model->codebook.words.count + 7) / 8);
+  gate->capitalised = array(in, 2);
   gate->name_types = exactly(in, 1, model->type_names.count);
   gate->read = layer(in, model->small.width);
   for (size_t n = 0; n < gate->depth; n++) {

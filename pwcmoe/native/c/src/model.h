@@ -154,13 +154,14 @@ enum { PWC_MAX_DEPTH = 6, PWC_NAME = 1 };
 typedef struct {
   size_t depth;
   uint32_t sure_above; /* In 256ths. */
-  /* Scores, penalties and weights, as `pwcmoe/edge/relevance.py` and `requests.py` name them. */
-  int16_t request, kept, full, even, steepness, begins;
+  /* Scores, penalties and weights, as `pwcmoe/edge/thresholds.py` names them. */
+  int16_t request, kept, full, even, steepness, begins, call;
   uint8_t clear, faint, no_weight, min_tokens;
   float min_confidence, apart, gate_weight, whole_weight, apart_weight;
   pwc_array blank;
-  pwc_array task_words; /* A bit for each word of the codebook. */
-  pwc_array name_types; /* For each type: PWC_NAME, or more if it may be part of one. */
+  pwc_array task_words;  /* A bit for each word of the codebook. */
+  pwc_array capitalised; /* The words that the task's users write with a capital. */
+  pwc_array name_types;  /* For each type: PWC_NAME, or more if it may be part of one. */
   pwc_layer read, layers[PWC_MAX_DEPTH], score;
 } pwc_relevance;
 

@@ -4,20 +4,28 @@
  */
 #include "edge.h"
 
+static bool is_capitalised(const pwcmoe_edge *edge, size_t word) {
+  pwc_array words = edge->model.relevance.capitalised;
+  for (size_t n = 0; n < words.count; n++) {
+    if (pwc_u16(words, n) == word) return true;
+  }
+  return false;
+}
+
 /* A name must not be corrected, or read, as if it were a word. But the tagger also takes some slips
- * for names, and any unknown word that stands alone. */
+ * for names: any unknown word that stands alone, and a slip in a capitalised word. */
 void pwc_spare_names(pwcmoe_edge *edge) {
   uint8_t *types = edge->meant_marks;
   bool changed = false;
   if (edge->plan.skipped_because == PWCMOE_ALL_PRIVATE) return;
   for (size_t i = 0; i < edge->count; i++) {
-    types[i] =
-        edge->meant_types[i] || pwc_has(edge, i, PWC_UPPERCASE) ? edge->names[i] : edge->types[i];
+    bool is_slip = edge->types[i] == PWC_UNLISTED && !edge->meant_types[i];
+    bool may_be_name =
+        is_slip && pwc_has(edge, i, PWC_UPPERCASE) && !is_capitalised(edge, edge->meant[i]);
+    types[i] = edge->meant_types[i] || may_be_name ? edge->names[i] : edge->types[i];
     /* Inside a sentence, a capital marks a name that the tagger has missed. */
-    bool is_slip = types[i] == PWC_UNLISTED && !edge->meant_types[i];
-    if (is_slip && i && pwc_has(edge, i - 1, PWC_WORD) && pwc_has(edge, i, PWC_CAPITAL)) {
-      types[i] = PWC_PERSON;
-    }
+    bool inside = i && pwc_has(edge, i - 1, PWC_WORD) && pwc_has(edge, i, PWC_CAPITAL);
+    if (may_be_name && inside && types[i] == PWC_UNLISTED) types[i] = PWC_PERSON;
     changed = changed || types[i] != edge->types[i];
   }
   if (changed) pwc_correct(edge, types);

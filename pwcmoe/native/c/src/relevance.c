@@ -71,5 +71,5 @@ int32_t pwc_weigh(pwc_network *network, pwc_view view, pwc_weights found) {
     if (found.penalties)
       found.penalties[i] = (uint8_t)(own < full ? pwc_min((size_t)(full - own), UINT8_MAX) : 0);
   }
-  return gate->steepness * (best - gate->even);
+  return best;
 }

@@ -137,10 +137,7 @@ void pwc_find_requests(pwcmoe_edge *edge) {
   while (all.start < all.end && !is_clear(edge, all.start)) all.start++;
   while (all.start < all.end && !is_clear(edge, all.end - 1U)) all.end--;
   edge->request_count = 0;
-  bool any_kept = false;
-  for (size_t i = 0; i < edge->count; i++)
-    any_kept = any_kept || edge->plan.weights.marks[i] & PWC_RELEVANT;
-  if (any_kept) add_pieces(edge, all, PWC_MAX_CUTS);
+  if (edge->has_request) add_pieces(edge, all, PWC_MAX_CUTS);
   if (edge->request_count > 1 && rank_requests(edge)) return;
   edge->requests[0] = (pwc_request){edge->ranking.labels[0], all};
   edge->request_count = all.start < all.end;

@@ -67,14 +67,24 @@ static bool guess(pwc_network *network, pwc_view view, pwc_plan *plan) {
   return true;
 }
 
-static bool is_sure(pwc_network *network, pwc_view view, double least, bool only_needed,
-                    pwc_plan *plan) {
+/* The gate knows a request by its form, and the head whether it is one of this task. */
+static bool is_foreign(const pwc_model *model, const pwc_plan *plan) {
+  size_t none = model->labels.count;
+  int64_t lead = (int64_t)plan->guess[pwc_argmax(plan->guess, none)] - plan->guess[none];
+  return plan->best + lead < model->relevance.call;
+}
+
+/* Why the edge's guess spares a call, if it does. */
+static pwcmoe_skip spared(pwc_network *network, pwc_view view, double least, bool only_needed,
+                          pwc_plan *plan) {
   if (least == PWCMOE_OWN_THRESHOLD) {
     least = only_needed ? (double)network->model->relevance.sure_above / 256 : 1;
   }
-  if (least > CERTAIN) return false;
+  if (least > CERTAIN) return PWCMOE_NOT_SKIPPED;
   plan->guessed = plan->guessed || guess(network, view, plan);
-  return (plan->guessed ? pwc_confidence(network, plan->guess, only_needed) : 0) >= least;
+  if (only_needed && plan->guessed && is_foreign(network->model, plan)) return PWCMOE_NO_REQUEST;
+  double confidence = plan->guessed ? pwc_confidence(network, plan->guess, only_needed) : 0;
+  return confidence >= least ? PWCMOE_SURE : PWCMOE_NOT_SKIPPED;
 }
 
 /* Its approved answer is given if all of the words leave the edge unsure. */
@@ -96,7 +106,7 @@ void pwc_plan_request(pwc_network *network, pwc_view view, const pwcmoe_options 
   const pwc_model *model = network->model;
   bool only_needed = options->send == PWCMOE_SEND_NEEDED && model->relevance.depth;
   bool any_public = false, any_wanted = false;
-  plan->log_odds = pwc_weigh(network, view, plan->weights);
+  plan->best = pwc_weigh(network, view, plan->weights);
   for (size_t i = 0; i < view.count; i++) {
     any_public |= view.indices[i] != PWC_BLANK;
     if (!may_be_sent(model, view.indices[i], plan->weights.marks[i], only_needed)) continue;
@@ -107,11 +117,10 @@ void pwc_plan_request(pwc_network *network, pwc_view view, const pwcmoe_options 
   plan->guessed = model->answers.parts.count && guess(network, view, plan);
   plan->public_label = plan->guessed ? public_label(network, options, plan) : NULL;
   plan->reason = PWCMOE_SKIPPED;
-  plan->skipped_because = any_wanted   ? PWCMOE_SURE
-                          : any_public ? PWCMOE_NO_REQUEST
-                                       : PWCMOE_ALL_PRIVATE;
-  if (!any_wanted || is_sure(network, view, options->skip_above, only_needed, plan)) return;
+  plan->skipped_because = any_public ? PWCMOE_NO_REQUEST : PWCMOE_ALL_PRIVATE;
+  if (!any_wanted) return;
+  plan->skipped_because = spared(network, view, options->skip_above, only_needed, plan);
+  if (plan->skipped_because != PWCMOE_NOT_SKIPPED) return;
   choose(network, view, options, plan);
   plan->reason = plan->sent ? PWCMOE_NOT_ALONE : PWCMOE_BUDGET;
-  plan->skipped_because = PWCMOE_NOT_SKIPPED;
 }
