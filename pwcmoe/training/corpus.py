@@ -3,8 +3,8 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -80,6 +80,11 @@ class LabelledCorpus:
             return row
         first, second = rng.sample([row, rng.choice(self.asides)], 2)
         return Encoded(first.words + second.words, first.private + second.private, row.label)
+
+    def with_rows(self, added: Sequence[Encoded]) -> Self:
+        rows = [*self.training, *added]
+        prior = _log_prior(rows, len(self.log_prior)).to(self.log_prior)
+        return replace(self, training=rows, log_prior=prior)
 
     def loss(self, logits: Tensor, labels: Tensor, *, smooth: bool = True) -> Tensor:
         # Adding the prior here takes it out of the model, so rare labels are not drowned.
@@ -176,11 +181,15 @@ def numbered(
     rows: Rows, numbering: Numbering, labels: int, processor: torch.device
 ) -> LabelledCorpus:
     training, validation = ([numbering(r.masked, r.label) for r in part] for part in rows[:2])
-    counts = Counter(row.label for row in training)
-    sizes = torch.tensor([max(counts[label], 1) for label in range(labels)]).float()
     return LabelledCorpus(
         training=training,
         asides=[numbering(masked) for masked in rows.asides],
         validation=validation,
-        log_prior=(sizes / sizes.mean()).log().to(processor),
+        log_prior=_log_prior(training, labels).to(processor),
     )
+
+
+def _log_prior(rows: Sequence[Encoded], labels: int) -> Tensor:
+    counts = Counter(row.label for row in rows)
+    sizes = torch.tensor([max(counts[label], 1) for label in range(labels)]).float()
+    return (sizes / sizes.mean()).log()

@@ -15,6 +15,7 @@ from pwcmoe.training.corpus import (
     prepare,
 )
 from pwcmoe.training.job import Job, digest_of, source_name
+from pwcmoe.training.small.variants import words_of
 from pwcmoe.training.split import MIN_HELD_OUT, Split, rows_mac, split_rows
 from pwcmoe.training.vocabulary import build_codebook
 
@@ -32,11 +33,19 @@ class Prepared(NamedTuple):
 
 
 def prepare_rows(job: Job, codebook: Codebook | None = None) -> Prepared:
-    """With a `codebook`, the contract of an older bundle can be kept."""
+    """With a `codebook`, the contract of an older bundle can be kept. The job's corrections
+    come first among the training rows."""
     examples, config = job.examples(), job.config
-    labels = check_labels(examples)
+    corrections = list(job.traffic.corrections)
+    labels = check_labels([*examples, *corrections])
     check_out_of_scope(config, labels)
-    training, validation = split = split_rows(examples, config.validation_share, job.seed)
+    split = split_rows(examples, config.validation_share, job.seed)
+    if corrections:
+        # A correction is never held out, and overrules a row of its own wording.
+        said = {tuple(words_of(example.text)) for example in corrections}
+        kept = ([e for e in part if tuple(words_of(e.text)) not in said] for part in split)
+        split = corrections + next(kept), next(kept)
+    training, validation = split
     if len(validation) < MIN_HELD_OUT:
         raise PwcmoeError(f"{len(examples)} rows are too few to hold any out; add more")
     source = Source(name=source_name(job.data), rows=len(examples), rows_mac=rows_mac(examples))

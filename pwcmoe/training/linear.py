@@ -9,9 +9,13 @@ _INVERSE_PENALTY = 100
 
 
 def fit_linear(
-    vectors: Tensor, labels: Tensor, count: int, offsets: Tensor | float = 0.0
+    vectors: Tensor,
+    labels: Tensor,
+    count: int,
+    offsets: Tensor | float = 0.0,
+    weights: Tensor | float = 1.0,
 ) -> tuple[Tensor, Tensor]:
-    """The weight and bias. `offsets` are added only while fitting."""
+    """The weight and bias. `labels` may be shares. `offsets` are added only while fitting."""
     centre = vectors.mean(0)
     vectors = vectors - centre
     weight = vectors.new_zeros(count, vectors.shape[1], requires_grad=True)
@@ -22,9 +26,11 @@ def fit_linear(
 
     def closure() -> Tensor:
         optimizer.zero_grad()
-        losses = F.cross_entropy(F.linear(vectors, weight, bias) + offsets, labels, reduction="sum")
+        losses = F.cross_entropy(
+            F.linear(vectors, weight, bias) + offsets, labels, reduction="none"
+        )
         penalty = (weight.square().sum() + bias.square().sum()) / (2 * _INVERSE_PENALTY)
-        loss = losses + penalty
+        loss = (weights * losses).sum() + penalty
         loss.backward()  # type: ignore[no-untyped-call]
         return loss
 

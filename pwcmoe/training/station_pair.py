@@ -9,7 +9,7 @@ from pwcmoe.edge.pipeline import Edge
 from pwcmoe.mask.codebook import Codebook
 from pwcmoe.model.custom_parts import BUILT_IN_PARTS, Parts
 from pwcmoe.training.context import StationModel
-from pwcmoe.training.corpus import Numbering, Rows, numbered
+from pwcmoe.training.corpus import Encoded, Numbering, Rows, numbered
 from pwcmoe.training.loop import Loop, taking_over
 from pwcmoe.training.small.outliers import Outliers
 from pwcmoe.training.small.variants import Words, words_of
@@ -28,8 +28,9 @@ def train_stations(
     *,
     parts: Parts = BUILT_IN_PARTS,
     anchor: Anchor | None = None,
+    added: Sequence[Sequence[Encoded]] = ((), ()),
 ) -> None:
-    """`stations` are the twin and the final one."""
+    """`stations` are the twin and the final one, and each has its own `added` rows."""
     (twin, final), codebook = stations, edge.bundle.codebook
     corpus = numbered(rows, Numbering(codebook), len(labels), twin.processor)
     named = listed_words([words_of(label_text(label)) for label in labels], codebook)
@@ -37,7 +38,7 @@ def train_stations(
     trainer = StationTrainer(
         model=twin,
         importance=cache(edge.sender.importance.uncached),
-        corpus=corpus,
+        corpus=corpus.with_rows(added[0]),
         names=[(words, label) for label, words in enumerate(named) if words],
         outliers=list(filter(None, listed_words(strangers, codebook))),
         config=config,
@@ -46,7 +47,7 @@ def train_stations(
         anchor=anchor,
     )
     trainer.train()
-    every_row = replace(corpus, training=corpus.training + corpus.validation)
+    every_row = corpus.with_rows([*corpus.validation, *added[1]])
     replace(trainer, model=final, corpus=every_row).train(taking_over(final.side, twin.side))
 
 

@@ -18,10 +18,11 @@ from pwcmoe.mask.mask import Mask
 from pwcmoe.model.custom_parts import BUILT_IN_PARTS, Parts
 from pwcmoe.model.split import scoring_station
 from pwcmoe.progress import log
+from pwcmoe.training.added import Added
 from pwcmoe.training.backbone import Backbone, station_encoder
 from pwcmoe.training.bundling import Exported, Measure, NewEdge, write_bundle, write_edge
 from pwcmoe.training.context import StationModel
-from pwcmoe.training.corpus import Rows
+from pwcmoe.training.corpus import Rows, masks_digest
 from pwcmoe.training.export import export_stations
 from pwcmoe.training.gate.fit import lenience, pack_gate, train_gate
 from pwcmoe.training.gate.messages import Messages
@@ -31,13 +32,14 @@ from pwcmoe.training.job import Job, digest_of, text_digest
 from pwcmoe.training.labelled import prepare_rows
 from pwcmoe.training.loop import flushing_denormals
 from pwcmoe.training.small.calibration import calibrate
-from pwcmoe.training.small.edge import Student, scarcity, train_edge
+from pwcmoe.training.small.edge import Student, train_edge
 from pwcmoe.training.small.examples import make_examples, teacher
 from pwcmoe.training.small.outliers import Encode, Outliers, find_outliers, labelled
 from pwcmoe.training.small.packing import Arrays, pack
 from pwcmoe.training.small.predictor import train_predictor
 from pwcmoe.training.small.variants import words_of
 from pwcmoe.training.station_pair import train_stations
+from pwcmoe.training.unlabelled.log import masked_log
 from pwcmoe.training.vocabulary import label_text
 
 
@@ -62,9 +64,13 @@ class Classifier:
         outliers = find_outliers(job, rows, encode, self.public)
         other = None if config.out_of_scope is None else labels.index(config.out_of_scope)
         talk = self._talk(rows, other, outliers, encode)
-        examples = make_examples(job, rows, outliers, labels, codebook, encode)
-        # The edge's experts learn no scraps. Behind the gate, those would only cost them accuracy.
         mask = Mask(codebook, job.policy, language=config.language)
+        logged, corrections = (
+            masked_log(job, [*split[0], *split[1]], mask),
+            len(job.traffic.corrections),
+        )
+        examples = make_examples(job, rows, outliers, labels, codebook, encode, logged, corrections)
+        # The edge's experts learn no scraps. Behind the gate, those would only cost them accuracy.
         scraps = map(mask.explain, talk.scraps(len(rows.asides), job.seed))
         rows = rows._replace(asides=[*rows.asides, *scraps])
         aside_views = [masked.view(codebook) for masked in rows.asides]
@@ -77,7 +83,7 @@ class Classifier:
         # A resumed run must find the twin as it was, so the final model is a second one.
         students, sides = (student, copy.deepcopy(student)), (side, copy.deepcopy(side))
         trained = nn.ModuleList([*students, *sides]).to(job.processor).eval()
-        texts = text_digest(self.public), digest_of(talk)
+        texts = text_digest(self.public), digest_of(talk, masks_digest(logged), corrections)
         loop = job.loop(trained, *data.identity, *self.parts.sources, *texts)
 
         packed, parts = [], (examples.training, examples.training.joined(examples.held_out))
@@ -86,17 +92,20 @@ class Classifier:
         ]
         typed = [row.masked for row in rows.training + rows.validation]
         names = [words_of(label_text(label)) for label in labels]
-        for each, part, start in zip(students, parts, (None, student), strict=True):
-            train_edge(each, examples, part, config, loop, start)
+        added = [Added(examples, part, len(labels), job) for part in parts]
+        for each, part, more, start in zip(students, parts, added, (None, student), strict=True):
+            train_edge(each, examples, part, config, loop, more.spread, start)
             train_predictor(each.edge, part, aside_views, config, loop)
-            arrays = pack(each.edge, examples, part.own + part.near, len(codebook))
+            arrays = pack(
+                each.edge, examples, [*part.own, *part.near, *examples.log], len(codebook)
+            )
             requests = [row for row in examples.public(part.own) if row[1] != other]
-            near = [words for words, _ in examples.public(part.near)]
-            messages = Messages(job, requests, talk, codebook, near)
+            near = [words for words, _ in examples.public(more.for_the_gate(other))]
+            messages = Messages(job, [*requests, *more.corrected(other)], talk, codebook, near)
             train_gate(each.gate, arrays, messages, config, loop, start.gate if start else None)
             if start is None:
                 lenient = lenience(each.gate, arrays, held_out)
-            sure = sure_above(scarcity(len(part.own), len(labels)))
+            sure = sure_above(more.scarcity)
             queries = [words for words, _ in requests]
             arrays |= sending(queries, names, codebook, examples.meanings, config, sure, typed)
             packed.append(arrays | pack_gate(each.gate, arrays, messages, lenient))
@@ -114,11 +123,22 @@ class Classifier:
         stations = [
             StationModel(s, pieces or t.__getitem__) for s, t in zip(sides, tables, strict=True)
         ]
-        train_stations(stations, edges[0], rows, outliers, labels, config, loop, parts=self.parts)
+        train_stations(
+            stations,
+            edges[0],
+            rows,
+            outliers,
+            labels,
+            config,
+            loop,
+            parts=self.parts,
+            added=[more.for_the_station() for more in added],
+        )
         strangers = list(map(" ".join, outliers.held_out))
         asides = [masked.query.text for masked in rows.asides]
-        few = scarcity(len(rows.training), len(labels))
-        merge = calibrate(edges[0], stations[0], split[1], strangers, asides, job, few)
+        merge = calibrate(
+            edges[0], stations[0], split[1], strangers, asides, job, added[0].scarcity
+        )
 
         log.info("Exporting")
         exported = export_stations(sides, pieces, tables, config)

@@ -1,8 +1,10 @@
 """Train the small edge: on the user's rows, and to answer and read as the frozen encoder does."""
 
+import math
 import random
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 
 import torch
 from torch import Tensor, nn
@@ -17,6 +19,7 @@ from pwcmoe.training.batches import pad
 from pwcmoe.training.linear import fit_linear
 from pwcmoe.training.loop import Loop, Stage, taking_over
 from pwcmoe.training.small.examples import NO_LABEL, EdgeExample, EdgeExamples, Part
+from pwcmoe.training.unlabelled.spreading import Spread
 
 _SPELLING_ROWS = 1024
 _BATCH = 64
@@ -25,6 +28,11 @@ _ROWS_PER_STEP = 8
 _NEAR, _OUTLIERS, _GENERAL = 2.0, 0.2, 0.2
 """How many of each an epoch has for one of the user's rows."""
 _MAX_NEAR = 9000
+_LOG_ROWS_PER_STEP, _MAX_DRAWS, _STRANGER_SHARE = 25, 2, 0.05
+"""An epoch's rows of a log for each of `min_steps`, and the most times that it draws one."""
+_TEACHERS_LOG = 3
+_STRESS = 3
+"""A correction is drawn so many times as often as another row, and so are its paraphrases."""
 _FEW_ROWS = 25
 """For a label. With more, the edge leans less on the encoder: its errors are then its own, and the
 station can put them right."""
@@ -91,13 +99,14 @@ def train_edge(
     part: Part,
     config: Config,
     loop: Loop,
+    spread: Spread,
     start: Student | None = None,
 ) -> None:
-    """From `start`, it takes a shorter schedule."""
+    """From `start`, it takes a shorter schedule. `spread` has the labels of the examples' log."""
     edge, processor = student.edge, student.imitate.weight.device
     meant = examples.vectors[[row.vector for row in part.own]].mean(0)
     own = max(len(part.own), _ROWS_PER_STEP * config.min_steps)
-    leaning = scarcity(len(part.own), edge.head.out_features - 1)
+    leaning = scarcity(len(part.own) + spread.worth, edge.head.out_features - 1)
     imitation = config.distillation * max(leaning, _LEAST_IMITATION)
     draws = [
         (part.near, min(int(own * _NEAR * leaning), _MAX_NEAR)),
@@ -107,16 +116,29 @@ def train_edge(
     short = [row for row in part.own if len(row.words) <= _SHORT]
     again = min(len(short), int(own * _SHORT_SHARE))
     draws = [(pool, count) for pool, count in draws if pool]
-    targets = cache(lambda: _targets(examples, part, edge.head.out_features))
+    targets = cache(lambda: _targets(examples, part, edge.head.out_features, spread))
+    stress = _STRESS * own // len(part.own)
+    stress = max(min(stress, own // max(len(examples.corrected), 1) // 4), 1)
     counts = (
         torch.tensor([row.label for row in part.own]).bincount(minlength=edge.head.out_features - 1)
         + 1.0
     )
     favour = F.pad(_PRIOR_SHARE * (counts / counts.mean()).log(), (0, 1)).to(processor)
+    logged, often = 0, list[float]()
+    if examples.log:
+        times = _times_drawn(spread, _LOG_ROWS_PER_STEP * max(config.min_steps, 1))
+        logged, often = int(times.sum()), times.cumsum(0).tolist()
+        # How often the log has a label must not make it likelier than the others.
+        usual = (
+            (own + sum(count for pool, count in draws if pool is part.near)) * counts / counts.sum()
+        )
+        favour += F.pad((times @ spread.chances / usual).log1p(), (0, 1)).to(processor)
+        favour[-1] += math.log1p(logged / usual.sum())
 
     def draw(rng: random.Random) -> list[EdgeExample]:
         rows = part.own * (own // len(part.own)) + rng.sample(part.own, own % len(part.own))
-        rows += rng.choices(short, k=again)
+        rows += rng.choices(short, k=again) + examples.stressed(stress, rng)
+        rows += rng.choices(examples.log, cum_weights=often, k=logged) if logged else []
         rows = [row.spelt if row.spelt and rng.random() < _SPELT_SHARE else row for row in rows]
         rows = [_hurried(_misspelt(row, examples, rng), examples, rng) for row in rows]
         rows += [row for pool, count in draws for row in rng.choices(pool, k=count)]
@@ -145,7 +167,11 @@ def train_edge(
             parameters=_parameters(student, config.learning_rate),
             epochs=config.epochs,
             divisor=2 if start else 1,
-            rows=own + again + sum(count for _, count in draws),
+            rows=own
+            + again
+            + logged
+            + 2 * stress * len(examples.corrected)
+            + sum(count for _, count in draws),
             batch_size=_BATCH,
             weight_decay=0.05,
             draw=draw,
@@ -222,13 +248,34 @@ def _nudged(vectors: Tensor, present: Tensor, loss: Tensor) -> Tensor:
     return vectors + _NUDGE * lengths * F.normalize(worst.flatten(1)).view_as(vectors)
 
 
-def _targets(examples: EdgeExamples, part: Part, outputs: int) -> Tensor:
+def _times_drawn(spread: Spread, most: int) -> Tensor:
+    """For each row of a log, in an epoch. The labels share the `most`, and so do the rows that fit
+    none, which teach only how the encoder reads."""
+    labels = spread.chances.shape[1]
+    best = spread.chances.argmax(1).masked_fill(~spread.chances.any(1), labels)
+    shares = torch.where(best == labels, _STRANGER_SHARE, 1 / labels)
+    return (most * shares / best.bincount()[best]).clamp(max=_MAX_DRAWS)
+
+
+def _targets(examples: EdgeExamples, part: Part, outputs: int, spread: Spread) -> Tensor:
     """For each of the examples' vectors, what the head should say. Zeros teach nothing."""
     labels, targets = outputs - 1, torch.zeros(len(examples.vectors), outputs)
-    own, near = ([row.vector for row in rows] for rows in (part.own, part.near))
-    truth = torch.tensor([row.label for row in part.own])
-    teacher = fit_linear(examples.vectors[own], truth, labels)
+    marked = [*part.own, *chain(*examples.corrected)]
+    own, near = ([row.vector for row in rows] for rows in (marked, part.near))
+    truth = torch.tensor([row.label for row in marked])
+    taught, told = examples.vectors[own], truth
+    if more := spread.sample(_TEACHERS_LOG * len(part.own), random.Random(0)):
+        taught = torch.cat(
+            [taught, examples.vectors[[examples.log[row].vector for row, _ in more]]]
+        )
+        told = torch.cat([truth, torch.tensor([label for _, label in more])])
+    # The rows that were added must not make their labels likelier.
+    prior = (told.bincount(minlength=labels) + 1) / (
+        truth[: len(part.own)].bincount(minlength=labels) + 1
+    )
+    teacher = fit_linear(taught, told, labels, prior.log())
     targets[near, :labels] = F.linear(examples.vectors[near], *teacher).softmax(1)
+    targets[[row.vector for row in examples.log], :labels] = spread.chances
     targets[own, :labels] = (
         F.one_hot(truth, labels) * (1 - _LABEL_SMOOTHING) + _LABEL_SMOOTHING / labels
     )

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import torch
@@ -30,6 +31,7 @@ from pwcmoe.wire.uplink import MAX_TOKENS
 NO_LABEL = -1
 _NEAR = 5
 _TYPOS = 30
+_PARAPHRASES, _PARAPHRASE_LIKENESS = 30, 0.8
 _MAX_SLOTS = 250
 _MAX_MADE_UP_WORDS = 40
 
@@ -74,6 +76,15 @@ class EdgeExamples:
     """For a word, the word and kind that the edge reads after a typo that it fails to correct."""
     subjects: Container[int] = ()
     """The words that a query in the style of a telegram keeps."""
+    log: Sequence[EdgeExample] = ()
+    corrected: Sequence[Sequence[EdgeExample]] = ()
+    """For each correction, itself and then its paraphrases."""
+
+    def stressed(self, times: int, rng: random.Random) -> list[EdgeExample]:
+        """Each correction so many times, and as many of its paraphrases."""
+        return [
+            row for rows in self.corrected for row in [rows[0]] * times + rng.choices(rows, k=times)
+        ]
 
     def public(self, rows: Sequence[EdgeExample]) -> list[Labelled]:
         """With the empty word for each private one."""
@@ -157,7 +168,10 @@ def make_examples(
     labels: Sequence[str],
     codebook: Codebook,
     encode: Encode,
+    log: Sequence[Masked] = (),
+    corrections: int = 0,
 ) -> EdgeExamples:
+    """The first training rows are the `corrections`."""
     language, total = load_language(setup.config.language), len(rows.training + rows.validation)
     writer, variants = (
         ExampleWriter(codebook, language, rows.training + rows.validation),
@@ -165,9 +179,11 @@ def make_examples(
     )
     meanings = encode([[word] for word in writer.known])
     synonyms = Synonyms(writer.known, meanings)
+    # Real queries teach more than made-up ones.
+    made_up = max(_NEAR * made_up_rows(setup.config) - len(log), 2 * made_up_rows(setup.config))
 
     def part(own: list[Scrubbed], outside: list[Words]) -> Part:
-        count = _NEAR * made_up_rows(setup.config) * len(own) // total
+        count = made_up * len(own) // total
         return Part(
             [writer.own(row) for row in own],
             [writer.made(words) for words in variants.near(labelled(own), count, synonyms)],
@@ -179,6 +195,14 @@ def make_examples(
     names = (words_of(label_text(label)) for label in labels)
     training.own.extend(writer.made(words, label) for label, words in enumerate(names) if words)
     general = [writer.made(words) for words in outliers.doubtful + [[w] for w in writer.known[1:]]]
+    logged, corrected = [writer.typed(masked) for masked in log], []
+    for first, (words, label) in zip(
+        training.own, labelled(rows.training[:corrections]), strict=False
+    ):
+        others = [variants.reworded(words, synonyms) for _ in range(_PARAPHRASES * bool(words))]
+        likeness = (vectors := encode([words, *others]))[1:] @ vectors[0]
+        alike = compress(others, likeness >= _PARAPHRASE_LIKENESS)
+        corrected.append([first, *(writer.made(other, label) for other in alike)])
     vectors = encode(writer.texts)
     used = {word for row in training.own for word in row.words if word < len(codebook)}
     slips = {word: writer.slips(writer.known[word], variants.rng) for word in sorted(used)}
@@ -193,4 +217,6 @@ def make_examples(
         slips={word: found for word, found in slips.items() if found},
         slots=[SlotKind(name=name, role=role) for name, role in writer.slots],
         subjects={word for word in used if is_subject(writer.known[word], language)},
+        log=logged,
+        corrected=corrected,
     )

@@ -16,6 +16,7 @@ Labelled = tuple[Words, int]
 _NEIGHBOURS = 12
 # Commoner words hold a sentence together, and say little of its subject.
 _GRAMMAR_ZIPF = 5.7
+_REWORDED = 2
 _SIGNS = "$€£%#@*+=?!.👍🙂"
 
 
@@ -65,6 +66,15 @@ class Variants:
             dropped = rng.choice((0, 0.1, 0.4))
             made.append([word for word in changed if rng.random() >= dropped] or words)
         return made
+
+    def reworded(self, words: Words, synonyms: Synonyms) -> Words:
+        """With a few of its words left out, changed for like ones, or swapped."""
+        rng, share = self.rng, min(_REWORDED / len(words), 0.25)
+        changed = [rng.choice(synonyms(w)) if rng.random() < share else w for w in words]
+        i = rng.randrange(len(changed))
+        if rng.random() < 0.3:
+            changed = changed[i:] + changed[:i]
+        return [word for word in changed if rng.random() >= share] or words
 
     def far(self, rows: Sequence[Labelled], count: int) -> list[Words]:
         """Rows with any words in place of their subject, as in "my dog is lost", and noise."""

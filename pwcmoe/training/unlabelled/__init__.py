@@ -1,0 +1,1 @@
+"""Learning from a log of queries that have no labels."""
