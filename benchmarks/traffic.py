@@ -24,7 +24,7 @@ RUNS = {
     "banking77-5+random": {},
     "banking77-10+chosen": {"default": 91},
     "clinc150-5+log": {"default": 90},
-    "banking77-10+corrections": {"corrections right": 48, "gain": -0.3},
+    "banking77-5+corrections": {"corrections right": 48, "gain": -0.3},
 }
 LABELS = {"banking77-5": 154, "banking77-10": 385}
 CORRECTIONS = 50

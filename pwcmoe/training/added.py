@@ -8,12 +8,12 @@ from pwcmoe.training.corpus import Encoded
 from pwcmoe.training.job import Setup
 from pwcmoe.training.small.edge import scarcity
 from pwcmoe.training.small.examples import EdgeExample, EdgeExamples, Part
+from pwcmoe.training.small.stress import Stressed
 from pwcmoe.training.small.variants import Labelled
 from pwcmoe.training.unlabelled.spreading import spread
 
 _ROWS_PER_STEP = 15
 """The most rows of a log that the station learns, for each of `min_steps`."""
-_STRESS = 3
 _PLAIN_SHARE = 0.75
 _ENDS = frozenset(".?!")
 
@@ -26,12 +26,15 @@ class Added:
         self.spread = spread(own, torch.tensor([row.label for row in part.own]), log, labels)
         chosen = self.spread.sample(_ROWS_PER_STEP * max(setup.config.min_steps, 1), self._rng)
         self._log = [examples.log[row]._replace(label=label) for row, label in chosen]
+        self._corrections = Stressed(examples.corrected, len(part.own), len(part.own)).usual(
+            self._rng
+        )
         self.scarcity = scarcity(len(part.own) + self.spread.worth, labels)
 
     def for_the_station(self) -> list[Encoded]:
         """Among many rows of a log, the labelled ones count twice."""
         again = self._part.own if len(self._log) > 2 * len(self._part.own) else []
-        rows = [*self._log, *again, *self._examples.stressed(_STRESS, self._rng)]
+        rows = [*self._log, *again, *self._corrections]
         return [Encoded(row.words, [kind > 0 for kind in row.kinds], row.label) for row in rows]
 
     def for_the_gate(self, other: int | None) -> list[EdgeExample]:
@@ -49,5 +52,5 @@ class Added:
 
     def corrected(self, other: int | None) -> list[Labelled]:
         """As further requests for the gate."""
-        rows = self._examples.public(self._examples.stressed(_STRESS, self._rng))
+        rows = self._examples.public(self._corrections)
         return [row for row in rows if row[1] != other]

@@ -1,6 +1,5 @@
 """Train the small edge: on the user's rows, and to answer and read as the frozen encoder does."""
 
-import math
 import random
 from collections.abc import Sequence
 from functools import cache
@@ -19,6 +18,7 @@ from pwcmoe.training.batches import pad
 from pwcmoe.training.linear import fit_linear
 from pwcmoe.training.loop import Loop, Stage, taking_over
 from pwcmoe.training.small.examples import NO_LABEL, EdgeExample, EdgeExamples, Part
+from pwcmoe.training.small.stress import Stressed
 from pwcmoe.training.unlabelled.spreading import Spread
 
 _SPELLING_ROWS = 1024
@@ -28,11 +28,9 @@ _ROWS_PER_STEP = 8
 _NEAR, _OUTLIERS, _GENERAL = 2.0, 0.2, 0.2
 """How many of each an epoch has for one of the user's rows."""
 _MAX_NEAR = 9000
-_LOG_ROWS_PER_STEP, _MAX_DRAWS, _STRANGER_SHARE = 25, 2, 0.05
-"""An epoch's rows of a log for each of `min_steps`, and the most times that it draws one."""
+_LOG_ROWS_PER_STEP = 25
+"""An epoch's rows of a log for each of `min_steps`."""
 _TEACHERS_LOG = 3
-_STRESS = 3
-"""A correction is drawn so many times as often as another row, and so are its paraphrases."""
 _FEW_ROWS = 25
 """For a label. With more, the edge leans less on the encoder: its errors are then its own, and the
 station can put them right."""
@@ -108,8 +106,9 @@ def train_edge(
     own = max(len(part.own), _ROWS_PER_STEP * config.min_steps)
     leaning = scarcity(len(part.own) + spread.worth, edge.head.out_features - 1)
     imitation = config.distillation * max(leaning, _LEAST_IMITATION)
+    near = min(int(own * _NEAR * leaning), _MAX_NEAR)
     draws = [
-        (part.near, min(int(own * _NEAR * leaning), _MAX_NEAR)),
+        (part.near, near),
         (part.outliers, int(own * _OUTLIERS)),
         (examples.general, int(own * max(_GENERAL, leaning))),
     ]
@@ -117,32 +116,28 @@ def train_edge(
     again = min(len(short), int(own * _SHORT_SHARE))
     draws = [(pool, count) for pool, count in draws if pool]
     targets = cache(lambda: _targets(examples, part, edge.head.out_features, spread))
-    stress = _STRESS * own // len(part.own)
-    stress = max(min(stress, own // max(len(examples.corrected), 1) // 4), 1)
+    stressed = Stressed(examples.corrected, len(part.own), own)
     counts = (
         torch.tensor([row.label for row in part.own]).bincount(minlength=edge.head.out_features - 1)
         + 1.0
     )
     favour = F.pad(_PRIOR_SHARE * (counts / counts.mean()).log(), (0, 1)).to(processor)
-    logged, often = 0, list[float]()
-    if examples.log:
-        times = _times_drawn(spread, _LOG_ROWS_PER_STEP * max(config.min_steps, 1))
-        logged, often = int(times.sum()), times.cumsum(0).tolist()
-        # How often the log has a label must not make it likelier than the others.
-        usual = (
-            (own + sum(count for pool, count in draws if pool is part.near)) * counts / counts.sum()
-        )
-        favour += F.pad((times @ spread.chances / usual).log1p(), (0, 1)).to(processor)
-        favour[-1] += math.log1p(logged / usual.sum())
+    times = spread.times_drawn(_LOG_ROWS_PER_STEP * max(config.min_steps, 1))
+    logged, often = int(times.sum()), times.cumsum(0).tolist()
+    # How often the log has a label must not make it likelier than the others.
+    usual = (own + near * bool(part.near)) * counts / counts.sum()
+    surplus = torch.cat([times @ spread.chances / usual, logged / usual.sum(0, keepdim=True)])
+    favour += surplus.log1p().to(processor)
 
     def draw(rng: random.Random) -> list[EdgeExample]:
         rows = part.own * (own // len(part.own)) + rng.sample(part.own, own % len(part.own))
-        rows += rng.choices(short, k=again) + examples.stressed(stress, rng)
+        rows += rng.choices(short, k=again) + stressed.usual(rng)
         rows += rng.choices(examples.log, cum_weights=often, k=logged) if logged else []
         rows = [row.spelt if row.spelt and rng.random() < _SPELT_SHARE else row for row in rows]
         rows = [_hurried(_misspelt(row, examples, rng), examples, rng) for row in rows]
         rows += [row for pool, count in draws for row in rng.choices(pool, k=count)]
-        return [_with_aside(row, examples.asides, config.insert_share, rng) for row in rows]
+        rows = [_with_aside(row, examples.asides, config.insert_share, rng) for row in rows]
+        return rows + stressed.still_wrong(edge, part.own, rng)
 
     def loss(rows: list[EdgeExample]) -> Tensor:
         vectors, kinds, present = _inputs(edge, rows, _UNKNOWN_SHARE)
@@ -167,11 +162,7 @@ def train_edge(
             parameters=_parameters(student, config.learning_rate),
             epochs=config.epochs,
             divisor=2 if start else 1,
-            rows=own
-            + again
-            + logged
-            + 2 * stress * len(examples.corrected)
-            + sum(count for _, count in draws),
+            rows=own + again + logged + stressed.count + sum(count for _, count in draws),
             batch_size=_BATCH,
             weight_decay=0.05,
             draw=draw,
@@ -246,15 +237,6 @@ def _nudged(vectors: Tensor, present: Tensor, loss: Tensor) -> Tensor:
     (worst,) = torch.autograd.grad(loss, vectors, retain_graph=True)
     lengths = (vectors.detach() * present[..., None]).square().sum((1, 2), keepdim=True).sqrt()
     return vectors + _NUDGE * lengths * F.normalize(worst.flatten(1)).view_as(vectors)
-
-
-def _times_drawn(spread: Spread, most: int) -> Tensor:
-    """For each row of a log, in an epoch. The labels share the `most`, and so do the rows that fit
-    none, which teach only how the encoder reads."""
-    labels = spread.chances.shape[1]
-    best = spread.chances.argmax(1).masked_fill(~spread.chances.any(1), labels)
-    shares = torch.where(best == labels, _STRANGER_SHARE, 1 / labels)
-    return (most * shares / best.bincount()[best]).clamp(max=_MAX_DRAWS)
 
 
 def _targets(examples: EdgeExamples, part: Part, outputs: int, spread: Spread) -> Tensor:

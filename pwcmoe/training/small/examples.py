@@ -3,7 +3,6 @@
 import random
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from itertools import compress
 from typing import NamedTuple
 
 import torch
@@ -24,6 +23,7 @@ from pwcmoe.training.corpus import Numbering, Rows, Scrubbed
 from pwcmoe.training.job import Setup
 from pwcmoe.training.loop import quick_precision
 from pwcmoe.training.small.outliers import Encode, Outliers, labelled, made_up_rows
+from pwcmoe.training.small.paraphrases import paraphrases
 from pwcmoe.training.small.variants import Labelled, Synonyms, Variants, Words, is_subject, words_of
 from pwcmoe.training.vocabulary import label_text
 from pwcmoe.wire.uplink import MAX_TOKENS
@@ -31,7 +31,6 @@ from pwcmoe.wire.uplink import MAX_TOKENS
 NO_LABEL = -1
 _NEAR = 5
 _TYPOS = 30
-_PARAPHRASES, _PARAPHRASE_LIKENESS = 30, 0.8
 _MAX_SLOTS = 250
 _MAX_MADE_UP_WORDS = 40
 
@@ -79,12 +78,6 @@ class EdgeExamples:
     log: Sequence[EdgeExample] = ()
     corrected: Sequence[Sequence[EdgeExample]] = ()
     """For each correction, itself and then its paraphrases."""
-
-    def stressed(self, times: int, rng: random.Random) -> list[EdgeExample]:
-        """Each correction so many times, and as many of its paraphrases."""
-        return [
-            row for rows in self.corrected for row in [rows[0]] * times + rng.choices(rows, k=times)
-        ]
 
     def public(self, rows: Sequence[EdgeExample]) -> list[Labelled]:
         """With the empty word for each private one."""
@@ -195,14 +188,12 @@ def make_examples(
     names = (words_of(label_text(label)) for label in labels)
     training.own.extend(writer.made(words, label) for label, words in enumerate(names) if words)
     general = [writer.made(words) for words in outliers.doubtful + [[w] for w in writer.known[1:]]]
-    logged, corrected = [writer.typed(masked) for masked in log], []
-    for first, (words, label) in zip(
-        training.own, labelled(rows.training[:corrections]), strict=False
-    ):
-        others = [variants.reworded(words, synonyms) for _ in range(_PARAPHRASES * bool(words))]
-        likeness = (vectors := encode([words, *others]))[1:] @ vectors[0]
-        alike = compress(others, likeness >= _PARAPHRASE_LIKENESS)
-        corrected.append([first, *(writer.made(other, label) for other in alike)])
+    logged, own = [writer.typed(masked) for masked in log], labelled(rows.training)
+    reworded = paraphrases(own, corrections, variants, synonyms, encode)
+    corrected = [
+        [first, *(writer.made(words, first.label) for words in others)]
+        for first, others in zip(training.own, reworded, strict=False)
+    ]
     vectors = encode(writer.texts)
     used = {word for row in training.own for word in row.words if word < len(codebook)}
     slips = {word: writer.slips(writer.known[word], variants.rng) for word in sorted(used)}

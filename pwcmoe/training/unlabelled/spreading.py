@@ -23,6 +23,7 @@ _DOUBTED_SHARE = 0.3
 _LOG_WEIGHT = 2
 """A label's rows in the log weigh at most so many times its labelled ones, as the head learns."""
 _ALONE = 0.6
+_MAX_DRAWS, _STRANGER_SHARE = 2, 0.05
 _CHUNK = 2048
 
 
@@ -39,6 +40,14 @@ class Spread(NamedTuple):
     def worth(self) -> int:
         """In labelled rows, roughly."""
         return int(self.trusted.sum()) // 2
+
+    def times_drawn(self, most: int) -> Tensor:
+        """For each row, in an epoch. The labels share the `most`, and the rows that fit none get a
+        few more, to teach how the encoder reads."""
+        labels = self.chances.shape[1]
+        best = self.chances.argmax(1).masked_fill(~self.chances.any(1), labels)
+        shares = torch.where(best == labels, _STRANGER_SHARE, 1 / labels)
+        return (most * shares / best.bincount()[best]).clamp(max=_MAX_DRAWS)
 
     def sample(self, count: int, rng: random.Random) -> list[tuple[int, int]]:
         """Up to so many trusted rows with their labels, and of no label more than its share."""
