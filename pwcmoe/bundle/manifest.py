@@ -120,5 +120,5 @@ class Manifest(BaseModel):
     verdict: Verdict | None
     guarantee: Guarantee | None
     checksums: dict[str, str]
-    corrected: Corrected | None = Field(None, exclude=True, repr=False)
+    corrected: Corrected | None = Field(default=None, exclude=True, repr=False)
     """What came of `train`'s corrections. It holds users' text, so no bundle stores it."""

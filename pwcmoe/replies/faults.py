@@ -45,7 +45,7 @@ class ModelServerError(RequestError):
     never logged."""
 
     def __init__(
-        self, fault: int, *, http_status: int = 0, wait_s: float | None = None, said: bytes = b""
+        self, fault: Fault, *, http_status: int = 0, wait_s: float | None = None, said: bytes = b""
     ) -> None:
         if fault == Fault.TIMED_OUT:
             status = Status.DEADLINE_EXCEEDED

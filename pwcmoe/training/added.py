@@ -8,9 +8,9 @@ from pwcmoe.training.corpus import Encoded
 from pwcmoe.training.job import Setup
 from pwcmoe.training.small.edge import scarcity
 from pwcmoe.training.small.examples import EdgeExample, EdgeExamples, Part
+from pwcmoe.training.small.spreading import spread
 from pwcmoe.training.small.stress import Stressed
 from pwcmoe.training.small.variants import Labelled
-from pwcmoe.training.unlabelled.spreading import spread
 
 _ROWS_PER_STEP = 15
 """The most rows of a log that the station learns, for each of `min_steps`."""

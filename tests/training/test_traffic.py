@@ -13,12 +13,12 @@ from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import Example
 from pwcmoe.data.records import FileFormat
 from pwcmoe.mask.mask import Mask
+from pwcmoe.training import unlabelled
 from pwcmoe.training.job import Job
 from pwcmoe.training.labelled import prepare_rows
 from pwcmoe.training.linear import fit_linear
+from pwcmoe.training.small.spreading import spread
 from pwcmoe.training.traffic import Traffic
-from pwcmoe.training.unlabelled import log
-from pwcmoe.training.unlabelled.spreading import spread
 from tests import toy
 
 LABELS, WIDTH = 8, 48
@@ -72,16 +72,16 @@ def test_a_log_is_scrubbed_and_holds_each_wording_once_and_no_labelled_row(toy_f
         "I'm Ottoline Okafor, card 4111111111111111",
     ]
     job, mask = job_of(toy_files, tmp_path, log=texts), Mask(Bundle().codebook)
-    rows = log.masked_log(job, [Example("show my balance", "balance")], mask)
+    rows = unlabelled.masked_log(job, [Example("show my balance", "balance")], mask)
     plain, personal = sorted((row.query.text for row in rows), key=len)
     assert (plain.lower().split(), personal[:4]) == (["any", "news"], "I'm ")
     assert not any(secret in personal for secret in ("Ottoline", "Okafor", "41111111"))
 
 
 def test_only_a_sample_of_a_long_log_is_read(toy_files, tmp_path, monkeypatch):
-    monkeypatch.setattr(log, "MAX_ROWS", 7)
+    monkeypatch.setattr(unlabelled, "MAX_ROWS", 7)
     job = job_of(toy_files, tmp_path, log=[text for text, _ in toy.rows(100)])
-    assert len(log.masked_log(job, [], Mask(Bundle().codebook))) == 7
+    assert len(unlabelled.masked_log(job, [], Mask(Bundle().codebook))) == 7
 
 
 def test_a_correction_overrules_its_wording_and_is_never_held_out(toy_files, tmp_path):
@@ -98,12 +98,12 @@ def test_corrections_come_out_right_and_the_log_adds_no_word(
     # Each goes against dozens of the rows.
     corrections = [("i want to pay the rent again", "fees"), ("please show my balance now", "new")]
     lines = [f"{text} orchid" for text, _ in toy.rows(200, seed=2)]
-    (unlabelled := tmp_path / "log.txt").write_text("\n".join(lines))
+    (log := tmp_path / "log.txt").write_text("\n".join(lines))
     train(
         toy_files[0],
         tmp_path / "model",
         config=toy.config("default", backbone),
-        unlabelled=unlabelled,
+        unlabelled=log,
         corrections=toy.write_csv(tmp_path / "corrections.csv", corrections),
     )
     classify, alone = Classifier(tmp_path / "model").classify, Options(max_tokens=0)

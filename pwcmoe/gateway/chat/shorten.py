@@ -108,7 +108,7 @@ def _question(sentences: Sequence[_Sentence]) -> list[_Sentence]:
     lengths = Counter[Passage]()
     for sentence in prose:
         lengths[sentence.paragraph] += len(sentence.text)
-    found = set()
+    found = set[int]()
     for order in (range(len(prose))[::-1], range(len(prose))):
         others = 0
         for n in order:

@@ -110,7 +110,7 @@ def pack_gate(
     packed |= dense(
         "relevance.score", scale[:, None] * gate.score.weight, offset, unit, 1 / STEPS_PER_NAT
     )
-    return packed | {"relevance.blank": as_bytes(gate.blank / given)} | Thresholds().arrays()
+    return packed | {"relevance.blank": as_bytes(gate.blank / given), **Thresholds().arrays()}
 
 
 def _table(gate: RelevanceGate, arrays: Arrays) -> tuple[Tensor, float]:

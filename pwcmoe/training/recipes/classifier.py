@@ -39,7 +39,7 @@ from pwcmoe.training.small.packing import Arrays, pack
 from pwcmoe.training.small.predictor import train_predictor
 from pwcmoe.training.small.variants import words_of
 from pwcmoe.training.station_pair import train_stations
-from pwcmoe.training.unlabelled.log import masked_log
+from pwcmoe.training.unlabelled import masked_log
 from pwcmoe.training.vocabulary import label_text
 
 

@@ -18,8 +18,8 @@ from pwcmoe.training.batches import pad
 from pwcmoe.training.linear import fit_linear
 from pwcmoe.training.loop import Loop, Stage, taking_over
 from pwcmoe.training.small.examples import NO_LABEL, EdgeExample, EdgeExamples, Part
+from pwcmoe.training.small.spreading import Spread
 from pwcmoe.training.small.stress import Stressed
-from pwcmoe.training.unlabelled.spreading import Spread
 
 _SPELLING_ROWS = 1024
 _BATCH = 64

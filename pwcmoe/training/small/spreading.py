@@ -85,7 +85,7 @@ def _graph(vectors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Each link's two rows, and its share of the first one's links."""
     count = min(_NEIGHBOURS, len(vectors) - 1)
     nearest = torch.cat(
-        [(c @ vectors.T).topk(count + 1).indices[:, 1:] for c in vectors.split(_CHUNK)]
+        [(c @ vectors.T).topk(count + 1).indices[:, 1:] for c in torch.split(vectors, _CHUNK)]
     )
     rows, others = torch.arange(len(vectors)).repeat_interleave(count), nearest.flatten()
     weights = torch.where((nearest[others] == rows[:, None]).any(1), 1, _ONE_SIDED).repeat(2)

@@ -1,1 +1,0 @@
-"""Learning from a log of queries that have no labels."""
