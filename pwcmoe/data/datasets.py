@@ -114,7 +114,7 @@ def _files(
         return {data: [Row(Path(data), n, Example(text, label)) for n, (text, label) in pairs]}
     if not (path := Path(data)).exists():
         raise PwcmoeError(f"{data} is neither a file nor a data set ({', '.join(named.NAMES)})")
-    before = importer and importer.assistant
+    before = None if importer is None else importer.assistant
     try:
         files = {path: _from_file(path, form, importer)}
         beside = sorted(filter(is_file_of_rows, path.iterdir())) if path.is_dir() else []

@@ -59,6 +59,13 @@ def test_a_common_label_gets_no_more_than_its_share_of_a_sample():
     assert Counter(label for _, label in chosen) == dict.fromkeys(range(LABELS), 10)
 
 
+def test_a_log_is_worth_only_what_it_gives_the_rarer_labels():
+    known, labels = world([3] * LABELS, 1)
+    even, narrow = (world(sizes, 2)[0] for sizes in ([60] * 8, [240, 240] + [0] * 6))
+    assert spread(known, labels, even, LABELS).worth > 150
+    assert spread(known, labels, narrow, LABELS).worth < 10
+
+
 def job_of(toy_files, tmp_path, **traffic):
     given = {"data": toy_files[0], "form": FileFormat(), "out": tmp_path, "preset": "default"}
     return Job(config=load_config(), traffic=Traffic(**traffic), **given)

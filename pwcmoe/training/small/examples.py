@@ -172,11 +172,9 @@ def make_examples(
     )
     meanings = encode([[word] for word in writer.known])
     synonyms = Synonyms(writer.known, meanings)
-    # Real queries teach more than made-up ones.
-    made_up = max(_NEAR * made_up_rows(setup.config) - len(log), 2 * made_up_rows(setup.config))
 
     def part(own: list[Scrubbed], outside: list[Words]) -> Part:
-        count = made_up * len(own) // total
+        count = _NEAR * made_up_rows(setup.config) * len(own) // total
         return Part(
             [writer.own(row) for row in own],
             [writer.made(words) for words in variants.near(labelled(own), count, synonyms)],

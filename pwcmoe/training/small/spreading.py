@@ -38,8 +38,10 @@ class Spread(NamedTuple):
 
     @property
     def worth(self) -> int:
-        """In labelled rows, roughly."""
-        return int(self.trusted.sum()) // 2
+        """In labelled rows, roughly, to the labels that get least of it."""
+        labels = self.chances.shape[1]
+        sizes = self.chances.argmax(1)[self.trusted].bincount(minlength=labels)
+        return labels * int(sizes.float().quantile(0.25)) // 2
 
     def times_drawn(self, most: int) -> Tensor:
         """For each row, in an epoch. The labels share the `most`, and the rows that fit none get a
