@@ -19,8 +19,9 @@ class Thresholds(NamedTuple):
     """In such a view, a position with a lower score is an aside."""
     full: int = 2 * STEPS_PER_NAT
     """A position with this score, or within a nat of the view's best, has no penalty."""
-    even: int = 30
-    """With this as its best score, a view is as likely to hold a request as not."""
+    even: int = 45
+    """With this as its best score, a view is as likely to hold a request as not. It is well above
+    `request`, so that the answer to a view with none is seldom sure."""
     steepness: int = 5
     begins: int = -6 * STEPS_PER_NAT
     """Where the score for a beginning is lower, no cut is tried."""
