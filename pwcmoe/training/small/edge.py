@@ -31,6 +31,7 @@ _MAX_NEAR = 9000
 _LOG_ROWS_PER_STEP = 25
 """An epoch's rows of a log for each of `min_steps`."""
 _TEACHERS_LOG = 3
+_SETTLING_EPOCHS = 15
 _FEW_ROWS = 25
 """For a label. With more, the edge leans less on the encoder: its errors are then its own, and the
 station can put them right."""
@@ -171,6 +172,25 @@ def train_edge(
             begin=taking_over(student, start) if start else lambda: None,
         )
     )
+    if start and examples.corrected:
+        # Short epochs, since a correction that has just come right is soon unlearned in a long one.
+        count = 2 * stressed.spare
+        loop.run(
+            Stage(
+                name="edge's corrections",
+                parameters=_parameters(student, config.learning_rate / 4),
+                epochs=_SETTLING_EPOCHS,
+                stretch=0,
+                rows=count + stressed.spare,
+                batch_size=_BATCH,
+                weight_decay=0.05,
+                draw=lambda rng: (
+                    rng.choices(draw(rng), k=count) + stressed.still_wrong(edge, part.own, rng)
+                ),
+                length=lambda row: len(row.words),
+                loss=loss,
+            )
+        )
 
 
 def distil_edge(

@@ -22,8 +22,8 @@ class Stressed:
         self._corrected, room = corrected, int(_SHARE * drawn)
         self._times = max(min(_TIMES * drawn // rows, room // max(len(corrected), 1)), 1)
         self._most = _MOST_TIMES * drawn // rows
-        self._spare = min(room, self._most * len(corrected))
-        self.count = 2 * self._times * len(corrected) + self._spare
+        self.spare = min(room, self._most * len(corrected))
+        self.count = 2 * self._times * len(corrected) + self.spare
 
     def usual(self, rng: random.Random) -> list[EdgeExample]:
         """Each correction some times, and as many of its paraphrases."""
@@ -39,7 +39,7 @@ class Stressed:
         """Those of which the edge is not yet sure, the more often the less so. Some of the `others`
         fill the room that they leave."""
         if not (rows := [rows[0] for rows in self._corrected if rows[0].words]):
-            return rng.choices(others, k=self._spare)
+            return rng.choices(others, k=self.spare)
         words, present = pad([row.words for row in rows], edge.head.weight.device)
         kinds = pad([row.kinds for row in rows], words.device)[0]
         chances = edge(edge.table(words), kinds, present).logits.softmax(1).tolist()
@@ -48,5 +48,5 @@ class Stressed:
             for row, own in zip(rows, chances, strict=True)
             for _ in range(round(self._most * (1 - own[row.label] / _SURE)))
         ]
-        wanted = rng.sample(wanted, min(len(wanted), self._spare))
-        return wanted + rng.choices(others, k=self._spare - len(wanted))
+        wanted = rng.sample(wanted, min(len(wanted), self.spare))
+        return wanted + rng.choices(others, k=self.spare - len(wanted))
