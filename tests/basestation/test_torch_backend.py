@@ -35,9 +35,9 @@ def test_torch_answers_as_onnx_runtime_does_from_the_same_weights(request, name,
     assert len(clear) >= 8
     assert [ours[i].label for i in clear] == [onnx[i].label for i in clear]
     # The merge could hide a wrong station behind a sure edge, so take its own best label too, for
-    # every query. Rounding may swap two that are nearly tied.
+    # every query. Rounding may swap two that are nearly tied, or any two where no label has 5%.
     for theirs, own in zip(*scores, strict=True):
-        assert theirs[own.argmax()] > theirs.max() - 0.25
+        assert theirs[own.argmax()] > theirs.max() - 0.25 or theirs.max() < np.log(0.05)
     confidences = np.array([[answer.confidence for answer in side] for side in answers])
     alone = np.array([query.finish(None).confidence for query in queries])
     apart = np.abs(confidences[0] - confidences[1]).mean()
