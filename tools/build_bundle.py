@@ -5,6 +5,7 @@ gets the twin, to measure on held-out rows. `--install` then copies the rest int
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from pwcmoe.bundle.config import load_config
@@ -20,15 +21,17 @@ from pwcmoe.training.run import run_training
 ASIDES = Path(__file__).parents[1] / "examples/banking_asides.txt"
 LONGER = {"budget_epochs": 3, "encoder_learning_rate": 1e-4}
 """On held-out rows the station alone gains a point by it, for ten more minutes."""
+OUTLIER_SHARE = 0.15
+"""People who try the built-in bundle ask it about anything."""
 
 
 def train(out: Path) -> None:
     config = load_config(overrides=LONGER)
     job = Job(out=out, data="banking77", form=FileFormat(), preset="default", config=config)
-    kept = Bundle().codebook
-    manifest = run_training(
-        job, lambda job: Classifier(job, measure_verdict, asides=ASIDES, codebook=kept).train()
+    recipe = partial(
+        Classifier, asides=ASIDES, codebook=Bundle().codebook, outlier_share=OUTLIER_SHARE
     )
+    manifest = run_training(job, lambda job: recipe(job, measure_verdict).train())
     print(manifest.verdict)
 
 

@@ -75,7 +75,7 @@ def test_the_verdict_on_corrections_is_returned_and_not_stored(again):
 
 def test_the_verdict_lists_what_is_wrong_and_what_changed(small_bundle):
     corrections = [Example("i lost my card", "lost_card"), Example("show my balance", "fees")]
-    rows = [Example("make a transfer", "transfer"), Example("my card is missing", "fees")]
+    rows = [Example("make a transfer", "transfer"), Example("block my lost card", "fees")]
     probes = Probes(corrections, rows, ["what is my balance"])
     after = ask(small_bundle, probes)
     old = after.manifest.model_copy(update={"labels": ("balance", "fees", "lost_card", "x")})

@@ -31,7 +31,7 @@ from pwcmoe.training.gate.talk import Talk, read_talk
 from pwcmoe.training.job import Job, digest_of, text_digest
 from pwcmoe.training.labelled import prepare_rows
 from pwcmoe.training.loop import flushing_denormals
-from pwcmoe.training.small.calibration import calibrate
+from pwcmoe.training.small.calibration import OUTLIER_SHARE, calibrate
 from pwcmoe.training.small.edge import Student, train_edge
 from pwcmoe.training.small.examples import make_examples, teacher
 from pwcmoe.training.small.outliers import Encode, Outliers, find_outliers, labelled
@@ -54,6 +54,7 @@ class Classifier:
     """What users write beside a request, on any subject."""
     codebook: Codebook | None = None
     """That of an older bundle, whose contract is then kept."""
+    outlier_share: float = OUTLIER_SHARE
 
     @flushing_denormals()
     def train(self) -> Manifest:
@@ -137,7 +138,14 @@ class Classifier:
         strangers = list(map(" ".join, outliers.held_out))
         asides = [masked.query.text for masked in rows.asides]
         merge = calibrate(
-            edges[0], stations[0], split[1], strangers, asides, job, added[0].scarcity
+            edges[0],
+            stations[0],
+            split[1],
+            strangers,
+            asides,
+            job,
+            added[0].scarcity,
+            self.outlier_share,
         )
 
         log.info("Exporting")

@@ -29,7 +29,7 @@ from pwcmoe.wire.downlink import Partial, decode_scores, encode_scores
 from pwcmoe.wire.uplink import Floats
 
 _MAX_ROWS, _MAX_OUTLIERS = 1500, 400
-_OUTLIER_SHARE = 0.1
+OUTLIER_SHARE = 0.1
 """The share of queries that the confidence expects to be out of scope."""
 _SCOPE_START = np.array([2.0, 0.5, 0, 0, 0])
 _SELECTORS: tuple[Literal["importance", "random"], ...] = ("importance", "random")
@@ -65,6 +65,7 @@ def calibrate(
     asides: Sequence[str],
     setup: Setup,
     scarcity: float,
+    outlier_share: float,
 ) -> Arrays:
     rng, labels = random.Random(setup.seed), edge.bundle.labels
     examples = rng.sample(held_out, min(len(held_out), _MAX_ROWS))
@@ -79,7 +80,8 @@ def calibrate(
     trust = _trust([case for case in cases if case.label >= 0], scarcity)
     merge = Merge(trust, np.zeros(0, np.float32))
     scope = [
-        _scope(merge, [c for c in cases if (c.heard is None) == alone]) for alone in (True, False)
+        _scope(merge, [c for c in cases if (c.heard is None) == alone], outlier_share)
+        for alone in (True, False)
     ]
     return {
         "trust": trust,
@@ -131,15 +133,13 @@ def _trust(cases: list[_Case], scarcity: float) -> Floats:
     return torch.cat([merge.edge_trust.weight, merge.station_trust.weight], 1).detach().numpy()
 
 
-def _scope(merge: Merge, cases: list[_Case]) -> list[float]:
+def _scope(merge: Merge, cases: list[_Case], outlier_share: float) -> list[float]:
     """Logistic regression on the clues."""
     inside = np.array([case.label >= 0 for case in cases])
     if inside.all() or not inside.any():
         return list(_SCOPE_START)
     clues = np.array([merge.among_labels(*case[:3])[1] for case in cases])
-    shares = np.where(
-        inside, (1 - _OUTLIER_SHARE) / inside.mean(), _OUTLIER_SHARE / (~inside).mean()
-    )
+    shares = np.where(inside, (1 - outlier_share) / inside.mean(), outlier_share / (~inside).mean())
 
     def loss(weights: Floats) -> float:
         wrong = np.logaddexp(0, np.where(inside, -1, 1) * (clues @ weights))
