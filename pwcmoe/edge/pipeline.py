@@ -7,7 +7,7 @@ from functools import cached_property
 from pwcmoe.bundle import evidence
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.edge.answer import Answer, explain_failure, token_fates
-from pwcmoe.edge.corrections import Corrector, Meant, as_typed
+from pwcmoe.edge.corrections import Corrector, as_typed
 from pwcmoe.edge.follow_ups import with_follow_up
 from pwcmoe.edge.local import LocalResult
 from pwcmoe.edge.masking import device_mask
@@ -90,10 +90,6 @@ class LocalQuery:
             masked = edge.mask(str(masked.query.text))
         weighed = self.view, edge.sender.importance.relevance(self.view)
         return Reading(edge.local, edge.mask, edge.bundle.codebook, edge.correct, masked, weighed)
-
-    @property
-    def meant(self) -> Meant:
-        return self.reading.meant
 
     @property
     def own(self) -> LocalResult:

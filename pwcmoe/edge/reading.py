@@ -59,11 +59,8 @@ class Reading:
         the gate to weigh here, and is never sent."""
         is_known = weighed is not None and weighed[0] == self.view
         relevance = weighed[1] if weighed and is_known else local.relevance(self.view.indices)
-        self.relevance, self._penalties, self._begins = (
-            relevance,
-            self._spelt.penalties,
-            list[float](),
-        )
+        self.relevance = relevance
+        self._penalties, self._begins = self._spelt.penalties, list[float]()
         self.tokens = self.clear = list(range(count))
         """Those that are read, and those that clearly belong to a request."""
         if relevance is not None:

@@ -14,7 +14,7 @@ def edge():
 
 def read(edge, text):
     """What the edge's experts are given, with the private tokens in brackets."""
-    pairs = zip(*LocalQuery(edge, edge.mask(text)).meant, strict=True)
+    pairs = zip(*LocalQuery(edge, edge.mask(text)).reading.meant, strict=True)
     return " ".join(f"[{word}]" if private else word for word, private in pairs)
 
 
