@@ -17,6 +17,7 @@ from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.detector import Detector
 from pwcmoe.mask.masked import Masked
 from pwcmoe.mask.policy import Policy, load_policy
+from pwcmoe.wire.frame import REQUEST_HEADER_BYTES, decode_answer, encode_request
 from pwcmoe.wire.station import Status, Transport, failure
 from pwcmoe.wire.v1.station_pb2 import ClassifyResponse
 
@@ -100,6 +101,17 @@ class Classifier(Client[Transport]):
         """Make the request as plain bytes, for a link of your own."""
         return Prepared(self._edge.prepare(text, self._now(options)))
 
+    def prepare_frame(
+        self, text: str, options: Options | None = None, *, frame_bytes: int = 11
+    ) -> "PreparedFrame":
+        """Make the request as a compact frame of at most `frame_bytes`, with its header."""
+        if not (hasattr(frame_bytes, "__index__") and frame_bytes >= 0):
+            raise PwcmoeError("frame_bytes must be a whole number, 0 or more")
+        edge, room = self._edge, max(frame_bytes - REQUEST_HEADER_BYTES, 0)
+        if edge.bundle.contract.uplink != "indices":
+            raise PwcmoeError("this bundle sends embeddings, which no compact frame can hold")
+        return PreparedFrame(edge.prepare(text, _within(self._now(options), room)))
+
     def mask(self, text: str) -> Masked:
         """The private `spans` of a text, and the text `redacted`."""
         return self._edge.mask.explain(text)
@@ -129,8 +141,12 @@ class Classifier(Client[Transport]):
             return options
         # Measured before masking: how long a secret takes to mask must not choose the budget.
         budget = self._live.profile.budget_bytes(self._live.measured_snr_db(), options.deadline_ms)
-        limit = options.max_bytes
-        return replace(options, max_bytes=budget if limit is None else min(limit, budget))
+        return _within(options, budget)
+
+
+def _within(options: Options, budget: int) -> Options:
+    limit = options.max_bytes
+    return replace(options, max_bytes=budget if limit is None else min(limit, budget))
 
 
 def _tried(policy: Policy | None, detectors: Sequence[Detector], bundle: Bundle) -> Edge:
@@ -159,3 +175,32 @@ class Prepared:
             except DecodeError:
                 heard = ClassifyResponse()
         return self._planned.answer(heard)
+
+
+class PreparedFrame:
+    """As `Prepared`, with compact frames in both directions."""
+
+    def __init__(self, planned: PlannedQuery) -> None:
+        self._planned = planned
+        self.request = None if planned.request is None else encode_request(planned.request)
+        """The bytes for `Station.handle_frame`, or None if there is nothing to send."""
+
+    def is_answer(self, frame: bytes) -> bool:
+        """Whether the frame answers this request, and not an earlier one or another contract's."""
+        return self._heard(frame) is not None
+
+    def finish(self, frame: bytes | None) -> Answer:
+        """Merge the station's answer. With None or any other frame, the edge answers alone."""
+        if self.request is None:
+            return self._planned.answer(None)
+        frame = frame or b""
+        heard = self._heard(frame)
+        answer = self._planned.answer(failure(Status.DEADLINE_EXCEEDED) if heard is None else heard)
+        received = 0 if answer.edge_reason else len(frame)
+        return replace(answer, request_bytes=len(self.request), downlink_bytes=received)
+
+    def _heard(self, frame: bytes) -> ClassifyResponse | None:
+        if self.request is None:
+            return None
+        bundle = self._planned.query.edge.bundle
+        return decode_answer(bytes(frame), self.request, bundle.fingerprint, len(bundle.labels))

@@ -214,7 +214,7 @@ class Server:
         from pwcmoe.wire.listener import Listener
 
         options, origins = self._options, set(map(parse_origin, self._options.allow_origins))
-        routes = (calls := HttpService(service, origins)).routes
+        routes = (calls := HttpService(self._station, service, origins)).routes
         if options.published is not None:
             folder = Path(options.published)
             routes += Published(folder, self._station, service, calls.allowing).routes

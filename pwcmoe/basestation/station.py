@@ -11,6 +11,7 @@ from google.protobuf.message import DecodeError
 
 from pwcmoe import extras
 from pwcmoe.basestation.backends import check_processor
+from pwcmoe.basestation.frames import FrameExchange
 from pwcmoe.basestation.hosted import HostedModel
 from pwcmoe.bundle.schema import Worlds
 from pwcmoe.bundle.store import Bundle
@@ -70,6 +71,14 @@ class Station:
             return self.call(ClassifyRequest.FromString(request)).SerializeToString()
         except DecodeError:
             return failure(Status.INVALID_ARGUMENT).SerializeToString()
+
+    def handle_frame(self, frame: bytes) -> bytes:
+        """As `handle`, for a compact frame."""
+        exchange = FrameExchange(self.bundles)
+        try:
+            return exchange.answer(self.call(exchange.read(bytes(frame))))
+        except RequestError as error:
+            return exchange.answer(failure(error.status))
 
     def call(self, request: ClassifyRequest, timeout_s: float | None = None) -> ClassifyResponse:
         """The in-process transport. It runs in the caller's thread, so it has no timeout."""

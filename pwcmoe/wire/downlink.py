@@ -11,7 +11,7 @@ from pwcmoe.wire.uplink import Floats, WireError, decode_float16
 from pwcmoe.wire.v1.station_pb2 import ClassifyResponse, NewLabel, PooledVector
 
 _SCORE_BYTES = 12
-_STEPS_PER_NAT = 16
+STEPS_PER_NAT = 16
 MAX_LABEL_CHARACTERS = 200
 _MAX_NEW_LABELS = 3
 # A name costs more bytes than all of the scores, so an unlikely one stays behind.
@@ -31,8 +31,12 @@ def _entry(labels: int) -> np.dtype[np.void]:
     return np.dtype([("label", "u1" if labels <= 256 else "<u2"), ("cost", "u1")])
 
 
-def _entry_count(labels: int) -> int:
-    return min(labels, _SCORE_BYTES // _entry(labels).itemsize)
+def entry_bytes(labels: int) -> int:
+    return _entry(labels).itemsize
+
+
+def entry_count(labels: int) -> int:
+    return min(labels, _SCORE_BYTES // entry_bytes(labels))
 
 
 def encode_pooled(partial: Partial) -> ClassifyResponse:
@@ -44,24 +48,24 @@ def encode_pooled(partial: Partial) -> ClassifyResponse:
 
 def encode_scores(log_probabilities: Floats) -> ClassifyResponse:
     labels = len(log_probabilities)
-    best = np.argsort(-log_probabilities, kind="stable")[: _entry_count(labels)]
+    best = np.argsort(-log_probabilities, kind="stable")[: entry_count(labels)]
     entries = np.empty(len(best), _entry(labels))
     entries["label"] = best
-    entries["cost"] = np.minimum(np.round(-_STEPS_PER_NAT * log_probabilities[best]), 255)
+    entries["cost"] = np.minimum(np.round(-STEPS_PER_NAT * log_probabilities[best]), 255)
     return ClassifyResponse(scores=entries.tobytes())
 
 
 def decode_scores(data: bytes, labels: int) -> Floats:
     """A log-probability for every label. Those left out get that of the last one listed."""
-    if len(data) != _entry_count(labels) * _entry(labels).itemsize:
+    if len(data) != entry_count(labels) * entry_bytes(labels):
         raise WireError("the scores have the wrong length")
     entries = np.frombuffer(data, _entry(labels))
     listed, costs = entries["label"].tolist(), entries["cost"].tolist()
     if max(listed) >= labels or len(set(listed)) < len(listed) or costs != sorted(costs):
         raise WireError("the scores are not a ranking of labels")
-    scores = np.full(labels, costs[-1] / -_STEPS_PER_NAT, np.float32)
+    scores = np.full(labels, costs[-1] / -STEPS_PER_NAT, np.float32)
     for label, cost in zip(listed, costs, strict=True):
-        scores[label] = cost / -_STEPS_PER_NAT
+        scores[label] = cost / -STEPS_PER_NAT
     return scores
 
 
