@@ -140,8 +140,8 @@ class Classifier(Client[Transport]):
         if self._live is None:
             return options
         # Measured before masking: how long a secret takes to mask must not choose the budget.
-        budget = self._live.profile.budget_bytes(self._live.measured_snr_db(), options.deadline_ms)
-        return _within(options, budget)
+        options = replace(options, deadline_ms=options.deadline_on(self._live.profile))
+        return _within(options, self._live.budget_bytes(options.deadline_ms))
 
 
 def _within(options: Options, budget: int) -> Options:

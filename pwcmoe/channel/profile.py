@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -17,7 +17,16 @@ from pydantic import (
 )
 
 from pwcmoe.channel.path_loss import SCENARIOS, Scenario, Site
+from pwcmoe.channel.regions import (
+    LORAWAN_HEADER_BYTES,
+    REGIONS,
+    RX1_DELAY_S,
+    UPLINK_HZ,
+    DataRate,
+    Region,
+)
 from pwcmoe.errors import PwcmoeError
+from pwcmoe.progress import log
 from pwcmoe.settings import Settings, read_toml
 
 _CQI_1 = (
@@ -44,6 +53,18 @@ def spectral_efficiency(snr_db: float, rate: str, max_repetitions: int = 1) -> f
 
 
 _THERMAL_NOISE_DBM_HZ = -174.0
+# The compact frame of an answer with six scores, for which a budget leaves time.
+_ANSWER_BYTES = 15
+_SCHEDULED_KEYS = (
+    "rate",
+    "max_repetitions",
+    "max_rate_bps",
+    "window_ms",
+    "max_frame_bytes",
+    "retry_ms",
+)
+_LORAWAN_KEYS = ("max_data_rate", "capture")
+_BATTERY_KEYS = ("transmit_ma", "receive_ma", "sleep_ua", "supply_v", "battery_mah")
 
 
 class LinkProfile(Settings):
@@ -81,6 +102,17 @@ class LinkProfile(Settings):
     setup_ms: NonNegativeFloat = 0
     report_interval_ms: Annotated[float, Field(ge=0.1)] = 10
     retry_ms: Annotated[float, Field(ge=1)] = 10
+    deadline_ms: Annotated[float, Field(gt=0, le=3_600_000)] = 2000
+
+    region: Literal["eu868", "us915"] | None = None
+    max_data_rate: NonNegativeInt | None = None
+    capture: bool = True
+
+    transmit_ma: PositiveFloat | None = None
+    receive_ma: NonNegativeFloat = 4.6
+    sleep_ua: PositiveFloat = 16
+    supply_v: PositiveFloat = 3.3
+    battery_mah: PositiveFloat = 2400
 
     @classmethod
     def load(cls, name: str | Path) -> Self:
@@ -93,6 +125,13 @@ class LinkProfile(Settings):
         values = read_toml(name)
         if str(base := values.pop("base", "paper")) not in named:
             raise PwcmoeError(f"{name}: base must be one of {', '.join(named)}")
+        if base == "lora":
+            log.warning(
+                "%s: in a file, base = 'lora' stays a scheduled link of 980 bit/s. For LoRaWAN, "
+                "write 'lorawan-us915' or 'lorawan-eu868'",
+                name,
+            )
+            return cls.parse(_read("lora-base.toml") | values, str(name))
         return cls.parse(named[base] | values, str(name))
 
     def replace(self, **changes: Any) -> Self:
@@ -127,8 +166,50 @@ class LinkProfile(Settings):
         rate = self.bandwidth_hz * spectral_efficiency(snr_db, self.rate, self.max_repetitions)
         return min(rate, self.max_rate_bps or math.inf)
 
+    @property
+    def lorawan(self) -> Region:
+        if self.region is None:
+            raise PwcmoeError("this needs a LoRaWAN link, such as lorawan-eu868 or lorawan-us915")
+        return REGIONS[self.region]
+
+    @property
+    def data_rates(self) -> tuple[DataRate, ...]:
+        """Those that a LoRaWAN device may use, slowest first."""
+        rates = self.lorawan.rates if self.region else ()
+        return rates if self.max_data_rate is None else rates[: self.max_data_rate + 1]
+
+    def data_rate(self, snr_db: float) -> DataRate | None:
+        """The fastest that leaves the margin, or else the slowest if the gateway can hear it."""
+        heard = [rate for rate in self.data_rates if snr_db >= rate.least_snr_db]
+        safe = [rate for rate in heard if snr_db - self.margin_db >= rate.least_snr_db]
+        return safe[-1] if safe else heard[0] if heard else None
+
+    def room_bytes(self, rate: DataRate) -> int:
+        """What one frame leaves for words, after the request's own header."""
+        return rate.max_payload_bytes + LORAWAN_HEADER_BYTES - self.framing_bytes
+
+    def round_trip_s(self, rate: DataRate, payload_bytes: int) -> float:
+        """From the start of an uplink to the end of its answer in the first receive window."""
+        back = self.lorawan.rx1_rates[rate.spreading_factor]
+        answer_s = back.airtime_s(_ANSWER_BYTES + LORAWAN_HEADER_BYTES, downlink=True)
+        return rate.airtime_s(payload_bytes + self.framing_bytes) + RX1_DELAY_S + answer_s
+
+    @property
+    def unused_keys(self) -> tuple[str, ...]:
+        access = _SCHEDULED_KEYS if self.region else ("region", *_LORAWAN_KEYS)
+        return (*access, *(() if self.transmit_ma else _BATTERY_KEYS))
+
     def budget_bytes(self, snr_db: float, deadline_ms: float = math.inf) -> int:
-        """The payload that fits in one window, after the margin and the framing."""
+        """The payload that fits in one window, after the margin and the framing. On LoRaWAN it is
+        what fits in one frame, and leaves time for the answer."""
+        if self.region:
+            if (rate := self.data_rate(snr_db)) is None:
+                return 0
+            sizes, left_s = (
+                range(1, self.room_bytes(rate) + 1),
+                (deadline_ms - self.setup_ms) / 1000,
+            )
+            return bisect_right(sizes, left_s, key=partial(self.round_trip_s, rate))
         window_ms = min(self.window_ms, deadline_ms - self.setup_ms)
         frame = int(self.rate_bps(snr_db - self.margin_db) * window_ms / 8000)
         return max(min(frame, self.max_frame_bytes or frame) - self.framing_bytes, 0)
@@ -154,6 +235,35 @@ class LinkProfile(Settings):
                 )
         return self
 
+    @model_validator(mode="after")
+    def _every_key_is_used(self) -> Self:
+        for key in self.unused_keys:
+            if getattr(self, key) == type(self).model_fields[key].default:
+                continue
+            if key in _BATTERY_KEYS:
+                raise ValueError(f"{key} needs transmit_ma too")
+            raise ValueError(f"{key} applies only {'without' if self.region else 'with'} a region")
+        return self
+
+    @model_validator(mode="after")
+    def _the_region_allows_it(self) -> Self:
+        if self.region is None:
+            return self
+        region = self.lorawan
+        most_framing = LORAWAN_HEADER_BYTES + region.rates[0].max_payload_bytes - 1
+        limits = {
+            "bandwidth_hz": (UPLINK_HZ, UPLINK_HZ),
+            "channels": (1, len(region.channels)),
+            "power_dbm": (-100, region.max_power_dbm),
+            "max_data_rate": (0, len(region.rates) - 1),
+            "framing_bytes": (LORAWAN_HEADER_BYTES, most_framing),
+        }
+        for key, (least, most) in limits.items():
+            if (value := getattr(self, key)) is not None and not least <= value <= most:
+                allowed = f"only {most:g}" if least == most else f"{least:g} to {most:g}"
+                raise ValueError(f"{key} = {value:g}, but LoRaWAN's {self.region} takes {allowed}")
+        return self
+
     @model_validator(mode="before")
     @classmethod
     def _default_distances_follow_the_model(cls, values: dict[str, Any]) -> dict[str, Any]:
@@ -174,4 +284,12 @@ def link_name(profile: LinkProfile) -> str:
 
 
 def named_profiles() -> dict[str, dict[str, Any]]:
-    return read_toml(str(files(__package__) / "profiles.toml"))
+    """One may build on an earlier one."""
+    named: dict[str, dict[str, Any]] = {}
+    for name, values in _read("profiles.toml").items():
+        named[name] = named.get(values.pop("base", ""), {}) | values
+    return named
+
+
+def _read(name: str) -> dict[str, Any]:
+    return read_toml(str(files(__package__) / name))

@@ -10,6 +10,7 @@ from typer import Argument, Option
 if TYPE_CHECKING:
     from datetime import datetime
 
+    from pwcmoe.channel.profile import LinkProfile
     from pwcmoe.data.records import FileFormat
     from pwcmoe.edge.options import Send as _Send
     from pwcmoe.mask.policy import Policy
@@ -154,14 +155,20 @@ MaxBytes = Annotated[int | None, Option(help="The largest payload.", rich_help_p
 SnrDb = Annotated[float | None, Option(help="The measured SNR.", rich_help_panel=_LINK)]
 Link = Annotated[
     str | None,
-    Option(help="paper, cell-10mhz, nb-iot, lora or a TOML file.", rich_help_panel=_LINK),
+    Option(
+        help="paper, cell-10mhz, nb-iot, lorawan-eu868, lorawan-us915, lora or a TOML file.",
+        rich_help_panel=_LINK,
+    ),
 ]
 SkipAbove = Annotated[
     float | None,
     Option(help="Send nothing if the public words give this confidence.", rich_help_panel=_LINK),
 ]
 DeadlineMs = Annotated[
-    float, Option(help="How long to wait for the station.", rich_help_panel=_LINK)
+    float | None,
+    Option(
+        help="How long to wait for the station: 2,000, or 10,000 on LoRaWAN.", rich_help_panel=_LINK
+    ),
 ]
 
 Station = Annotated[
@@ -291,6 +298,12 @@ def llm_key(url: str | None, key_file: Path | None) -> str | None:
     if not url:
         raise PwcmoeError("--llm-key-file needs --llm-url")
     return _text_of(key_file)
+
+
+def deadline_ms(given: float | None, link: "LinkProfile | None") -> float:
+    from pwcmoe import LinkProfile
+
+    return (link or LinkProfile()).deadline_ms if given is None else given
 
 
 def chat_budget(max_bytes: int | None, link: str | None) -> int | None:

@@ -46,7 +46,7 @@ def gateway(
     max_bytes: flags.MaxBytes = None,
     link: flags.Link = None,
     skip_above: flags.SkipAbove = None,
-    deadline_ms: flags.DeadlineMs = 2000,
+    deadline_ms: flags.DeadlineMs = None,
     tls: flags.Tls = False,
     token: flags.Token = None,
     token_file: flags.TokenFile = None,
@@ -87,14 +87,15 @@ def gateway(
         os.environ.get("PWCMOE_LANGUAGE_MODEL"),
     ):
         raise PwcmoeError("--language-model needs --llm-url or --station")
+    profile = None if link is None else LinkProfile.load(link)
     options = Options(
         send=send,
         max_tokens=max_tokens,
         max_bytes=max_bytes,
-        link=None if link is None else LinkProfile.load(link),
+        link=profile,
         skip_above=skip_above,
         unsure_below=unsure_below,
-        deadline_ms=deadline_ms,
+        deadline_ms=flags.deadline_ms(deadline_ms, profile),
     )
     credentials = token, token_file, tls_cert, tls_key, tls_ca
     with ExitStack() as stack:

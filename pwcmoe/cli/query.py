@@ -54,7 +54,7 @@ def classify(
     select: flags.Select = "importance",
     seed: flags.Seed = 0,
     skip_above: flags.SkipAbove = None,
-    deadline_ms: flags.DeadlineMs = 2000,
+    deadline_ms: flags.DeadlineMs = None,
     tls: flags.Tls = False,
     token: flags.Token = None,
     token_file: flags.TokenFile = None,
@@ -86,7 +86,7 @@ def classify(
         select=load_selector(select, seed),
         skip_above=skip_above,
         unsure_below=unsure_below,
-        deadline_ms=deadline_ms,
+        deadline_ms=flags.deadline_ms(deadline_ms, profile),
         now=flags.now(now),
         expect=expect,
     )

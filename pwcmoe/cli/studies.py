@@ -181,7 +181,7 @@ def sweep(
     link_model: _LinkModel = None,
     scheduler: Annotated[str, Option(help=f"{_SCHEDULERS}.")] = "round-robin",
     query_interval_s: _Interval = 30,
-    deadline_ms: flags.DeadlineMs = 2000,
+    deadline_ms: flags.DeadlineMs = None,
     skip_above: flags.SkipAbove = None,
     rows: _Distinct = 1500,
     policy: flags.PolicyFile = None,
@@ -210,6 +210,8 @@ def sweep(
 
     axes = parse_axes(over or ["tokens", "distance"])
     _check_out(out, report_files(axes))
+    profile = pwcmoe.LinkProfile.load(link or "paper")
+    deadline_ms = flags.deadline_ms(deadline_ms, profile)
     report = pwcmoe.sweep(
         data,
         out=out,
@@ -217,7 +219,7 @@ def sweep(
         over=axes,
         select=select or ("importance", "random"),
         send=send,
-        link=pwcmoe.LinkProfile.load(link or "paper"),
+        link=profile,
         link_model=link_model,
         scheduler=scheduler,
         cell=pwcmoe.CellSettings.parse(
@@ -271,7 +273,7 @@ def simulate(
     ] = None,
     select: Annotated[str, Option(help="importance, random or FILE.py:NAME.")] = "importance",
     send: flags.Send = "needed",
-    deadline_ms: flags.DeadlineMs = 2000,
+    deadline_ms: flags.DeadlineMs = None,
     skip_above: flags.SkipAbove = None,
     station_ms: Annotated[float, Option(help="The station's time for a query.")] = 2,
     station_workers: Annotated[int, Option(help="How many it serves at once.")] = 1,
@@ -302,7 +304,7 @@ def simulate(
         "devices": devices,
         "queries": queries,
         "query_interval_s": query_interval_s,
-        "deadline_ms": deadline_ms,
+        "deadline_ms": flags.deadline_ms(deadline_ms, profile),
         "station_ms": station_ms,
         "station_workers": station_workers,
         "roaming": distance_m is None,

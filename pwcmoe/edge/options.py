@@ -15,8 +15,8 @@ REPLY_DEADLINE_MS = 10_000
 Send = Literal["needed", "all"]
 
 
-class _Default(int):
-    """A deadline that the caller did not choose, and that a reply may therefore lengthen."""
+class _Default(float):
+    """A deadline that the caller did not choose, so a link or a reply may change it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +43,7 @@ class Options:
     """Takes the place of the bundle's threshold."""
     deadline_ms: float = _Default(2000)
     """When the answer is due, counted from the end of masking. For a reply it is the wait for
-    each piece, and 10,000 by default."""
+    each piece. By default it is the link's own, and 10,000 for a reply."""
     now: datetime | None = None
     """What "tomorrow" is counted from, in its own time zone. By default it is the clock."""
     expect: str | None = None
@@ -71,6 +71,12 @@ class Options:
             raise PwcmoeError("link must be a LinkProfile; LinkProfile.load takes a name or a file")
         if self.select not in ("importance", "random") and not hasattr(self.select, "rank"):
             raise PwcmoeError("select must be 'importance', 'random' or an object with rank()")
+        if self.link is not None:
+            object.__setattr__(self, "deadline_ms", self.deadline_on(self.link))
+
+    def deadline_on(self, link: LinkProfile) -> float:
+        chosen = not isinstance(self.deadline_ms, _Default)
+        return self.deadline_ms if chosen else _Default(link.deadline_ms)
 
     @property
     def budget_bytes(self) -> int | None:

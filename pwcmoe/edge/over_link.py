@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 
 from pwcmoe.channel.live import LiveLink
+from pwcmoe.wire.frame import answer_bytes
 from pwcmoe.wire.station import Status, Transport, failure
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse
 
@@ -18,7 +19,9 @@ class OverLink:
         deadline_s = time.monotonic() + timeout_s
         if self._carry(len(request.indices or request.embeddings), deadline_s, downlink=False):
             response = self.station.call(request, max(deadline_s - time.monotonic(), 1e-3))
-            if response.error or self._carry(response.ByteSize(), deadline_s, downlink=True):
+            is_compact = self.link.profile.region and request.indices
+            size = answer_bytes(response) if is_compact else response.ByteSize()
+            if response.error or self._carry(size, deadline_s, downlink=True):
                 return response
         return failure(Status.DEADLINE_EXCEEDED)
 

@@ -23,6 +23,7 @@ from pwcmoe.plugins import plugin_key
 from pwcmoe.studies.trial import Trial
 from pwcmoe.studies.workers import Workers
 from pwcmoe.training.split import rows_mac
+from pwcmoe.wire.frame import answer_bytes
 
 _SHARD = 100
 
@@ -35,6 +36,8 @@ class Ladder(NamedTuple):
     correct: list[bool]
     confidence: float
     """The edge's, from the public words alone."""
+    answer_frame_bytes: list[int]
+    """The downlink as a compact frame, which is how LoRaWAN carries it."""
 
     def rung(self, *, tokens: float | None = None, payload_bytes: float | None = None) -> int:
         sizes = self.uplink_bytes
@@ -63,7 +66,7 @@ class _Shard:
         sender, selector = trial.edge.sender, load_selector(self.select, self.seed)
         options = Options(select=selector, send=self.send, skip_above=self.skip_above)
         queries = trial.read([example.text for example in self.examples])
-        ladders = [Ladder([], [], [], sender.confidence(query.view)) for query in queries]
+        ladders = [Ladder([], [], [], sender.confidence(query.view), []) for query in queries]
         owners, plans = [], []
         for i, query in enumerate(queries):
             longest = len(sender.plan(query.view, options).positions)
@@ -74,6 +77,11 @@ class _Shard:
             ladders[i].uplink_bytes.append(len(answer.uplink))
             ladders[i].downlink_bytes.append(answer.downlink_bytes)
             ladders[i].correct.append(answer.label == self.examples[i].label)
+        labels, compact = len(trial.bundle.labels), trial.bundle.contract.uplink == "indices"
+        for i, result in zip(owners, trial.results([each.plan for each in plans]), strict=True):
+            size = result.response.ByteSize() if result else 0
+            size = answer_bytes(result.response, labels) if result and compact else size
+            ladders[i].answer_frame_bytes.append(size)
         trial.forget()
         return ladders
 

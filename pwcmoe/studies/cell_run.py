@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from pwcmoe.channel.cell import CellSettings, Exchange, Offer, simulate_cell
+from pwcmoe.channel.energy import battery_years, drawn_mj
 from pwcmoe.channel.links import ModelledLink
+from pwcmoe.channel.lorawan_cell import simulate_lorawan
 from pwcmoe.channel.profile import LinkProfile
 from pwcmoe.channel.schedulers import SCHEDULERS, doubt_level
 from pwcmoe.channel.traces import Trace
 from pwcmoe.plugins import load_plugin, plugin_key
 from pwcmoe.studies.answers import Ladder
+from pwcmoe.studies.lorawan_run import radio_summary
 from pwcmoe.studies.report import Row
 from pwcmoe.studies.statistics import gain, mean
 
@@ -27,24 +30,33 @@ class CellRun:
     profile: LinkProfile
     settings: CellSettings
     scheduler: str
+    """LoRaWAN has none, and passes over it."""
     link: str | Trace | None
     """A plug-in's name, a trace, or None for the profile's own model."""
     seed: int
+    split: bool = False
+    """On LoRaWAN, what does not fit one frame goes in several, and is not cut."""
 
     def key(self) -> object:
         link = plugin_key(self.link) if isinstance(self.link, str) else repr(self.link)
         inputs = hashlib.sha256(json.dumps([self.ladders, link]).encode()).hexdigest()
-        settings = self.profile.model_dump(), self.settings.model_dump()
-        return [inputs, settings, plugin_key(self.scheduler), self.seed]
+        settings = self.profile.model_dump(), self.settings.on(self.profile).model_dump()
+        return [inputs, settings, plugin_key(self.scheduler), self.seed, self.split]
 
     def __call__(self) -> Any:
         def offer(query: int, budget_bytes: int) -> Offer:
-            ladder = self.ladders[query % len(self.ladders)]
-            rung = ladder.rung(payload_bytes=budget_bytes)
-            sizes = ladder.uplink_bytes[rung], ladder.downlink_bytes[rung]
-            return Offer(*sizes, doubt_level(ladder.confidence))
+            ladder = self._ladder(query)
+            rung = self._rung(ladder, budget_bytes)
+            back = ladder.answer_frame_bytes if self.profile.region else ladder.downlink_bytes
+            return Offer(ladder.uplink_bytes[rung], back[rung], doubt_level(ladder.confidence))
 
         link = load_plugin(self.link, "link", {}) if isinstance(self.link, str) else self.link
+        if self.profile.region:
+            calls = simulate_lorawan(
+                self.profile, self.settings, offer, seed=self.seed, make_link=link or ModelledLink
+            )
+            rungs, asked = self._rungs(calls), [self._ladder(call.query) for call in calls]
+            return self._summarise(calls, rungs) | radio_summary(self.profile, calls, asked, rungs)
         exchanges = simulate_cell(
             self.profile,
             self.settings,
@@ -53,30 +65,43 @@ class CellRun:
             scheduler=load_plugin(self.scheduler, "scheduler", SCHEDULERS)(),
             make_link=link or ModelledLink,
         )
-        return self._summarise(exchanges)
+        return self._summarise(exchanges, self._rungs(exchanges))
 
-    def _summarise(self, exchanges: list[Exchange]) -> dict[str, Any]:
+    def _ladder(self, query: int) -> Ladder:
+        return self.ladders[query % len(self.ladders)]
+
+    def _rung(self, ladder: Ladder, budget_bytes: int) -> int:
+        return ladder.rung(payload_bytes=None if self.split and budget_bytes else budget_bytes)
+
+    def _rungs(self, exchanges: Sequence[Exchange]) -> list[int]:
+        return [
+            self._rung(self._ladder(e.query), e.budget_bytes) if e.outcome == "station" else 0
+            for e in exchanges
+        ]
+
+    def _summarise(self, exchanges: Sequence[Exchange], rungs: list[int]) -> dict[str, Any]:
         def column(name: str) -> Any:
             return np.array([getattr(exchange, name) for exchange in exchanges])
 
         rows, outcome = column("query") % len(self.ladders), column("outcome")
         served, devices = outcome == "station", column("device")
-        rungs = [
-            self.ladders[row].rung(payload_bytes=exchange.budget_bytes) if heard else 0
-            for row, exchange, heard in zip(rows, exchanges, served, strict=True)
-        ]
         hits = [self.ladders[row].correct[rung] for row, rung in zip(rows, rungs, strict=True)]
         asked = np.bincount(devices)
         shares = np.bincount(devices, served)[asked > 0] / asked[asked > 0]
         latencies_ms = 1000 * column("latency_s")[served]
         percentiles = np.percentile(latencies_ms, _PERCENTILES).tolist() if served.any() else []
         latency_ms = dict(zip(_PERCENTILES, percentiles, strict=False))
-        frames = column("attempts") * (column("uplink_bytes") + self.profile.framing_bytes)
+        frames = column("on_air_bytes")
         sent, unsent = column("attempts") > 0, outcome == "unsent"
         skipped = unsent & np.array([not self.ladders[row].uplink_bytes[-1] for row in rows])
         energy_mj = column("airtime_s") * 10 ** (self.profile.power_dbm / 10)
         costs = {"uplink_bytes": column("uplink_bytes"), "on_air_bytes": frames}
         costs["energy_mj"] = energy_mj
+        query_mj = drawn_mj(self.profile, column("airtime_s").mean(), column("listening_s").mean())
+        battery = {}
+        if query_mj is not None:
+            years = battery_years(self.profile, query_mj, self.settings.query_interval_s)
+            battery = {"drawn_mj": query_mj, "battery_years": years}
         return {
             "accuracy_by_row": (np.bincount(rows, hits) / np.bincount(rows)).tolist(),
             "latency_ms": list(latency_ms.items()),
@@ -95,6 +120,7 @@ class CellRun:
                 **{f"sent_{k}": v[sent].mean() if sent.any() else None for k, v in costs.items()},
                 # Jain's index over each device's share of queries that the station served.
                 "fairness": shares.mean() ** 2 / (shares**2).mean() if served.any() else None,
+                **battery,
             },
         }
 

@@ -54,7 +54,8 @@ def simulate(
     if trace is not None and link_model is not None:
         raise PwcmoeError("give a trace or a link model, not both")
     check_plugins(schedulers, link_model)
-    profile, cell = link or LinkProfile(), cell or CellSettings()
+    profile = link or LinkProfile()
+    cell = (cell or CellSettings()).on(profile)
     replay = None if trace is None else read_trace(trace)
     profile = replay.fit(profile) if replay else profile
     bundle = Bundle(model)

@@ -101,7 +101,7 @@ def test_the_budget_counts_the_margin_the_framing_the_cap_and_the_deadline():
 def test_each_named_profile_carries_a_query_at_its_distance_and_none_at_its_limit(name):
     profile = LinkProfile.load(name)
     far = profile.replace(distance_m=profile.max_distance_m)
-    assert profile.budget_bytes(profile.median_snr_db()) >= 11
+    assert profile.budget_bytes(profile.median_snr_db()) >= 10
     assert far.budget_bytes(far.median_snr_db()) == 0
 
 

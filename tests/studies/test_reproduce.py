@@ -42,7 +42,8 @@ def test_a_band_over_seeds_is_students_interval():
 
 
 def test_the_tokens_needed_are_the_fewest_that_keep_the_accuracy_at_a_distance():
-    ladders = [Ladder([0, 1, 2, 3, 10**12], [0] * 5, [False, False, True, True, True], 0)] * 20
+    correct = [False, False, True, True, True]
+    ladders = [Ladder([0, 1, 2, 3, 10**12], [0] * 5, correct, 0, [0] * 5)] * 20
     link = LinkProfile(shadowing=False, fading="none", power_dbm=-20)
     reached, needed = curves.by_distance({("a", "b"): [ladders]}, link)
     assert [reached.rows[i]["tokens_sent"] for i in (0, -1)] == [3, 0]
