@@ -5,6 +5,7 @@ PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint const
 PROTOC := $(BIN)/python -m grpc_tools.protoc -Iprotos protos/pwcmoe/wire/v1/station.proto
 RUNTIME := pwcmoe/native
 C_FILES := $(wildcard $(RUNTIME)/*/*.c $(RUNTIME)/c/*/*.[ch] harness/c/*.c)
+NEON_FILES := $(addprefix $(RUNTIME)/c/src/,integers.c lexicon.c) harness/c/neon.c
 
 .PHONY: demo test test-fast lint lint-types lint-python lint-c stubs
 
@@ -32,6 +33,8 @@ lint-c:
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P 2 -I FILE \
 	  clang-tidy --quiet FILE -- -std=c99 -I$(RUNTIME)/c/src -I$(RUNTIME)/c/update \
 	  -isystem $(RUNTIME)/c/update/monocypher -Wno-unknown-attributes
+	clang-tidy --quiet $(NEON_FILES) -- -std=c99 -I$(RUNTIME)/c/src \
+	  --target=aarch64-linux-gnu -ffreestanding
 
 lint-python: .venv/dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""The exported folders under each compiler, the sanitizers, a fuzzer and an emulated board."""
+"""The exported folders under each compiler, the sanitizers, a fuzzer and emulated ARM cores."""
 
 import json
 import os
@@ -125,6 +125,42 @@ def test_a_cortex_m4_agrees_with_python(folder, texts, slotted, slotted_file):
         shutil.copy(slotted_file, folder)
 
 
+@pytest.mark.parametrize(
+    ("compiler", "flags", "emulator", "instructions"),
+    [
+        ("aarch64-linux-gnu-gcc", "-static", "qemu-aarch64", ("smlal", "sqshrn", "tbl")),
+        (
+            "arm-none-eabi-gcc",
+            "-mcpu=cortex-a7 -mfpu=neon -mfloat-abi=hard --specs=rdimon.specs",
+            "qemu-arm",
+            ("vmlal.s16", "vqshrn.s64", "vtbl.8"),
+        ),
+    ],
+    ids=["64 bits", "32 bits"],
+)
+def test_neon_runs_and_agrees_with_python(
+    folder, texts, slotted, slotted_file, compiler, flags, emulator, instructions
+):
+    needs(compiler, flags, folder)
+    # Left to itself, the compiler might vectorise the plain loops with the same instructions.
+    settings = f"CC={compiler}", f"CFLAGS={flags} -O2 -fno-tree-vectorize -Werror"
+    subprocess.run(["make", "-C", folder, *settings], check=True)
+    loops = [compiler, *flags.split(), "-O2", f"-I{folder}/src", HERE / "neon.c", "-o", "loops"]
+    subprocess.run(loops, cwd=folder, check=True)
+    subprocess.run([program(emulator), folder / "loops"], check=True)
+
+    # The 32-bit build's C library has room for only a short command line.
+    (folder / "queries.txt").write_bytes("".join(f"{text}\n" for text in texts).encode())
+    command = [emulator, "-d", "in_asm", "-D", "ran.txt", "classify", "--input", "queries.txt"]
+    for bundle in (None, slotted):
+        printed = subprocess.check_output([*command, "--max-bytes", "11"], cwd=folder)
+        found = [compared(json.loads(line)) for line in printed.splitlines()]
+        assert found == by_python(texts, bundle, max_bytes=11)
+        ran = set((folder / "ran.txt").read_text().split())
+        assert ran >= set(instructions)
+        shutil.copy(slotted_file, folder / "model.bin")
+
+
 @pytest.fixture
 def full_file(slotted, tmp_path, monkeypatch):
     """With every table that a model can have."""
@@ -154,10 +190,14 @@ def test_a_fuzzer_finds_no_crash_and_no_hang(c_folder, texts, full_file, tmp_pat
     scores = (
         bytes([0x12, 12, 0, 0, 1, 16, 2, 32, 3, 48, 4, 64, 5, 80]) + b"\x32\x05\x0a\x01a\x10\x09"
     )
+    framed = b"\xc0\0\0" + scores[2:14] + b"\x09\x01a"
     for n, text in enumerate(texts[::4]):
         changes = bytes([n, 16, 0, 1]) * (n % 2)
-        head = bytes([4 * (n % 2) + 16 * (n % 3 > 0), 0, n % 12, len(scores)]) + changes
-        (corpus / str(n)).write_bytes(head + scores + text.encode()[:300])
+        switches, response = 4 * (n % 2) + 16 * (n % 3 > 0), scores
+        if n % 5 == 0:
+            switches, response = switches + 32, framed
+        head = bytes([switches, 0, n % 12, len(response)]) + changes
+        (corpus / str(n)).write_bytes(head + response + text.encode()[:300])
     for model in (c_folder / "model.bin", full_file):
         command = [fuzzer, "-seed=1", "-runs=15000", "-max_len=400", "-timeout=20", corpus]
         # Linux gives a child its parent's peak memory, so only single allocations are limited.

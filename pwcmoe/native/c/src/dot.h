@@ -2,12 +2,12 @@
  *
  * The compiler's target chooses the version, and x86 has a wider one for a processor with AVX2. All
  * give the same sums. PWCMOE_PORTABLE asks for the plain one, and PWCMOE_NO_AVX2 leaves the wider
- * one out.
+ * one out. That for NEON is in neon.h.
  */
 #ifndef PWC_DOT_H
 #define PWC_DOT_H
 
-#include "model.h"
+#include "neon.h"
 
 #if defined(__SSE2__) && defined(__GNUC__) && !defined(PWCMOE_PORTABLE) && !defined(PWCMOE_NO_AVX2)
 #include <cpuid.h>
@@ -133,7 +133,7 @@ static inline void pwc_dot(const int8_t *const *rows, const int16_t *x, size_t n
   }
 }
 
-#else
+#elif !defined(PWC_NEON)
 
 static inline void pwc_dot(const int8_t *const *rows, const int16_t *x, size_t n, int32_t *sums) {
   for (size_t row = 0; row < 4; row++) {

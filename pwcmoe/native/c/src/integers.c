@@ -35,7 +35,11 @@ static inline void dense_by(dot sum_rows, pwc_network *network, const pwc_layer 
     }
     sum_rows(rows, inputs + start, end - start, outputs + first);
   }
-  for (size_t i = 0; i < own.outputs; i++) {
+  size_t i = 0;
+#ifdef PWC_NEON
+  i = pwc_scale_fours(&own, MAX_SCORE, outputs);
+#endif
+  for (; i < own.outputs; i++) {
     int64_t sum = (int64_t)outputs[i] + (int32_t)pwc_u32(own.biases, i);
     int64_t score = sum * (int32_t)pwc_u32(own.scales, i) >> 16;
     outputs[i] = (int32_t)(score < -MAX_SCORE ? -MAX_SCORE : score > MAX_SCORE ? MAX_SCORE : score);

@@ -1,5 +1,6 @@
 /* A token's vector: a row of the table, or the mean of the rows of its runs of letters. */
 #include "edge.h"
+#include "neon.h"
 
 enum { MAX_LETTERS = 30, SHORTEST_RUN = 3, LONGEST_RUN = 5 };
 
@@ -10,7 +11,11 @@ static void unpack(const pwc_small *small, size_t row, int8_t *restrict vector) 
   for (int level = 0; level < 16; level++) {
     levels[level] = (int8_t)(((2 * level - 15) * small->steps.bytes[row] + 8) >> 4);
   }
-  for (size_t i = 0; i < width; i++) vector[i] = levels[nibbles[i / 2] >> i % 2 * 4 & 15];
+  size_t i = 0;
+#ifdef PWC_NEON
+  i = pwc_unpack_sixteens(nibbles, levels, width, vector);
+#endif
+  for (; i < width; i++) vector[i] = levels[nibbles[i / 2] >> i % 2 * 4 & 15];
 }
 
 static void by_spelling(pwc_network *network, pwc_array word, int8_t *vector) {

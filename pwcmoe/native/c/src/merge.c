@@ -43,7 +43,7 @@ typedef struct {
 } sides;
 
 static float own_score(const sides *both, size_t label) {
-  return (float)(both->own[label] - both->best) / PWC_STEPS_PER_NAT;
+  return (float)(both->own[label] - both->best) / (float)PWC_STEPS_PER_NAT;
 }
 
 /* The edge's log-odds that one of the labels is right. */
@@ -52,7 +52,7 @@ static float log_mass(const sides *both, int32_t most_inside) {
   float total = 0;
   for (size_t i = 0; i < labels; i++) total += exponential(own_score(both, i));
   float inside = pwc_logarithm(total) - own_score(both, labels);
-  float most = (float)most_inside / PWC_STEPS_PER_NAT;
+  float most = (float)most_inside / (float)PWC_STEPS_PER_NAT;
   return clamp(inside < most ? inside : most, -MAX_NATS, MAX_NATS);
 }
 
