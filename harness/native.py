@@ -50,6 +50,11 @@ _SIGNATURES = {
     "open": (c_int, c_char_p, c_size_t, c_size_t, c_void_p, c_size_t, POINTER(c_void_p)),
     "default_options": (_Options, c_void_p),
     "prepare": (c_int, c_void_p, c_char_p, c_size_t, POINTER(_Options), POINTER(_Request)),
+    "prepare_frame": (
+        *(c_int, c_void_p, c_char_p, c_size_t),
+        *(POINTER(_Options), c_size_t, POINTER(_Request)),
+    ),
+    "is_answer": (c_bool, c_void_p, c_char_p, c_size_t),
     "finish": (c_int, c_void_p, c_char_p, c_size_t, POINTER(_Answer)),
     "approved_reply": (c_int, c_void_p, c_char_p, c_size_t, POINTER(_Reply)),
     "explain": (c_char_p, c_int),
@@ -73,15 +78,21 @@ class Native:
         self._memory, self._edge = ctypes.create_string_buffer(b"\xa5" * size), c_void_p()
         self._check(self._library.pwcmoe_open(*given, byref(self._memory, 1), size, self._edge))
 
-    def prepare(self, text, **options):
-        """Gives the request's bytes, or None."""
+    def prepare(self, text, frame_bytes=None, **options):
+        """Gives the request's bytes, or None. With `frame_bytes` they are a compact frame."""
         self._text = text if isinstance(text, bytes) else text.encode()
         settings, self.request = self._library.pwcmoe_default_options(self._edge), _Request(size=9)
         for name, value in options.items():
             setattr(settings, name, SENDS.index(value) if name == "send" else value)
-        given = self._text, len(self._text), settings, self.request
-        self._check(self._library.pwcmoe_prepare(self._edge, *given))
+        given = self._edge, self._text, len(self._text), settings
+        if frame_bytes is None:
+            self._check(self._library.pwcmoe_prepare(*given, self.request))
+        else:
+            self._check(self._library.pwcmoe_prepare_frame(*given, frame_bytes, self.request))
         return ctypes.string_at(self.request.bytes, self.request.size) or None
+
+    def is_answer(self, frame):
+        return self._library.pwcmoe_is_answer(self._edge, frame, len(frame))
 
     def finish(self, response=None):
         answer = _Answer()

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model.h"
+#include "edge.h"
 
 enum { MAX_CHARACTERS = 150, CHANGE_BYTES = 4, MAX_ANCHORS = sizeof(pwc_model) / sizeof(void *) };
 
@@ -85,19 +85,41 @@ static void check_reply(const pwcmoe_edge *edge, size_t room) {
   free(text);
 }
 
-static void run(pwcmoe_edge *edge, const uint8_t *settings, pwc_array response, pwc_array text) {
+/* Gives an answer its right check, or no body would ever be read. */
+static void seal(const pwcmoe_edge *edge, pwcmoe_request request, uint8_t *answer, size_t size) {
+  uint8_t kind = answer[0] >> 5;
+  uint32_t named = kind ? edge->model.fingerprint : 0, words[2];
+  pwc_hasher hasher;
+  pwc_start_digest(&hasher);
+  pwc_add_to_digest(&hasher, (pwc_array){(const uint8_t *)&named, sizeof named});
+  pwc_add_to_digest(&hasher, (pwc_array){request.bytes, request.size});
+  pwc_add_to_digest(&hasher, (pwc_array){&kind, 1});
+  pwc_add_to_digest(&hasher, (pwc_array){answer + 3, size - 3});
+  pwc_finish_digest(&hasher, words);
+  uint32_t head = (uint32_t)kind << 21 | words[0] % (1U << 21);
+  for (size_t i = 0; i < 3; i++) answer[i] = (uint8_t)(head >> 8 * (2 - i));
+  if (pwcmoe_is_answer(edge, answer, size) != (size <= PWCMOE_MAX_ANSWER_BYTES)) abort();
+}
+
+static void run(pwcmoe_edge *edge, const uint8_t *settings, uint8_t *response, pwc_array text) {
+  size_t response_bytes = settings[3];
   pwcmoe_options options = {settings[1] ? settings[1] : PWCMOE_NO_LIMIT,
                             settings[2] ? settings[2] : PWCMOE_NO_LIMIT,
                             settings[0] & 8 ? 0.5 : PWCMOE_OWN_THRESHOLD, 0.5,
                             settings[0] & 16 ? PWCMOE_SEND_ALL : PWCMOE_SEND_NEEDED};
   pwcmoe_request request;
   pwcmoe_answer answer;
-  if (pwcmoe_prepare(edge, (const char *)text.bytes, text.count, &options, &request)) {
+  const char *query = (const char *)text.bytes;
+  bool framed = settings[0] & 32;
+  if (framed ? pwcmoe_prepare_frame(edge, query, text.count, &options, 11, &request)
+             : pwcmoe_prepare(edge, query, text.count, &options, &request)) {
     if (request.size) abort();
     return;
   }
   if (request.uplink_size > options.max_bytes) abort();
-  if (pwcmoe_finish(edge, response.bytes, response.count, &answer)) abort();
+  if (framed && request.size > 11) abort();
+  if (framed && request.size && response_bytes > 3) seal(edge, request, response, response_bytes);
+  if (pwcmoe_finish(edge, response, response_bytes, &answer)) abort();
   if (!(answer.confidence >= 0 && answer.confidence <= 1) || strlen(answer.label) > model_bytes) {
     abort();
   }
@@ -115,7 +137,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   void *text = copy_of(data + head + data[3], text_bytes);
   change(data + 4, changes);
   pwcmoe_edge *edge = changes ? open_in(&memory) : intact;
-  if (edge) run(edge, data, (pwc_array){response, data[3]}, (pwc_array){text, text_bytes});
+  if (edge) run(edge, data, response, (pwc_array){text, text_bytes});
   change(data + 4, changes);
   free(memory);
   free(text);

@@ -21,7 +21,7 @@ from pwcmoe.mask.detector import Detector
 from pwcmoe.mask.masked import DOUBTED, Masked
 from pwcmoe.mask.policy import Policy
 from pwcmoe.progress import track
-from pwcmoe.wire.downlink import Partial, decode_new_labels, decode_result
+from pwcmoe.wire.downlink import UNNAMED, Partial, decode_new_labels, decode_result
 from pwcmoe.wire.station import Transport
 from pwcmoe.wire.uplink import Floats, WireError
 from pwcmoe.wire.v1.station_pb2 import ClassifyResponse
@@ -195,4 +195,5 @@ class PlannedQuery:
         labels, left = self.query.edge.bundle.labels, 1 - sum(new.values())
         best = (-probabilities).argsort(kind="stable")[:RANKED]
         pairs = zip(best.tolist(), probabilities[best].tolist(), strict=True)
-        return ranked({labels[n]: left * chance for n, chance in pairs} | new)
+        named = {name: chance for name, chance in new.items() if name != UNNAMED}
+        return ranked({labels[n]: left * chance for n, chance in pairs} | named)

@@ -11,8 +11,10 @@ from pwcmoe.wire.uplink import Floats, WireError, decode_float16
 from pwcmoe.wire.v1.station_pb2 import ClassifyResponse, NewLabel, PooledVector
 
 _SCORE_BYTES = 12
-STEPS_PER_NAT = 16
+_STEPS_PER_NAT = 16
 MAX_LABEL_CHARACTERS = 200
+UNNAMED = "\0"
+"""Stands for the new labels whose names a compact frame had no room for."""
 _MAX_NEW_LABELS = 3
 # A name costs more bytes than all of the scores, so an unlikely one stays behind.
 _MIN_PERCENT = 5
@@ -51,7 +53,7 @@ def encode_scores(log_probabilities: Floats) -> ClassifyResponse:
     best = np.argsort(-log_probabilities, kind="stable")[: entry_count(labels)]
     entries = np.empty(len(best), _entry(labels))
     entries["label"] = best
-    entries["cost"] = np.minimum(np.round(-STEPS_PER_NAT * log_probabilities[best]), 255)
+    entries["cost"] = np.minimum(np.round(-_STEPS_PER_NAT * log_probabilities[best]), 255)
     return ClassifyResponse(scores=entries.tobytes())
 
 
@@ -63,9 +65,9 @@ def decode_scores(data: bytes, labels: int) -> Floats:
     listed, costs = entries["label"].tolist(), entries["cost"].tolist()
     if max(listed) >= labels or len(set(listed)) < len(listed) or costs != sorted(costs):
         raise WireError("the scores are not a ranking of labels")
-    scores = np.full(labels, costs[-1] / -STEPS_PER_NAT, np.float32)
+    scores = np.full(labels, costs[-1] / -_STEPS_PER_NAT, np.float32)
     for label, cost in zip(listed, costs, strict=True):
-        scores[label] = cost / -STEPS_PER_NAT
+        scores[label] = cost / -_STEPS_PER_NAT
     return scores
 
 

@@ -6,11 +6,10 @@ number: an answer that comes late passes only for the same bytes, to which it is
 """
 
 import hashlib
-import math
 from collections.abc import Iterable
 from itertools import islice
 
-from pwcmoe.wire.downlink import STEPS_PER_NAT, entry_bytes, entry_count
+from pwcmoe.wire.downlink import UNNAMED, entry_bytes, entry_count
 from pwcmoe.wire.station import RequestError, Status, failure
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse, NewLabel
 
@@ -23,6 +22,8 @@ _VERSION, _LATER_VERSION, _REQUEST_CHECK_BITS = 0b10, 0b11, 6
 _ANSWER_CHECK_BITS = 21
 # Each kind between these two is a number of scores.
 _ERROR, _LABEL = 0, 7
+_NAME_HEAD = 2
+"""A new label's percent, and the size of its name."""
 
 
 def encode_request(request: ClassifyRequest) -> bytes:
@@ -102,22 +103,21 @@ def _body(response: ClassifyResponse, labels: int) -> tuple[int, bytes]:
 
 
 def _scores(response: ClassifyResponse, size: int) -> tuple[int, bytes]:
-    room, scores, names = MAX_ANSWER_BYTES - ANSWER_HEADER_BYTES, bytearray(response.scores), b""
+    room, scores, names = MAX_ANSWER_BYTES - ANSWER_HEADER_BYTES, response.scores, b""
     old_percent, left_out = 100 - sum(label.percent for label in response.new_labels), 0
-    for label in response.new_labels:
+    for n, label in enumerate(response.new_labels, 1):
         name = label.name.encode()
+        spare = _NAME_HEAD if left_out or n < len(response.new_labels) else 0
+        left = room - len(names) - _NAME_HEAD - len(name) - spare
         # The scores give way to a label that is likelier than all of theirs together.
-        least = size if label.percent > old_percent else len(scores)
-        if (left := room - len(names) - 2 - len(name)) >= least:
+        if left >= (size if label.percent > old_percent else len(scores)):
             names += bytes([label.percent, len(name)]) + name
-            del scores[left - left % size :]
+            scores = scores[: left - left % size]
         else:
             left_out += label.percent
-    if left_out:
-        # The scores must not gain what a name loses, so it counts as belief that no label fits.
-        steps = round(STEPS_PER_NAT * math.log1p(left_out / max(old_percent, 1)))
-        scores[size - 1 :: size] = (min(cost + steps, 255) for cost in scores[size - 1 :: size])
-    return len(scores) // size, bytes(scores) + names
+    # Without this share, the edge would be sure of a label that the station thinks unlikely.
+    unnamed = bytes([left_out, 0]) if left_out else b""
+    return len(scores) // size, scores + names + unnamed
 
 
 def _filled(scores: bytes, labels: int) -> bytes:
@@ -132,10 +132,12 @@ def _filled(scores: bytes, labels: int) -> bytes:
 def _read_new_labels(data: bytes) -> list[NewLabel] | None:
     found = []
     while data:
-        if len(data) < 2 or len(data) < (end := 2 + data[1]):
+        if len(data) < _NAME_HEAD or len(data) < (end := _NAME_HEAD + data[1]):
+            return None
+        if 0 in (name := data[_NAME_HEAD:end]):
             return None
         try:
-            found.append(NewLabel(name=data[2:end].decode(), percent=data[0]))
+            found.append(NewLabel(name=name.decode() or UNNAMED, percent=data[0]))
         except UnicodeDecodeError:
             return None
         data = data[end:]

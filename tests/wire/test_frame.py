@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from pwcmoe import Classifier, Options, PwcmoeError, Security, Station, StationRefusedError
 from pwcmoe.wire import frame
-from pwcmoe.wire.downlink import decode_scores, encode_new_labels, encode_scores
+from pwcmoe.wire.downlink import UNNAMED, decode_scores, encode_new_labels, encode_scores
 from pwcmoe.wire.station import RequestError, Status, failure
 from pwcmoe.wire.v1.station_pb2 import ClassifyRequest, ClassifyResponse
 from tests.basestation.stations import metric, start
@@ -158,20 +158,29 @@ def test_scores_give_way_to_a_likelier_name():
 
 
 @pytest.mark.parametrize(("name", "chance"), [("n" * 45, 0.9), ("n" * 35, 0.3), ("é" * 200, 0.5)])
-def test_a_name_that_does_not_fit_leaves_its_share_to_no_label(name, chance):
-    heard = carried(scores(**{name: chance}))
-    kept = np.exp(decode_scores(heard.scores, 77) - decode_scores(scores().scores, 77))
-    assert not heard.new_labels
-    assert kept == pytest.approx(1 - chance, rel=0.04)
+def test_a_name_that_does_not_fit_still_takes_its_share(device, station, name, chance):
+    asked, fingerprint = (
+        device.prepare_frame("my card was stolen", ALL),
+        station.bundles[0].fingerprint,
+    )
+    response = station.call(frame.decode_request(asked.request, [fingerprint]))
+    sure = asked.finish(frame.encode_answer(response, asked.request, fingerprint, 77))
+    response.new_labels.extend(encode_new_labels({name: chance}))
+    answer = asked.finish(frame.encode_answer(response, asked.request, fingerprint, 77))
+    assert [each.label for each in answer.ranking] == [each.label for each in sure.ranking]
+    assert answer.confidence == pytest.approx(sure.confidence * (1 - chance))
+    assert answer.unsure or chance < 0.9
 
 
-@given(st.dictionaries(st.text(min_size=1, max_size=60), st.floats(0, 0.33), max_size=3))
+@given(st.dictionaries(st.text("aé€", min_size=1, max_size=50), st.integers(1, 9), max_size=3))
 def test_no_names_make_an_answer_too_long(new):
     for labels in (77, 300):
         response = scores(labels)
-        response.new_labels.extend(encode_new_labels(new))
+        shares = {name: weight / (1 + sum(new.values())) for name, weight in new.items()}
+        response.new_labels.extend(encode_new_labels(shares))
         heard = carried(response, labels)
-        assert all(label in response.new_labels for label in heard.new_labels)
+        assert all(each in response.new_labels or each.name == UNNAMED for each in heard.new_labels)
+        assert len({sum(each.percent for each in r.new_labels) for r in (heard, response)}) == 1
         assert len(decode_scores(heard.scores, labels)) == labels
 
 

@@ -99,8 +99,27 @@ pwcmoe_status pwcmoe_prepare(pwcmoe_edge *edge, const char *text, size_t text_by
   if (edge->plan.sent) *request = pwc_encode(&edge->model, view, &edge->plan);
   spread_weights(edge, edge->plan.weights, edge->plan.reason == PWCMOE_SKIPPED ? PWC_WANTED : 0);
   edge->unsure_below = own.unsure_below;
+  edge->frame = (pwc_array){0};
   edge->stage = PWC_PREPARED;
   return PWCMOE_OK;
+}
+
+pwcmoe_status pwcmoe_prepare_frame(pwcmoe_edge *edge, const char *text, size_t text_bytes,
+                                   const pwcmoe_options *options, size_t frame_bytes,
+                                   pwcmoe_request *request) {
+  pwcmoe_options own = options ? *options : pwcmoe_default_options(edge);
+  own.max_bytes = pwc_min(own.max_bytes, frame_bytes ? frame_bytes - 1 : 0);
+  pwcmoe_status status = pwcmoe_prepare(edge, text, text_bytes, &own, request);
+  if (status != PWCMOE_OK || !request->size) return status;
+  edge->frame = pwc_frame_request(&edge->model, &edge->plan, request->uplink_size);
+  request->bytes = edge->frame.bytes;
+  request->size = edge->frame.count;
+  return PWCMOE_OK;
+}
+
+bool pwcmoe_is_answer(const pwcmoe_edge *edge, const uint8_t *frame, size_t frame_bytes) {
+  return edge && frame && edge->stage != PWC_EMPTY && edge->frame.count &&
+         pwc_is_answer(&edge->model, edge->frame, (pwc_array){frame, frame_bytes});
 }
 
 /* Of the importance of the words that the edge reads, that of the public ones. */
@@ -171,7 +190,7 @@ static void run_experts(pwcmoe_edge *edge, const pwc_heard *scores) {
   pwc_merge(&edge->model, &given, edge->chances);
 }
 
-/* The caller's response need not outlive the call. Each name had a tag there, so its NUL fits. */
+/* The caller's response need not outlive the call. Each name had a size there, so its NUL fits. */
 static void keep_new_labels(pwcmoe_edge *edge, pwc_heard *heard) {
   uint8_t *copy = edge->new_labels;
   for (size_t n = 0; n < heard->new_labels.count; n++) {
@@ -190,7 +209,9 @@ pwcmoe_status pwcmoe_finish(pwcmoe_edge *edge, const uint8_t *response, size_t r
   pwc_heard heard = {0};
   pwcmoe_reason reason = edge->plan.sent ? PWCMOE_DEADLINE : edge->plan.reason;
   if (edge->plan.sent && response) {
-    reason = pwc_decode_response(&edge->model, (pwc_array){response, response_bytes}, &heard);
+    pwc_array given = {response, response_bytes};
+    reason = edge->frame.count ? pwc_decode_answer(&edge->model, edge->frame, given, &heard)
+                               : pwc_decode_response(&edge->model, given, &heard);
   }
   pwc_name_types(edge);
   pwc_correct(edge, edge->types);

@@ -55,8 +55,9 @@ static bool read_new_label(pwc_array message, pwc_array *name, uint32_t *percent
   return true;
 }
 
-/* `earlier` is the part of the response before this name. */
-static bool is_new_name(const pwc_model *model, pwc_array name, pwc_array earlier) {
+/* False if it is not the name of a new label, or if the shares come to more than the whole. */
+bool pwc_add_new_label(const pwc_model *model, pwc_array name, uint32_t percent, pwc_heard *heard) {
+  if (percent > 100 - heard->new_percent) return false;
   if (!name.count || pwc_length(name) > PWC_MAX_LABEL_CHARACTERS) return false;
   for (size_t i = 0; i < name.count; i++) {
     if (!name.bytes[i]) return false;
@@ -64,6 +65,13 @@ static bool is_new_name(const pwc_model *model, pwc_array name, pwc_array earlie
   for (size_t i = 0; i < model->labels.count; i++) {
     if (!pwc_compare(name, pwc_text_of(&model->labels, i))) return false;
   }
+  heard->new_percent += percent;
+  pwc_rank(&heard->new_labels, (pwc_ranked){name, (float)percent / 100});
+  return true;
+}
+
+/* `earlier` is the part of the response before this name. */
+static bool is_first(pwc_array name, pwc_array earlier) {
   field found;
   for (size_t at = 0; read_field(earlier, &at, &found);) {
     pwc_array other;
@@ -80,31 +88,34 @@ static bool read_new_labels(const pwc_model *model, pwc_array response, pwc_hear
     pwc_array name;
     uint32_t percent;
     if (found.tag != NEW_LABEL) continue;
-    if (!read_new_label(found.bytes, &name, &percent) || percent > 100 - heard->new_percent ||
-        !is_new_name(model, name, (pwc_array){response.bytes, start})) {
+    if (!read_new_label(found.bytes, &name, &percent) ||
+        !is_first(name, (pwc_array){response.bytes, start}) ||
+        !pwc_add_new_label(model, name, percent, heard)) {
       return false;
     }
-    heard->new_percent += percent;
-    pwc_rank(&heard->new_labels, (pwc_ranked){name, (float)percent / 100});
   }
   return true;
 }
 
-static size_t entry_bytes(const pwc_model *model) { return model->labels.count <= 256 ? 2 : 3; }
+size_t pwc_entry_bytes(const pwc_model *model) { return model->labels.count <= 256 ? 2 : 3; }
 
-static size_t label_at(const pwc_model *model, const uint8_t *entry) {
-  return entry_bytes(model) == 2 ? entry[0] : pwc_u16((pwc_array){entry, 1}, 0);
+size_t pwc_entry_count(const pwc_model *model) {
+  return pwc_min(model->labels.count, SCORE_BYTES / pwc_entry_bytes(model));
 }
 
-static bool is_ranking(const pwc_model *model, pwc_array scores) {
-  size_t size = entry_bytes(model);
-  if (scores.count != pwc_min(model->labels.count, SCORE_BYTES / size) * size) return false;
+size_t pwc_label_at(const pwc_model *model, const uint8_t *entry) {
+  return pwc_entry_bytes(model) == 2 ? entry[0] : pwc_u16((pwc_array){entry, 1}, 0);
+}
+
+/* It needs whole entries. */
+bool pwc_is_ranking(const pwc_model *model, pwc_array scores) {
+  size_t size = pwc_entry_bytes(model);
   for (size_t at = 0; at < scores.count; at += size) {
-    size_t label = label_at(model, scores.bytes + at);
+    size_t label = pwc_label_at(model, scores.bytes + at);
     if (label >= model->labels.count) return false;
     if (at > 0 && scores.bytes[at + size - 1] < scores.bytes[at - 1]) return false;
     for (size_t other = 0; other < at; other += size) {
-      if (label_at(model, scores.bytes + other) == label) return false;
+      if (pwc_label_at(model, scores.bytes + other) == label) return false;
     }
   }
   return true;
@@ -112,14 +123,15 @@ static bool is_ranking(const pwc_model *model, pwc_array scores) {
 
 /* A log-probability. The labels that were left out get that of the last one listed. */
 float pwc_heard_score(const pwc_model *model, const pwc_heard *heard, size_t label) {
-  size_t size = entry_bytes(model), at = 0;
-  while (at + size < heard->scores.count && label_at(model, heard->scores.bytes + at) != label) {
+  size_t size = pwc_entry_bytes(model), at = 0;
+  while (at + size < heard->scores.count &&
+         pwc_label_at(model, heard->scores.bytes + at) != label) {
     at += size;
   }
   return (float)heard->scores.bytes[at + size - 1] / -(float)STEPS_PER_NAT;
 }
 
-static pwcmoe_reason explain_failure(uint32_t status) {
+pwcmoe_reason pwc_explain_failure(uint32_t status) {
   if (status == DEADLINE_EXCEEDED) return PWCMOE_DEADLINE;
   bool refused =
       status == PERMISSION_DENIED || status == FAILED_PRECONDITION || status == UNAUTHENTICATED;
@@ -135,10 +147,12 @@ pwcmoe_reason pwc_decode_response(const pwc_model *model, pwc_array response, pw
       result = found;
     }
   }
-  if (result.tag == FAILURE) return explain_failure(result.number);
+  if (result.tag == FAILURE) return pwc_explain_failure(result.number);
   *heard = (pwc_heard){.bare = result.tag == LABEL, .label = result.number, .scores = result.bytes};
+  bool whole =
+      result.tag == SCORES && result.bytes.count == pwc_entry_count(model) * pwc_entry_bytes(model);
   bool valid = heard->bare ? heard->label < model->labels.count
-                           : result.tag == SCORES && is_ranking(model, heard->scores) &&
+                           : whole && pwc_is_ranking(model, heard->scores) &&
                                  read_new_labels(model, response, heard);
   return valid ? PWCMOE_NOT_ALONE : PWCMOE_UNAVAILABLE;
 }

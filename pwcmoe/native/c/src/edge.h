@@ -247,6 +247,7 @@ struct pwcmoe_edge {
   uint16_t *indices;
   uint8_t *credentials; /* For each token. */
   pwc_plan plan;
+  pwc_array frame;  /* The request, if it is a compact frame. */
   bool has_request; /* By the gate, in the words as the edge reads them. */
   pwc_ranking ranking;
   pwc_request requests[PWC_MAX_REQUESTS];
@@ -368,6 +369,12 @@ void pwc_plan_request(pwc_network *network, pwc_view view, const pwcmoe_options 
 size_t pwc_code(const pwc_codebook *codebook, size_t index, uint32_t *code);
 pwcmoe_request pwc_encode(const pwc_model *model, pwc_view view, const pwc_plan *plan);
 
+/* frame.c */
+pwc_array pwc_frame_request(const pwc_model *model, const pwc_plan *plan, size_t uplink_size);
+bool pwc_is_answer(const pwc_model *model, pwc_array request, pwc_array answer);
+pwcmoe_reason pwc_decode_answer(const pwc_model *model, pwc_array request, pwc_array answer,
+                                pwc_heard *heard);
+
 /* slots.c, tags.c, pieces.c, finding.c, stretches.c and terms.c */
 void pwc_find_slots(pwcmoe_edge *edge);
 bool pwc_next_slot(const pwcmoe_edge *edge, size_t *cursor, pwcmoe_slot *slot, const char **type);
@@ -396,6 +403,12 @@ bool pwc_opens_markup(pwc_array before, pwc_array value);
 /* corrections.c, downlink.c and merge.c */
 void pwc_correct(pwcmoe_edge *edge, const uint8_t *types);
 pwcmoe_reason pwc_decode_response(const pwc_model *model, pwc_array response, pwc_heard *heard);
+pwcmoe_reason pwc_explain_failure(uint32_t status);
+size_t pwc_entry_bytes(const pwc_model *model);
+size_t pwc_entry_count(const pwc_model *model);
+size_t pwc_label_at(const pwc_model *model, const uint8_t *entry);
+bool pwc_is_ranking(const pwc_model *model, pwc_array scores);
+bool pwc_add_new_label(const pwc_model *model, pwc_array name, uint32_t percent, pwc_heard *heard);
 float pwc_heard_score(const pwc_model *model, const pwc_heard *heard, size_t label);
 void pwc_merge(const pwc_model *model, const pwc_evidence *given, float *chances);
 float pwc_logarithm(float x);

@@ -17,6 +17,8 @@ extern "C" {
 /* A character is a Unicode code point. */
 #define PWCMOE_MAX_CHARACTERS 10000
 #define PWCMOE_MAX_RESPONSE_BYTES 4096
+/* Of the answer to a compact frame. */
+#define PWCMOE_MAX_ANSWER_BYTES 51
 #define PWCMOE_MAX_REPLY_SLOTS 16
 #define PWCMOE_NO_LIMIT SIZE_MAX
 /* For `skip_above`: the bundle's own if only what is needed is sent, and otherwise none. */
@@ -60,14 +62,14 @@ typedef enum {
 
 typedef struct {
   size_t max_tokens;
-  size_t max_bytes;    /* Limits the uplink. The request adds 7 or 8 bytes. */
+  size_t max_bytes;    /* Limits the uplink. A message adds 7 or 8 bytes, and a frame 1. */
   double skip_above;   /* Send nothing if the public words give this confidence. 1 never skips. */
   double unsure_below; /* From 0 to 1. */
   pwcmoe_send send;
 } pwcmoe_options;
 
 typedef struct {
-  const uint8_t *bytes; /* A whole ClassifyRequest. If `size` is 0, send nothing. */
+  const uint8_t *bytes; /* A ClassifyRequest or a frame. If `size` is 0, send nothing. */
   size_t size;
   const uint8_t *uplink; /* The part of it that depends on the query. */
   size_t uplink_size;
@@ -137,7 +139,17 @@ pwcmoe_options pwcmoe_default_options(const pwcmoe_edge *edge);
 pwcmoe_status pwcmoe_prepare(pwcmoe_edge *edge, const char *text, size_t text_bytes,
                              const pwcmoe_options *options, pwcmoe_request *request);
 
+/* The same, but the request is a compact frame of at most `frame_bytes`, with its header. 11 bytes
+ * fit LoRaWAN's slowest rates in EU868 and US915. */
+pwcmoe_status pwcmoe_prepare_frame(pwcmoe_edge *edge, const char *text, size_t text_bytes,
+                                   const pwcmoe_options *options, size_t frame_bytes,
+                                   pwcmoe_request *request);
+
+/* Whether a frame answers the prepared one, and not an earlier request or another contract's. */
+bool pwcmoe_is_answer(const pwcmoe_edge *edge, const uint8_t *frame, size_t frame_bytes);
+
 /* Answers the prepared query. `response` is the station's ClassifyResponse, or NULL if none came.
+ * After `pwcmoe_prepare_frame` it is the answer's frame, and any other frame counts as none.
  * Call it after sending: it reads the private words, so its time depends on them. Labels stay
  * valid until the next call. */
 pwcmoe_status pwcmoe_finish(pwcmoe_edge *edge, const uint8_t *response, size_t response_bytes,
