@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pwcmoe.api.bundles import train as train
     from pwcmoe.api.classifier import Classifier as Classifier
     from pwcmoe.api.classifier import Prepared as Prepared
+    from pwcmoe.api.classifier import PreparedFrame as PreparedFrame
     from pwcmoe.api.publishing import publish as publish
     from pwcmoe.api.replier import Replier as Replier
     from pwcmoe.basestation.server import Server as Server
@@ -67,7 +68,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "api.bundles": "audit_membership export train",
-    "api.classifier": "Classifier Prepared",
+    "api.classifier": "Classifier Prepared PreparedFrame",
     "api.publishing": "publish",
     "api.replier": "Replier",
     "basestation.server": "Server ServerOptions",
