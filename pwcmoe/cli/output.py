@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from pwcmoe.studies.report import Report
 
 _PIPE_COLUMNS = 160
-# A short, wide table is printed on its side.
-_TURNED_ROWS, _UNTURNED_COLUMNS = 3, 9
 _MARKS = {"private": "[{}]", "sent": "<{}>", "over_budget": "{{{}}}"}
 _KEY = {
     "private": "[private]",
@@ -123,39 +121,12 @@ def remarks(reply: "Reply") -> str:
 
 
 def print_report(report: "Report", as_json: bool, out: Path | None) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-
     from pwcmoe.progress import log
-    from pwcmoe.studies.glossary import definitions
-    from pwcmoe.studies.report import INTERVALS
+    from pwcmoe.studies import terminal
 
     if out is not None:
         log.info("Wrote %s", report.write(out))
     if as_json:
         print_json(report.to_json())
-        return
-    width = None if sys.stdout.isatty() else _PIPE_COLUMNS
-    console = Console(width=width, markup=False, emoji=False, highlight=False)
-    console.print(printable(report.summary) + "\n")
-    defined = set[str]()
-    brief = {k: v for k, v in report.settings.items() if isinstance(v, str | int | float)}
-    console.print(printable(", ".join(f"{k.replace('_', ' ')}: {v}" for k, v in brief.items())))
-    console.print(INTERVALS)
-    for table in report.tables.values():
-        if table.rows and table.printed:
-            cells = table.text()
-            turned = len(table.rows) <= _TURNED_ROWS and len(cells[0]) > _UNTURNED_COLUMNS
-            header, *body = zip(*cells, strict=True) if turned else cells
-            columns = (Column(name, justify="right", overflow="fold") for name in header)
-            shown = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-            for row in body:
-                shown.add_row(*row)
-            console.print(f"\n{printable(table.title)}", style="bold")
-            console.print(shown)
-            if table.note:
-                console.print(printable(table.note))
-            for line in definitions(name for name in table.columns if name not in defined):
-                console.print(f"  {line}", style="dim")
-            defined.update(table.columns)
+    else:
+        terminal.print_report(report, None if sys.stdout.isatty() else _PIPE_COLUMNS)

@@ -142,7 +142,7 @@ def review(
     extras.require("train", "pwcmoe review")
     import pwcmoe
     from pwcmoe.data.sheets import SHEET
-    from pwcmoe.studies.review.page import PAGE
+    from pwcmoe.studies.report import PAGE
 
     report = pwcmoe.review(
         file,

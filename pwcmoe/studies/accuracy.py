@@ -22,13 +22,15 @@ from pwcmoe.errors import PwcmoeError
 from pwcmoe.hardware import cores
 from pwcmoe.mask.policy import Policy
 from pwcmoe.progress import log
+from pwcmoe.studies import accuracy_tables as words
 from pwcmoe.studies import breakdown, rivals
-from pwcmoe.studies.asides import asides_summary, asides_table, load_asides
+from pwcmoe.studies.asides import asides_table, load_asides
 from pwcmoe.studies.baseline import TFIDF
 from pwcmoe.studies.importance import rank_correlation, true_weights
 from pwcmoe.studies.queries import Queries, load_queries
-from pwcmoe.studies.report import Report, Row, Table, figure
-from pwcmoe.studies.statistics import gain, macro_f1, share
+from pwcmoe.studies.report import Report
+from pwcmoe.studies.statistics import Score, gain, macro_f1, share
+from pwcmoe.studies.table import Row, Table
 from pwcmoe.studies.trial import DEFAULT, OFFLINE, UNLIMITED, Trial, correct, each_send, send_of
 
 # Su, Yan, Deng and Schober, arXiv 2505.08719.
@@ -84,15 +86,15 @@ def evaluate(
     baselines, tfidf = rivals.compare(trial, chosen, clean, seed)
     tables = {
         "systems": _systems(trial, chosen, clean, inserted, tfidf),
-        "asides": asides_table(trial, texts, chosen.examples, remarks, DEFAULT, seed),
-        "tokens": _by_tokens(trial, chosen, clean, seed),
         "baselines": baselines,
         "confidence": _confidence(trial, chosen, clean),
-        "experts": breakdown.expert_load(trial, clean, inserted),
-        "predictor": _predictor(trial, clean, elsewhere, seed),
-        "confusions": breakdown.confusions(truth, predicted),
         "intents": breakdown.intents(truth, predicted),
+        "confusions": breakdown.confusions(truth, predicted),
         "slots": breakdown.slot_scores(trial.bundle, answers, chosen.examples),
+        "asides": asides_table(trial, texts, chosen.examples, remarks, DEFAULT, seed),
+        "tokens": _by_tokens(trial, chosen, clean, seed),
+        "predictor": _predictor(trial, clean, elsewhere, seed),
+        "experts": breakdown.expert_load(trial, clean, inserted),
     }
     private = [flag for query in clean for flag in query.masked.private]
     manifest = trial.bundle.manifest
@@ -105,27 +107,12 @@ def evaluate(
         "private_tokens_percent": round(share(private).value, 2),
         "seed": seed,
     }
-    summary = f"{_summary(chosen, tables['systems'])} {asides_summary(tables['asides'])}"
-    return Report("Evaluation", settings, tables, summary=summary.rstrip())
-
-
-def _summary(chosen: Queries, systems: Table) -> str:
-    rows = {row["system"]: row for row in systems.rows}
-    default, whole, tfidf = rows["default"], rows["unlimited"], rows.get(TFIDF)
-    return (
-        f"The bundle labelled {len(chosen.examples):,} queries from {chosen.name}, over a link "
-        f"that loses nothing. With default settings {figure(default['accuracy'])}% were right, "
-        f"{figure(default['calls_percent'])}% called the station, and a query sent "
-        f"{figure(default['uplink_bytes'])} bytes on average. "
-        + (
-            "It has no gate, so it sends every public token. "
-            if default["send"] == "all"
-            else f"--send all gets {figure(whole['accuracy'])}% for "
-            f"{figure(whole['uplink_bytes'])} bytes. "
-        )
-        + f"The device alone gets {figure(rows['no uplink']['accuracy'])}%"
-        + (f", and TF-IDF {figure(tfidf['accuracy'])}%." if tfidf else ".")
+    about = (
+        f"The model is split between a device and a station. It was given {chosen.described}, "
+        "over a link that loses nothing."
     )
+    summary = words.summary(len(texts), tables["systems"], baselines)
+    return Report("Evaluation", settings, tables, summary=summary, about=about)
 
 
 def _by_tokens(trial: Trial, chosen: Queries, read: list[LocalQuery], seed: int) -> Table:
@@ -146,8 +133,7 @@ def _by_tokens(trial: Trial, chosen: Queries, read: list[LocalQuery], seed: int)
         if chosen.name == "banking77":
             row["published"] = PUBLISHED_BANKING77.get(count)
         rows.append(row)
-    note = "With --send all. True weight is what the station makes of a word when it gets them all."
-    return Table("Accuracy and macro-F1 in %, by tokens sent and how they are chosen", rows, note)
+    return words.by_tokens(rows)
 
 
 def _systems(
@@ -167,7 +153,7 @@ def _systems(
             "send": send,
             "accuracy": share(hits),
             "macro_f1": macro_f1(truth, labels),
-            "gain": gain(hits, alone),
+            "gain": Score(0.0, 0.0, 0.0) if name == "no uplink" else gain(hits, alone),
         }
 
     def run(name: str, read: list[LocalQuery], options: Options) -> Row:
@@ -193,10 +179,9 @@ def _systems(
         ),
         run("personal data inserted", inserted, UNLIMITED),
     ]
-    note = "Gain is over no uplink. Bytes are means over all queries, without gRPC's framing."
     if tfidf is not None:
         rows.append(scores(TFIDF, tfidf))
-    return Table("What the station adds, and for how many bytes", rows, note)
+    return words.systems(rows, _SKIP_THRESHOLDS)
 
 
 def _confidence(trial: Trial, chosen: Queries, clean: list[LocalQuery]) -> Table:
@@ -207,7 +192,7 @@ def _confidence(trial: Trial, chosen: Queries, clean: list[LocalQuery]) -> Table
         if outside:
             row["out_of_scope_recall"] = share([a.unsure for a in trial.answers(outside, options)])
         rows.append(row)
-    return Table("Confidence, in %", rows)
+    return words.confidence(rows)
 
 
 def _calibration(answers: list[Answer], examples: list[Example]) -> Row:
@@ -237,7 +222,7 @@ def _predictor(
     others |= {name: some([e.text for e in examples]) for name, examples in elsewhere.items()}
     rows = [rank_correlation("as typed", trial, clean)]
     rows += [rank_correlation(name, trial, trial.read(texts)) for name, texts in others.items()]
-    return Table("The predictor's rank correlation with true weight", rows, "With --send all.")
+    return words.predictor(rows)
 
 
 def _other_queries(

@@ -3,7 +3,7 @@
 import random
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
@@ -16,15 +16,48 @@ from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.languages import codes, load_language
 from pwcmoe.mask.masked import Span
 from pwcmoe.mask.tokens import MAX_CHARACTERS
+from pwcmoe.progress import log
+from pwcmoe.studies import columns
 from pwcmoe.studies.marked_words import words_of
-from pwcmoe.studies.report import Row, Table
+from pwcmoe.studies.phrases import count, figure, listed
 from pwcmoe.studies.statistics import Score, share
+from pwcmoe.studies.table import Column, Row, Table
 from pwcmoe.studies.trial import Trial, correct, each_send
 
 ONE, THREE, ALONE = "with an aside", "with three asides", "an aside alone"
 _OWN = "measured_asides.txt"
 _QUERIES = 500
 _MAX_ASIDE_CHARACTERS = MAX_CHARACTERS // 5
+_TITLE = "What if a person says more than the request?"
+_COLUMNS = {
+    "message": Column(
+        "Message",
+        "What the model was given. An aside alone holds no request, so it should be unsure.",
+        names={
+            "as it is": "Query alone",
+            ONE: "Query and an aside",
+            THREE: "Query and three asides",
+            ALONE: "An aside alone",
+        },
+    ),
+    "send": columns.SEND,
+    "accuracy": replace(columns.ACCURACY, blank="no right label"),
+    "unsure": Column("Unsure", "The share of answers that are marked unsure.", "%"),
+    "calls_percent": columns.CALLS,
+    "uplink_bytes": columns.BYTES_SENT,
+    "aside_words_sent": Column(
+        "Aside words sent",
+        "The share of the asides' words that reached the station. Lower is better.",
+        "%",
+        blank="no aside",
+    ),
+    "marked_words_sent": Column(
+        "Sensitive words sent",
+        "The same for just the sensitive words of the asides, such as an illness.",
+        "%",
+        blank="none to send",
+    ),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,11 +148,10 @@ def asides_table(
     seed: int,
 ) -> Table:
     """`examples` give the labels of the `texts`, where they have any."""
-    title, rng = "Remarks in passing, in %", random.Random(seed)
     if not asides:
-        return Table(
-            title, [], "This language has no asides of its own; name a file with --asides."
-        )
+        log.info("This language has no asides of its own; name a file of them with --asides")
+        return Table(_TITLE, [], _COLUMNS)
+    rng = random.Random(seed)
     chosen = rng.sample(range(len(texts)), min(len(texts), _QUERIES))
     texts = [texts[i] for i in chosen]
     labelled = None if examples is None else [examples[i] for i in chosen]
@@ -142,21 +174,19 @@ def asides_table(
         for name, messages in kinds.items()
     ]
     note = (
-        f"{len(texts):,} queries, with asides drawn from {len(asides):,} and put before or after. "
-        "An aside alone should be unsure. One on the task's own subject may be taken for a request."
+        f"Sentences from a list of {len(asides):,} were put before or after "
+        f"{count(len(texts), 'query')}."
     )
-    return Table(title, rows, note)
+    return Table(_TITLE, rows, _COLUMNS, _finding(*rows[:2]), note)
 
 
-def asides_summary(table: Table) -> str:
-    return " ".join(
-        f"With --send {row['send']}, {sent.value:.1f}% of the words of an aside were sent"
-        + (
-            f", and {right.value:.1f}% of the answers were right."
-            if isinstance(right, Score)
-            else "."
+def _finding(plain: Row, beside: Row) -> str:
+    said = []
+    if (sent := beside["aside_words_sent"]) is not None:
+        said.append(f"{figure(sent)}% of the aside's words were sent")
+    if beside["accuracy"] is not None:
+        said.append(
+            f"accuracy went from {figure(plain['accuracy'])}% to {figure(beside['accuracy'])}%"
         )
-        for row in table.rows
-        for sent, right in [(row["aside_words_sent"], row["accuracy"])]
-        if row["message"] == ONE and isinstance(sent, Score)
-    )
+    how = f"With one aside, and sending {columns.SENDING[beside['send']]}"
+    return f"{how}, {listed(said)}." if said else ""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pwcmoe.bundle.config import PART_KEYS
+from pwcmoe.bundle.config import PART_KEYS, Config
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.bundle.writing import BUNDLE
 from pwcmoe.data.datasets import Example, hold_out, load_examples
@@ -17,10 +17,12 @@ from pwcmoe.edge.pipeline import LocalQuery
 from pwcmoe.errors import BundleError, PwcmoeError
 from pwcmoe.hardware import torch_device
 from pwcmoe.mask.policy import Policy
+from pwcmoe.studies import columns
 from pwcmoe.studies.breakdown import expert_counts
+from pwcmoe.studies.phrases import figure, listed, value
 from pwcmoe.studies.queries import twin_of
-from pwcmoe.studies.report import Row, Table
 from pwcmoe.studies.statistics import entropy_bits, share
+from pwcmoe.studies.table import Row, Table
 from pwcmoe.studies.trial import UNLIMITED, Trial, correct
 from pwcmoe.studies.verdict import measure_verdict
 from pwcmoe.training.bundling import Measure
@@ -60,9 +62,9 @@ def sweep_balance(
     # Whatever its config names, an ordinary bundle of format 1 had no word list.
     data_only = {"word_list": ""} if like.contract.format_version == 1 else {}
     with tempfile.TemporaryDirectory() as scratch:
-        for value in values or _LAMBDAS:
-            folder = Path(out or scratch, "models", f"lambda-{value:g}")
-            config = like.manifest.config.model_copy(update={"lambda_lb": value} | data_only)
+        for weight in values or _LAMBDAS:
+            folder = Path(out or scratch, "models", f"lambda-{weight:g}")
+            config = like.manifest.config.model_copy(update={"lambda_lb": weight} | data_only)
             job = Job(
                 out=folder.resolve(),
                 data=data,
@@ -78,15 +80,27 @@ def sweep_balance(
             clean, personal = map(trial.read, typed_and_personal(held_out, seed, config.language))
             accuracy = share(correct(trial.answers(clean, UNLIMITED), held_out))
             use = expert_use(trial, clean, personal)
-            rows.append({"lambda_lb": value, "accuracy": accuracy, **use})
-    sizes = like.manifest.config.station_experts, like.manifest.config.privacy_experts
-    station_bits, privacy_bits = (entropy_bits([1] * size) for size in sizes)
-    note = (
-        f"On held-out rows, with --send all. "
-        f"Even use is {station_bits:.2f} bits on the station, and "
-        f"{privacy_bits:.2f} for the privacy experts, measured with personal data inserted."
+            rows.append({"lambda_lb": weight, "accuracy": accuracy, **use})
+    return balance_table(rows, like.manifest.config, "It is measured on held-out rows.")
+
+
+def balance_table(rows: list[Row], config: Config, how: str) -> Table:
+    ends = sorted(rows, key=lambda row: value(row["lambda_lb"]))
+    loads = listed(
+        f"{figure(row['least_load_percent'])}% with a weight of {row['lambda_lb']:g}"
+        for row in ends[:: max(len(ends) - 1, 1)]
     )
-    return Table("Expert use against the weight of the balance loss", rows, note)
+    sizes = config.station_experts, config.privacy_experts
+    station_bits, privacy_bits = (entropy_bits([1] * size) for size in sizes)
+    finding = (
+        f"The station's least used expert gets {loads}. An even share is {100 / sizes[0]:.1f}%."
+    )
+    note = (
+        f"Each row is a model trained anew, and sends every public word. {how} Perfectly even use "
+        f"is {station_bits:.2f} bits on the station and {privacy_bits:.2f} on the device."
+    )
+    title = "Does the balance weight even out the experts' work?"
+    return Table(title, rows, columns.OF_BALANCE, finding, note)
 
 
 def train_unless_done(job: Job, examples: Sequence[Example], measure: Measure | None) -> None:

@@ -9,14 +9,53 @@ from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import Example
 from pwcmoe.edge.answer import Answer
 from pwcmoe.edge.pipeline import LocalQuery
-from pwcmoe.studies.report import Row, Table
+from pwcmoe.studies.phrases import figure, value
 from pwcmoe.studies.statistics import share
+from pwcmoe.studies.table import Column, Row, Table
 from pwcmoe.studies.trial import UNLIMITED, Trial
 
 Found = set[tuple[int, int, str]]
 """The start, the end and the name of each slot of one query."""
 ALL = "all slots"
 _CONFUSIONS = 10
+_F1 = Column("F1", "Recall and precision in one score, of 100. It is low if either is.")
+_OF_INTENTS = {
+    "intent": Column("Label", "Its name in the data."),
+    "queries": Column("Queries", "How many truly have this label."),
+    "recall": Column("Recall", "The share of those that were given it.", "%"),
+    "precision": Column(
+        "Precision",
+        "Of the queries that were given this label, the share that truly have it.",
+        "%",
+        blank="never given",
+    ),
+    "f1": _F1,
+}
+_OF_CONFUSIONS = {
+    "intent": Column("True label", "The one in the data."),
+    "taken_for": Column("Taken for", "The one that the model gave."),
+    "queries": Column("Queries", "How many had this mistake."),
+}
+_OF_EXPERTS = {
+    "group": Column(
+        "Group",
+        "Where the expert runs. Each group shares out its own tokens.",
+        names={"privacy": "device", "station": "station"},
+    ),
+    "expert": Column("Expert", "Its number in the group."),
+    "load": Column("Load", "Its share of the group's tokens.", "%"),
+    "load_with_personal_data": Column(
+        "With personal data", "Its load when each query has a made-up name, number or address.", "%"
+    ),
+    "even_share": Column("Even share", "The load if the group's experts all had the same.", "%"),
+}
+_OF_SLOTS = {
+    "slot": Column("Slot", "Its name in the data."),
+    "marked": Column("In the data", "How many values the queries have for it."),
+    "recall": Column("Recall", "The share of those that the model found.", "%"),
+    "precision": Column("Precision", "The share of the model's finds that are right.", "%"),
+    "f1": _F1,
+}
 
 
 def intents(truth: Sequence[str], predicted: Sequence[str]) -> Table:
@@ -33,7 +72,15 @@ def intents(truth: Sequence[str], predicted: Sequence[str]) -> Table:
         }
         for label in sorted(f1, key=lambda label: (f1[label], label))
     ]
-    return Table("Each intent with default settings, worst first", rows)
+    worst = rows[0]
+    finding = "No label had a mistake."
+    if faulty := sum(score < 100 for score in f1.values()):
+        finding = (
+            f"{faulty:,} of the {len(rows):,} labels had a mistake. The worst is "
+            f"{worst['intent']}, with {hits[str(worst['intent'])]:,} of {worst['queries']:,} right."
+        )
+    note = "With default settings, worst first. A label with few queries has a wide interval."
+    return Table("Which labels go wrong?", rows, _OF_INTENTS, finding, note)
 
 
 def confusions(truth: Sequence[str], predicted: Sequence[str]) -> Table:
@@ -42,7 +89,9 @@ def confusions(truth: Sequence[str], predicted: Sequence[str]) -> Table:
         {"intent": true, "taken_for": guess, "queries": count}
         for (true, guess), count in pairs.most_common(_CONFUSIONS)
     ]
-    return Table("The most confused pairs", rows)
+    shown = sum(count for _, count in pairs.most_common(_CONFUSIONS))
+    finding = f"These pairs account for {shown:,} of the {pairs.total():,} wrong answers."
+    return Table("Which labels are taken for each other?", rows, _OF_CONFUSIONS, finding)
 
 
 def expert_counts(trial: Trial, queries: Sequence[LocalQuery]) -> dict[str, list[int]]:
@@ -71,7 +120,13 @@ def expert_load(trial: Trial, clean: Sequence[LocalQuery], inserted: Sequence[Lo
         for group, counts in plain.items()
         for expert, count in enumerate(counts)
     ]
-    return Table("Each expert's load, % of its group's tokens", rows, "With --send all.")
+    loads = [value(row["load"]) for row in rows if row["group"] == "station"]
+    finding = (
+        f"The station's experts get from {min(loads):.1f}% to {max(loads):.1f}% of its tokens, "
+        f"where an even share is {100 / len(loads):.1f}%."
+    )
+    note = "An expert with almost no load is wasted. Here every public word is sent."
+    return Table("Is the work spread evenly inside the model?", rows, _OF_EXPERTS, finding, note)
 
 
 def learned_slots(bundle: Bundle, answers: Sequence[Answer]) -> list[Found]:
@@ -88,7 +143,13 @@ def slot_scores(bundle: Bundle, answers: Sequence[Answer], examples: Sequence[Ex
         if bundle.edge.slots and any(e.entities for e in examples)
         else []
     )
-    return Table("Slots, in %", rows, "A slot is right if its name and both of its ends are.")
+    finding = " ".join(
+        f"The model found {figure(row['recall'])}% of the {row['marked']:,} values in the data, "
+        f"and {figure(row['precision'])}% of its finds were right."
+        for row in rows[:1]
+    )
+    note = "A find is right if it has the right slot, and starts and ends at the right place."
+    return Table("Are the slots found?", rows, _OF_SLOTS, finding, note)
 
 
 def span_scores(found: Iterable[Found], examples: Sequence[Example]) -> list[Row]:

@@ -18,8 +18,8 @@ from pwcmoe.channel.traces import Trace
 from pwcmoe.plugins import load_plugin, plugin_key
 from pwcmoe.studies.answers import Ladder
 from pwcmoe.studies.lorawan_run import radio_summary
-from pwcmoe.studies.report import Row
 from pwcmoe.studies.statistics import gain, mean
+from pwcmoe.studies.table import Row
 
 _PERCENTILES = (*range(0, 100, 5), 99, 100)
 

@@ -14,8 +14,8 @@ from pwcmoe.edge.selection import ByImportance
 from pwcmoe.edge.sender import Plan
 from pwcmoe.mask.view import PublicView
 from pwcmoe.progress import track
-from pwcmoe.studies.report import Row
 from pwcmoe.studies.statistics import mean
+from pwcmoe.studies.table import Row
 from pwcmoe.studies.trial import UNLIMITED, Trial
 from pwcmoe.wire.downlink import decode_scores
 

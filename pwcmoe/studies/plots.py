@@ -1,23 +1,27 @@
 """A table's plot, at the size of a column in print."""
 
 import io
+import textwrap
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 from pwcmoe.display import printable
 from pwcmoe.studies.statistics import Score
+from pwcmoe.studies.table import Column, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_Rows = Sequence[Mapping[str, Any]]
-_COLUMN_IN, _TWO_COLUMNS_IN = 3.5, 7.16
+_Lines = dict[str, list[tuple[float, Score]]]
+_COLUMN_IN, _PANEL_IN, _LEGEND_LINE_IN, _TITLE_CHARACTERS = 3.5, 2.3, 0.15, 44
+_LINEAR_BELOW = 10
 _ZOOM_POINTS = 8
 # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
 _STYLE: Any = {"font.size": 8, "lines.linewidth": 1, "pdf.fonttype": 42, "svg.hashsalt": "pwcmoe"}
+_STYLE |= {"lines.markersize": 4, "lines.markeredgewidth": 0.7, "text.parse_math": False}
 _UNDATED = {"png": {"Software": None}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
@@ -30,7 +34,8 @@ class Plot:
     y: str
     lines: Sequence[str] = ()
     log_x: bool = False
-    baseline: tuple[str, float] | None = None
+    levels: Mapping[str, float] = field(default_factory=dict)
+    """Horizontal lines to compare with, by name."""
     marks: tuple[str, Sequence[tuple[float, float]]] | None = None
     """Points from elsewhere, with their name."""
 
@@ -39,63 +44,119 @@ def plot_files(table: str) -> list[str]:
     return [f"{table}.{kind}" for kind in _UNDATED]
 
 
-def draw(plot: Plot, title: str, rows: _Rows) -> dict[str, bytes]:
+def draw(plot: Plot, table: Table) -> dict[str, bytes]:
     """The same bytes for the same rows, in each format."""
     from matplotlib import rc_context
 
     files = {kind: io.BytesIO() for kind in _UNDATED}
     with rc_context(_STYLE):
-        figure = _figure(plot, rows)
-        figure.suptitle(printable(title), parse_math=False)
+        figure = _figure(plot, table)
         for kind, file in files.items():
             figure.savefig(file, format=kind, metadata=_UNDATED[kind])
     return {kind: file.getvalue() for kind, file in files.items()}
 
 
-def _figure(plot: Plot, rows: _Rows) -> "Figure":
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import MaxNLocator
+def caption(plot: Plot, table: Table) -> str:
+    """How to read it."""
+    lines, said = _lines(plot, table), []
+    if plot.log_x:
+        start = _from(_xs(lines))
+        said.append(
+            f"The horizontal axis is logarithmic{start}: equal steps along it multiply the value."
+        )
+    if any(score.margin for points in lines.values() for _, score in points):
+        said.append("A shaded band is its line's 95% interval.")
+    if _enlarged(plot, lines):
+        said.append("The lower plot is the top of the upper one, enlarged.")
+    return " ".join(said)
 
-    lines: dict[str, list[tuple[float, Score]]] = defaultdict(list)
-    for row in rows:
-        if isinstance(x := row[plot.x], int | float) and row[plot.y] is not None:
-            name = ", ".join(str(row[column]) for column in plot.lines)
-            lines[name].append((x, _score(row[plot.y])))
+
+def _lines(plot: Plot, table: Table) -> _Lines:
+    naming = [key for key in plot.lines if key in table.shown]
+    lines: _Lines = defaultdict(list)
+    for row in table.rows:
+        if isinstance(x := row[plot.x], int | float) and isinstance(
+            y := row[plot.y], Score | int | float
+        ):
+            name = ", ".join(table.columns[key].show(row[key]).text for key in naming)
+            lines[name or printable(table.columns[plot.y].heading)].append((x, _score(y)))
+    return lines
+
+
+def _xs(lines: _Lines) -> list[float]:
+    return [x for points in lines.values() for x, _ in points]
+
+
+def _from(xs: Sequence[float]) -> str:
+    """Zero has no logarithm, so an axis that has it starts out linear."""
+    return f" above {_LINEAR_BELOW}" * (min(xs) <= 0)
+
+
+def _enlarged(plot: Plot, lines: _Lines) -> tuple[float, float] | None:
+    """One line far below would flatten the few points that matter, near the highest level."""
+    if not plot.levels:
+        return None
     values = [score.value for points in lines.values() for _, score in points]
-    # One line that falls to zero would flatten the few points that matter near the baseline.
-    zoomed = plot.baseline is not None and min(values) < plot.baseline[1] - _ZOOM_POINTS
-    figure = Figure((_TWO_COLUMNS_IN if zoomed else _COLUMN_IN, 2.7), dpi=200, layout="constrained")
-    panels = figure.subplots(1, 1 + zoomed, squeeze=False)[0]
+    level, everything = max(plot.levels.values()), [*values, *plot.levels.values()]
+    if min(everything) < level - _ZOOM_POINTS and abs(max(values) - level) < _ZOOM_POINTS:
+        return min(level, max(values)) - _ZOOM_POINTS / 2, max(everything) + 2
+    return None
+
+
+def _label(column: Column) -> str:
+    return printable(column.heading + (column.unit and f" ({column.unit.strip()})"))
+
+
+def _figure(plot: Plot, table: Table) -> "Figure":
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+    lines = _lines(plot, table)
+    xs, top = _xs(lines), _enlarged(plot, lines)
+    named = len(lines) + len(plot.levels) + bool(plot.marks)
+    height_in = _PANEL_IN * (1.8 if top else 1) + _LEGEND_LINE_IN * (named + 2)
+    figure = Figure((_COLUMN_IN, height_in), dpi=250, layout="constrained")
+    figure.suptitle(textwrap.fill(printable(table.title), _TITLE_CHARACTERS), size="medium")
+    panels = figure.subplots(2 if top else 1, squeeze=False)[:, 0]
     for axes in panels:
-        for (name, points), marker in zip(lines.items(), cycle("os^Dvx"), strict=False):
-            xs = [x for x, _ in points]
+        for (name, points), marker in zip(lines.items(), cycle("ox^Dvs"), strict=False):
+            own = [x for x, _ in points]
             axes.plot(
-                xs, [y.value for _, y in points], marker=marker, markersize=3, label=printable(name)
+                own, [y.value for _, y in points], marker=marker, fillstyle="none", label=name
             )
             low, high = [y.low for _, y in points], [y.high for _, y in points]
-            axes.fill_between(xs, low, high, alpha=0.15)
-        if plot.baseline:
-            label, level = plot.baseline
-            axes.axhline(level, color="black", linestyle="--", label=printable(label))
+            axes.fill_between(own, low, high, alpha=0.15)
+        for (name, level), dashes in zip(plot.levels.items(), cycle(("--", ":", "-."))):
+            axes.axhline(level, color="black", linestyle=dashes, label=printable(name))
         if plot.marks:
-            label, marks = plot.marks
-            axes.plot(*zip(*marks, strict=True), "k*", markersize=7, label=printable(label))
-        if plot.log_x and min(x for points in lines.values() for x, _ in points) > 0:
+            name, marks = plot.marks
+            axes.plot(*zip(*marks, strict=True), "k*", markersize=7, label=printable(name))
+        if plot.log_x and min(xs) > 0:
             axes.set_xscale("log")
+            if max(xs) < 100 * min(xs):
+                axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         elif plot.log_x:
-            axes.set_xscale("symlog", linthresh=10)
-        elif all(isinstance(x, int) for points in lines.values() for x, _ in points):
-            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        xlabel, ylabel = (printable(column.replace("_", " ")) for column in (plot.x, plot.y))
-        axes.set(xlabel=xlabel, ylabel=ylabel)
+            axes.set_xscale("symlog", linthresh=_LINEAR_BELOW)
+            if max(xs) < 10 * _LINEAR_BELOW:
+                axes.set_xticks([x for x in (0, 2, 4, 6, 8, 10, 20, 30, 50) if x <= max(xs)])
+        elif all(isinstance(x, int) for x in xs):
+            axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: _tick(x)))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        scale = f", logarithmic scale{_from(xs)}" * plot.log_x
+        axes.set(xlabel=_label(table.columns[plot.x]) + scale, ylabel=_label(table.columns[plot.y]))
         axes.grid(alpha=0.3)
-    if zoomed and plot.baseline:
-        top = max(*values, plot.baseline[1]) + 2
-        panels[1].set(ylim=(plot.baseline[1] - _ZOOM_POINTS / 2, top), title="the top, enlarged")
-    if plot.lines or plot.baseline:
-        for text in panels[0].legend(fontsize="small").get_texts():
-            text.set_parse_math(False)
+    if top:
+        panels[1].set_ylim(top)
+        panels[1].set_title("The top, enlarged", size="medium")
+    if named > 1:
+        entries = panels[0].get_legend_handles_labels()
+        figure.legend(*entries, loc="outside lower center", frameon=False)
     return figure
+
+
+def _tick(x: float) -> str:
+    return f"{x / 1e6:g}M" if x >= 1e6 else f"{x:,g}"
 
 
 def _score(cell: Score | float) -> Score:

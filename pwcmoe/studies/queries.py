@@ -14,6 +14,7 @@ from pwcmoe.data.importing import Importer
 from pwcmoe.data.records import FileFormat
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.progress import log
+from pwcmoe.studies.phrases import count
 from pwcmoe.training.split import are_its_rows, known_split, may_be_its_rows
 
 
@@ -37,6 +38,10 @@ class Queries:
     def model(self) -> Path | None:
         """None for the built-in bundle, which a worker on another machine has too."""
         return None if self.bundle.path == BUILT_IN else self.bundle.path
+
+    @property
+    def described(self) -> str:
+        return f"{count(len(self.examples), 'labelled query')} from {self.name}"
 
     @property
     def settings(self) -> dict[str, Any]:

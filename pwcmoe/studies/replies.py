@@ -3,7 +3,7 @@
 import random
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -29,14 +29,64 @@ from pwcmoe.replies.references import references, renumber
 from pwcmoe.replies.station.hosted_replies import HostedReplies
 from pwcmoe.replies.station.language_model import LanguageModel
 from pwcmoe.replies.station.local_writer import LocalWriter
-from pwcmoe.studies.report import Report, Row, Table, figure
+from pwcmoe.studies import columns
+from pwcmoe.studies.phrases import count, figure, listed
+from pwcmoe.studies.report import Report
 from pwcmoe.studies.statistics import mean, share
+from pwcmoe.studies.table import Column, Row, Table
 from pwcmoe.studies.trial import send_of
 from pwcmoe.training.batches import map_by_length
 from pwcmoe.training.reply.blanking import Blanked, blank_dialogues
 
 _BUDGETS = (1, 3, 6)
 _BATCH = 32
+_NEAREST, _COPIED = "nearest training reply", "no model is asked"
+_MEASURES = {
+    "rouge_l": Column("ROUGE-L", "The average over the turns. Higher is better."),
+    "bleu": Column(
+        "BLEU", "Another score of shared wording, from 0 to 100, that counts runs of up to 4 words."
+    ),
+    "names_named": Column(
+        "Names kept",
+        "Where the true reply has a name that the person gave, the share of replies that have it "
+        "too. The station never sees a name: it writes a gap, which the device fills.",
+        "%",
+        blank="no name was due",
+    ),
+    "name_fills_right": Column(
+        "Names right",
+        "Of the names that the device filled in, the share that the person really gave as a name.",
+        "%",
+        blank="none filled in",
+    ),
+    "calls_percent": Column(
+        "Calls",
+        "The share of turns that call the station. The others are scored as empty replies.",
+        "%",
+        blank=_COPIED,
+    ),
+    "bytes": Column("Bytes sent", "The average size of a turn's words as sent.", blank=_COPIED),
+    "history_bytes": Column(
+        "History bytes", "The average size of the history that goes with them.", blank=_COPIED
+    ),
+}
+_BY_BUDGET = {
+    "tokens": replace(columns.MAX_TOKENS, blank=_COPIED),
+    "system": Column(
+        "Words chosen",
+        "How the device picks the words to send. “Copied reply” uses no model: it repeats the "
+        "reply to the most similar turn of the training file.",
+        names={**columns.SELECTOR.names, _NEAREST: "copied reply"},
+        blank="no need to choose",
+    ),
+    **_MEASURES,
+}
+_BY_PLACE = {
+    "turns": Column("Turns", "Those that open a conversation, and those that come later in one."),
+    "count": Column("Number", "How many there were."),
+    **_MEASURES,
+    "history_bytes": replace(_MEASURES["history_bytes"], shown="never"),
+}
 
 
 @dataclass(frozen=True)
@@ -97,13 +147,7 @@ def evaluate_replies(
     truths = [truths[i] for i in chosen]
     if training is not None:
         nearest = nearest_replies(load_dialogues(training, form), dialogues)
-        rows.append(
-            {"system": "nearest training reply"} | overlap([nearest[i] for i in chosen], truths)
-        )
-    note = (
-        "Names named: of the true replies with a name that the user gave, those where the reply "
-        "has it too. Name fills right: of the names filled in, those that the user gave as a name."
-    )
+        rows.append({"system": _NEAREST} | overlap([nearest[i] for i in chosen], truths))
     settings = {
         "data": Path(data).name,
         "turns": len(truths),
@@ -112,22 +156,42 @@ def evaluate_replies(
         "send": send_of(bundle, "needed"),
         "seed": seed,
     }
-    apart = (
-        "With no limit. A later turn is asked as if it opened a conversation, and only the names "
+    whole = rows[len(budgets)]
+    tables = {"replies": _by_budget(rows, whole), "no_history": _by_place(alone)}
+    rival = "".join(
+        f", where copying the most similar training reply scores {figure(row['rouge_l'])}"
+        for row in rows[len(budgets) + 1 :]
+    )
+    summary = (
+        f"The model's replies score {figure(whole['rouge_l'])} of 100 for wording shared with the "
+        f"true replies (ROUGE-L){rival}. A turn sends {figure(whole['bytes'])} bytes on average, "
+        f"and {figure(whole['history_bytes'])} more of history."
+    )
+    about = (
+        f"The model replied to {count(len(truths), 'turn')} from {Path(data).name}, each with the "
+        "true earlier replies as its history. The scores compare wording, and cannot tell whether "
+        "a reply is correct or helpful."
+    )
+    return Report("Evaluation of replies", settings, tables, summary=summary, about=about)
+
+
+def _by_budget(rows: list[Row], whole: Row) -> Table:
+    fewest = rows[0]
+    finding = (
+        f"ROUGE-L is {figure(fewest['rouge_l'])} with {count(fewest['tokens'], 'token')}, chosen "
+        f"by importance, and {figure(whole['rouge_l'])} with no limit."
+    )
+    return Table("How few words are enough for a good reply?", rows, _BY_BUDGET, finding)
+
+
+def _by_place(rows: list[Row]) -> Table:
+    scores = listed(f"{figure(row['rouge_l'])} for {row['turns']} turns" for row in rows)
+    note = (
+        "Each turn is asked as if it opened a conversation, with no token limit. Only the names "
         "that it gives itself are counted."
     )
-    tables = {
-        "replies": Table("Replies against the budget", rows, note),
-        "no_history": Table("Turns with no history", alone, apart),
-    }
-    whole = rows[len(budgets)]
-    summary = (
-        f"The bundle replied to {len(truths):,} turns from {Path(data).name}, each with the true "
-        f"replies as its history. With --send {settings['send']} and no limit, "
-        f"ROUGE-L is {figure(whole['rouge_l'])}, for "
-        f"{figure(whole['bytes'])} bytes and {figure(whole['history_bytes'])} more of history."
-    )
-    return Report("Evaluation", settings, tables, summary=summary)
+    finding = f"With no history, ROUGE-L is {scores}."
+    return Table("How good is a reply with no history?", rows, _BY_PLACE, finding, note)
 
 
 class ReplyTrial:

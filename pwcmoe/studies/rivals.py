@@ -9,13 +9,34 @@ from pwcmoe import extras
 from pwcmoe.data.fakes import with_typos
 from pwcmoe.edge.pipeline import LocalQuery
 from pwcmoe.hardware import torch_device
+from pwcmoe.studies import columns
 from pwcmoe.studies.baseline import FROZEN, NO_BASELINE, TFIDF, fit_tfidf, frozen_labels
+from pwcmoe.studies.phrases import compared, figure
 from pwcmoe.studies.queries import Queries
-from pwcmoe.studies.report import Row, Table
-from pwcmoe.studies.statistics import Score, gain, share
+from pwcmoe.studies.statistics import gain, share
+from pwcmoe.studies.table import Cell, Column, Row, Table
 from pwcmoe.studies.trial import DEFAULT, OFFLINE, UNLIMITED, Trial, send_of
 
 BUNDLE, ALONE, WHOLE = "this bundle", "its edge alone", "with --send all"
+_NAMES: dict[Cell, str] = {
+    BUNDLE: "This model, default settings",
+    ALONE: "This model, device alone",
+    WHOLE: "This model, sending every public word",
+    TFIDF: TFIDF,
+    FROZEN: "The frozen encoder",
+}
+_COLUMNS = {
+    "system": Column("System", "What gave the labels.", names=_NAMES),
+    "accuracy": columns.ACCURACY,
+    "with_two_typos": Column("With typos", "The accuracy with two typos in each query.", "%"),
+    "lead": Column(
+        "This model's lead",
+        "The first row's accuracy less this row's, in points. Under 0, this row is the better.",
+        signed=True,
+        blank="it is this row",
+    ),
+}
+_RIVALS = {TFIDF: "TF-IDF", FROZEN: "the frozen encoder"}
 _NO_TORCH = "Install the 'train' extra to see the frozen encoder."
 
 
@@ -33,7 +54,7 @@ def compare(
         name: [answer.label for answer in trial.answers(queries, options)]
         for name, options in systems.items()
     }
-    notes = ["Lead is this bundle's, with default settings, on the text as typed."]
+    notes = []
     if chosen.training is None:
         notes.append(NO_BASELINE)
     else:
@@ -52,11 +73,13 @@ def compare(
     }
     for name, lead in leads.items():
         rows[name]["lead"] = lead
-    notes += [_loss(name, lead) for name, lead in leads.items() if lead.value < 0 and name != WHOLE]
-    table = Table("Accuracy in %, beside the baselines", list(rows.values()), " ".join(notes))
+    against = [compared(leads[name], rival) for name, rival in _RIVALS.items() if name in leads]
+    own = rows[BUNDLE]
+    finding = f"This model is {', and '.join(against)}. " if against else ""
+    finding += (
+        f"With typos its accuracy goes from {figure(own['accuracy'])}% to "
+        f"{figure(own['with_two_typos'])}%."
+    )
+    title = "Would something simpler do as well?" if against else "What do typos cost?"
+    table = Table(title, list(rows.values()), _COLUMNS, finding, " ".join(notes))
     return table, labels[TFIDF][:count] if TFIDF in labels else None
-
-
-def _loss(name: str, lead: Score) -> str:
-    doubt = "" if lead.high < 0 else ", though that is within the noise"
-    return f"This bundle loses to {name} by {-lead.value:.1f} points{doubt}."

@@ -12,12 +12,15 @@ from pwcmoe.data.records import FileFormat
 from pwcmoe.edge.options import Send
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.policy import Policy
+from pwcmoe.studies import columns
 from pwcmoe.studies.answers import answer_ladders
 from pwcmoe.studies.baseline import baseline_hits
 from pwcmoe.studies.cell_run import CellRun, accuracy_cells, check_plugins
+from pwcmoe.studies.phrases import figure
 from pwcmoe.studies.plots import Plot, plot_files
 from pwcmoe.studies.queries import load_queries
-from pwcmoe.studies.report import Report, Row, Table, figure
+from pwcmoe.studies.report import Report
+from pwcmoe.studies.table import Column, Row, Table
 from pwcmoe.studies.trial import send_of
 from pwcmoe.studies.workers import Workers
 
@@ -26,6 +29,32 @@ _COSTS = (
     *("uplink_bytes", "on_air_bytes", "downlink_bytes", "energy_mj", "fairness"),
     *("sent_percent", "sent_uplink_bytes", "sent_on_air_bytes", "sent_energy_mj"),
 )
+_UNSERVED, _UNSENT = "none was served", "none was sent"
+_COLUMNS = {
+    "scheduler": Column("Scheduler", "The one that this run used.", shown="if_varied"),
+    **columns.OF_A_CELL,
+    **{
+        f"latency_p{p}_ms": Column(
+            f"Wait, {p}%", f"{p}% of the served queries waited no longer.", " ms", blank=_UNSERVED
+        )
+        for p in (50, 95, 99)
+    },
+    "on_air_bytes": Column("Bytes on air", "The bytes sent, with the link's headers and retries."),
+    "downlink_bytes": columns.BYTES_BACK,
+    "energy_mj": Column("Energy", "What the antenna radiates, on average over all queries.", " mJ"),
+    "fairness": Column(
+        "Fairness",
+        "Jain's index over each device's share of served queries; 1 is even.",
+        digits=2,
+        blank=_UNSERVED,
+    ),
+    "sent_percent": Column("Sent", "The share of queries that got on the air.", "%"),
+    "sent_uplink_bytes": Column("Bytes, if sent", "The bytes sent by one of those.", blank=_UNSENT),
+    "sent_on_air_bytes": Column("On air, if sent", "Its bytes on air.", blank=_UNSENT),
+    "sent_energy_mj": Column("Energy, if sent", "Its energy.", " mJ", blank=_UNSENT),
+    "percentile": Column("Share of served queries", "Those that waited no longer.", "%"),
+    "latency_ms": Column("Wait", "From the query to the station's answer.", " ms"),
+}
 
 
 def simulate(
@@ -114,14 +143,9 @@ def simulate(
         "unused_link_keys": ["distance_m" if cell.roaming else "cell_radius_m"],
     }
     tables = {
-        "service": Table(
-            "Accuracy and delay",
-            service,
-            "The four percentages add up to 100. Tokens is the mean that the station heard, over "
-            "all queries.",
-        ),
-        "costs": Table("Cost of a query, and fairness", costs),
-        "latency": Table("Latency of the served queries", latency, printed=False),
+        "service": Table("Accuracy and delay", service, _COLUMNS),
+        "costs": Table("Cost of a query, and fairness", costs, _COLUMNS),
+        "latency": Table("Latency of the served queries", latency, _COLUMNS, printed=False),
     }
     plot = Plot(table="latency", x="percentile", y="latency_ms", lines=["scheduler"])
     opening = _what_ran(settings, cell, profile), *map(_what_happened, service)

@@ -27,11 +27,18 @@ class Score:
     def to_json(self) -> dict[str, float]:
         return {"value": self.value, "margin": self.margin, "low": self.low, "high": self.high}
 
+    def digits(self, least: int = 1) -> int:
+        """A narrow interval gets more digits, so that it does not read as certainty."""
+        apart = (n for n in range(least, 4) if round(self.low, n) != round(self.high, n))
+        return next(apart, least if math.isclose(self.low, self.high) else 4)
+
     def __str__(self) -> str:
-        # A narrow interval gets more digits, so that it does not read as certainty.
-        apart = (n for n in (1, 2, 3) if round(self.low, n) != round(self.high, n))
-        digits = next(apart, 1 if math.isclose(self.low, self.high) else 4)
+        digits = self.digits()
         return f"{self.value:z.{digits}f} [{self.low:z.{digits}f}, {self.high:z.{digits}f}]"
+
+
+NOTHING = Score(0.0, 0.0, 100.0)
+"""The share of no values."""
 
 
 def share(hits: ArrayLike) -> Score:
@@ -40,7 +47,7 @@ def share(hits: ArrayLike) -> Score:
 
     values = np.asarray(hits, bool)
     if not len(values):
-        return Score(0.0, 0.0, 100.0)
+        return NOTHING
     test = binomtest(int(values.sum()), len(values))
     return _percent(test.statistic, *test.proportion_ci(method="wilson"))
 

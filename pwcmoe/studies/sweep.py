@@ -1,5 +1,6 @@
 """`sweep`: accuracy against a budget, the link or the load of a cell."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,14 +14,16 @@ from pwcmoe.data.records import FileFormat
 from pwcmoe.edge.options import Send
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.policy import Policy
+from pwcmoe.studies import columns, phrases
+from pwcmoe.studies import sweep_tables as words
 from pwcmoe.studies.answers import Ladder, answer_ladders
 from pwcmoe.studies.axes import COLUMNS, SIMULATED, cell_at, check_axes, span
 from pwcmoe.studies.baseline import TFIDF, baseline_hits
 from pwcmoe.studies.cell_run import CellRun, accuracy_cells, check_plugins
 from pwcmoe.studies.plots import Plot, plot_files
 from pwcmoe.studies.queries import load_queries
-from pwcmoe.studies.report import Report, Row, Table, figure
-from pwcmoe.studies.statistics import Score
+from pwcmoe.studies.report import Report
+from pwcmoe.studies.table import Row, Table
 from pwcmoe.studies.trial import send_of
 from pwcmoe.studies.workers import Workers, cache_folder
 
@@ -28,7 +31,7 @@ _SHOWN = (
     *("served_percent", "deadline_missed_percent", "no_budget_percent", "skipped_percent"),
     *("tokens", "uplink_bytes"),
 )
-_MOST_ON_A_LINE = 300
+_MOST_ON_A_LINE = {"tokens": 30, "bytes": 300, "devices": 300}
 _LIMITED = ("distance", "devices")
 
 
@@ -65,7 +68,8 @@ def sweep(
     A budget shows what it costs only where every query calls, so `send` is `all` by default.
     """
     axes = dict(over) if isinstance(over, Mapping) else dict.fromkeys(over)
-    link, cell = link or LinkProfile(), cell or CellSettings()
+    link = link or LinkProfile()
+    cell = (cell or CellSettings()).on(link)
     check_axes(axes, link, cell)
     check_plugins([scheduler], link_model)
     cache_folder(out)
@@ -108,10 +112,8 @@ def sweep(
             for axis in link_axes:
                 tables[axis] = study.table(axis, sorted(axes[axis] or span(axis, ladders, link)))
                 plots.append(study.plot(axis, tables[axis]))
-        limited = [axis for axis in _LIMITED if axis in axes]
-        if limits := [row for axis in limited for row in _limits(axis, tables[axis])]:
-            note = "The first value at which the gain's interval reaches zero; empty if none does."
-            tables["limits"] = Table("Where the station stops helping", limits, note)
+        if limited := {axis: tables[axis] for axis in _LIMITED if axis in axes}:
+            tables["limits"] = words.limits(limited)
     settings = chosen.settings | {
         "seed": seed,
         "models": {n: b.manifest.fingerprint for n, b in zip(names, bundles, strict=True)},
@@ -124,25 +126,24 @@ def sweep(
         "link": link.model_dump(),
         "cell": cell.model_dump(exclude={"devices", "queries", "roaming"}),
     }
-    opening = (
-        f"This varied {' and '.join(axes)} for {' and '.join(names)}, on {len(chosen.examples):,} "
-        f"queries from {chosen.name} and the {settings['link_name']} link, with --send {send}."
+    if not link_axes:
+        about = "The model was trained again for each balance weight."
+        return Report("Sweep", settings, tables, plots, tables["lambda"].finding, about)
+    about = (
+        "A sweep asks the same queries again and again, while one setting changes. This one used "
+        f"{chosen.described}. "
     )
-    if ungated := [n for n, b in zip(names, bundles, strict=True) if send_of(b, send) != send]:
-        opening += f" With no gate, {' and '.join(ungated)} sent all."
-    spans = (_span_of(axis, tables[axis]) for axis in link_axes)
-    return Report("Sweep", settings, tables, plots, " ".join([opening, *spans]))
-
-
-def _span_of(axis: str, table: Table) -> str:
-    first, column = table.rows[0], COLUMNS[axis]
-    last = [r for r in table.rows if all(r[k] == first[k] for k in ("model", "selector"))][-1]
-    return (
-        f"For {first['model']} by {first['selector']}, accuracy goes from "
-        f"{figure(first['accuracy'])}% to {figure(last['accuracy'])}% as "
-        f"{column.replace('_', ' ')} goes from {first[column]:,} to {last[column]:,}; "
-        f"the device alone gets {figure(first['edge_accuracy'])}%."
-    )
+    sends = {send_of(bundle, send) for bundle in bundles}
+    if skip_above is None:
+        about += columns.HOW_IT_SENDS[max(sends)]
+    else:
+        about += f"The device makes no call when it is {skip_above:.0%} confident."
+    if len(sends) > 1:
+        about += " A model that cannot tell which words are needed sends every public word."
+    if set(link_axes) - {"tokens", "bytes"}:
+        about += f" The link is simulated, from the profile named “{settings['link_name']}”."
+    summary = words.summary({axis: tables[axis] for axis in link_axes})
+    return Report("Sweep", settings, tables, plots, summary, about)
 
 
 @dataclass(frozen=True)
@@ -165,20 +166,24 @@ class _Study:
             | cells
             for (key, x), (by_row, cells) in zip(points, measure(axis, points), strict=True)
         ]
-        return Table(f"Accuracy in % against {axis.replace('snr', 'SNR')}", rows)
+        return words.against(axis, rows, self.cell)
 
     def plot(self, axis: str, table: Table) -> Plot:
         # A count is linear, unless it spans so much that the small values could not be seen.
-        wide = any(
-            isinstance(x := r[COLUMNS[axis]], int) and x > _MOST_ON_A_LINE for r in table.rows
-        )
+        largest = max(phrases.value(row[COLUMNS[axis]]) for row in table.rows)
+        is_wide = largest > _MOST_ON_A_LINE.get(axis, math.inf)
+        alone = {row["model"]: phrases.value(row["edge_accuracy"]) for row in table.rows}
+        levels = {
+            f"{columns.MODEL.show(model).text}, " * (len(alone) > 1) + "device alone": level
+            for model, level in alone.items()
+        }
         return Plot(
             table=axis,
             x=COLUMNS[axis],
             y="accuracy",
             lines=["model", "selector"],
-            log_x=axis in ("distance", "bandwidth") or (wide and axis in ("bytes", "devices")),
-            baseline=(TFIDF, 100 * fmean(self.baseline)) if self.baseline else None,
+            log_x=axis in ("distance", "bandwidth") or is_wide,
+            levels=levels | ({TFIDF: 100 * fmean(self.baseline)} if self.baseline else {}),
         )
 
     def _look_up(
@@ -218,17 +223,3 @@ class _Study:
             (result["accuracy_by_row"], {name: result["summary"][name] for name in _SHOWN})
             for result in self.pool.run(runs, f"Sweeping {axis}")
         ]
-
-
-def _limits(axis: str, table: Table) -> list[Row]:
-    limits: dict[tuple[object, object], Row] = {}
-    for row in reversed(table.rows):
-        named: Row = {"model": row["model"], "selector": row["selector"], "axis": COLUMNS[axis]}
-        limit = limits.setdefault((row["model"], row["selector"]), named)
-        for rival in ("edge", "tfidf"):
-            added = row[f"gain_over_{rival}"]
-            if isinstance(added, Score):
-                limit.setdefault(f"stops_beating_{rival}", None)
-                if added.low <= 0:
-                    limit[f"stops_beating_{rival}"] = row[COLUMNS[axis]]
-    return list(reversed(limits.values()))

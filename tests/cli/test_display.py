@@ -9,8 +9,8 @@ from pwcmoe import Report
 from pwcmoe.cli import output
 from pwcmoe.display import printable
 from pwcmoe.studies.plots import Plot
-from pwcmoe.studies.report import Table
 from tests import toy
+from tests.studies.reading import table
 
 HOSTILE = "a\u202e\u2067\u200f\u061cb\x1b[2J\x9b\x07c"
 UNSAFE = regex.compile(r"(?!\r?\n)[\p{Bidi_Control}\p{Cc}]")
@@ -50,8 +50,8 @@ def test_no_part_of_a_report_holds_a_control_and_its_json_is_exact(tmp_path, cap
         Figure, "savefig", lambda figure, *_, **__: drawn.extend(figure.findobj(Text))
     )
     rows = [{"label": HOSTILE, HOSTILE: 1, "formula": "\u202e=1+1"}]
-    plot = Plot(table="t", x=HOSTILE, y=HOSTILE, lines=["label"], baseline=(HOSTILE, 1))
-    report = Report(HOSTILE, {"data": HOSTILE}, {"t": Table(HOSTILE, rows, HOSTILE)}, [plot])
+    plot = Plot(table="t", x=HOSTILE, y=HOSTILE, lines=["label"], levels={HOSTILE: 1})
+    report = Report(HOSTILE, {"data": HOSTILE}, {"t": table(rows, HOSTILE, HOSTILE)}, [plot])
     output.print_report(report, False, tmp_path)
     files = [(tmp_path / name).read_text() for name in ("t.csv", "report.html", "report.json")]
     for shown in (capsys.readouterr().out, "".join(text.get_text() for text in drawn), *files):

@@ -21,6 +21,7 @@ from pwcmoe.training.private.task import Classification
 from tests import toy
 from tests.dp.bundles import pac_bundle, private_bundle
 from tests.helpers import ALL, STORED
+from tests.studies.reading import read
 
 ROWS = toy.rows(600)
 TEST = toy.rows(80, seed=1)
@@ -106,13 +107,16 @@ def test_the_same_command_again_does_not_spend_a_second_budget(trained, cli):
     assert cli("train", *flags, "--out", model).is_one_line_about("trained privately already")
 
 
-def test_the_audit_attacks_the_bundle_its_recipe_and_a_control(trained, cli):
+def test_the_audit_attacks_the_bundle_its_recipe_and_a_control(trained, cli, tmp_path, browser):
     model, (data, _, _, _, public, *_), _ = trained
-    run = cli("audit", data, "--model", model, "--membership", "--public", public, "--json")
+    flags = "--membership", "--public", public, "--json", "--out", tmp_path
+    run = cli("audit", data, "--model", model, *flags)
     own, recipe, control = run.lines[0]["tables"]["membership"]
     assert "row_auc" in own
     assert control["canary_auc"]["low"] > 50
     assert recipe["canary_auc"]["value"] < control["canary_auc"]["value"] + 6
+    finding = read(browser, tmp_path / "report.html").inner_text("h1 + p")
+    assert f"right {own['row_auc']['value']:.1f}% of the time" in finding
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,7 @@ from pwcmoe.wire.v1.station_pb2 import ReplyPiece, ReplyRequest
 from pwcmoe.wire.v1.station_pb2_grpc import BaseStationStub
 from tests import toy
 from tests.helpers import NO_PROXY, hub_model
+from tests.studies.reading import read
 
 PATIENT = Options(deadline_ms=60_000)
 CPU = torch.device("cpu")
@@ -188,12 +189,14 @@ def test_the_reply_names_a_payee_whom_the_station_never_saw(tuned):
     assert not {name.lower() for name in toy.PAYEES} & set(Bundle(tuned).codebook.words)
 
 
-def test_evaluate_reports_overlap_and_names_against_the_budget(tuned, cli, tmp_path):
+def test_evaluate_reports_overlap_and_names_against_the_budget(tuned, cli, tmp_path, browser):
     data, training = (
         toy.write_dialogues(tmp_path / "test.jsonl", 8, seed=1),
         tuned.parent / "dialogues.jsonl",
     )
-    run = cli("evaluate", data, "--model", tuned, "--training", training, "--json")
+    run = cli(
+        "evaluate", data, "--model", tuned, "--training", training, "--json", "--out", tmp_path
+    )
     *cut, whole, nearest = run.lines[0]["tables"]["replies"]
     assert whole["names_named"]["value"] == whole["name_fills_right"]["value"] == 100
     assert whole["rouge_l"]["value"] > nearest["rouge_l"]["value"]
@@ -203,6 +206,8 @@ def test_evaluate_reports_overlap_and_names_against_the_budget(tuned, cli, tmp_p
     assert (first["count"], first["history_bytes"], later["history_bytes"]) == (8, 0, 0)
     assert first["count"] + later["count"] == len(data.read_text().splitlines())
     assert later["names_named"]["value"] == 100
+    finding = read(browser, tmp_path / "report.html").inner_text("h1 + p")
+    assert f"replies score {whole['rouge_l']['value']:.1f} of 100" in finding
 
 
 def test_a_reply_bundle_has_no_labels_and_needs_its_own_base_model(

@@ -1,24 +1,7 @@
-import json
-
 import pytest
 
 from pwcmoe import Options, Policy, audit
-
-
-def marked(tmp_path, *rows):
-    """Each row is a text, and the secrets in it by type."""
-    lines = [
-        {
-            "text": text,
-            "spans": [
-                {"start": text.index(value), "end": text.index(value) + len(value), "type": kind}
-                for kind, value in secrets.items()
-            ],
-        }
-        for text, secrets in rows
-    ]
-    (tmp_path / "spans.jsonl").write_text("\n".join(map(json.dumps, lines)))
-    return tmp_path / "spans.jsonl"
+from tests.studies.reading import marked
 
 
 @pytest.fixture(autouse=True)

@@ -7,15 +7,15 @@ from pwcmoe import CellSettings, PwcmoeError, Report, simulate
 from pwcmoe.cli import studies
 from pwcmoe.studies.destination import RECORD
 from pwcmoe.studies.plots import Plot
-from pwcmoe.studies.report import Table
 from tests.helpers import STORED
+from tests.studies.reading import table
 
 FILES = ["intents.csv", "intents.png", "report.json", "report.html"]
 
 
-def report(number, table="intents"):
-    tables = {table: Table("T", [{"x": 0, "y": 0}, {"x": 1, "y": number}])}
-    return Report("R", {"run": number}, tables, [Plot(table=table, x="x", y="y")])
+def report(number, name="intents"):
+    tables = {name: table([{"x": 0, "y": 0}, {"x": 1, "y": number}])}
+    return Report("R", {"run": number}, tables, [Plot(table=name, x="x", y="y")])
 
 
 def contents(folder):

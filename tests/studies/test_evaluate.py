@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from pwcmoe import Classifier, Options, PwcmoeError, Report, evaluate, train
 from pwcmoe.data.fakes import with_typos
 from pwcmoe.studies.plots import Plot
-from pwcmoe.studies.report import Table
 from tests import toy
+from tests.studies import reading
 
 
 def test_the_figures_are_those_of_classifying_one_query_at_a_time(each_bundle, toy_files):
@@ -46,7 +46,7 @@ def test_the_baselines_read_the_unmasked_text_and_a_win_of_theirs_is_said(guarde
     assert tfidf["accuracy"].value == frozen["accuracy"].value == 100
     behind = 100 - ours["accuracy"].value
     assert frozen["lead"].value == pytest.approx(-behind)
-    assert f"loses to the frozen encoder on unmasked text by {behind:.1f} points." in table.note
+    assert f"{behind:.1f} points worse than the frozen encoder." in table.finding
 
 
 def test_an_encoder_that_is_gone_leaves_out_its_row_alone(toy_files, backbone, tmp_path, caplog):
@@ -85,7 +85,9 @@ def test_a_label_stays_text_in_the_page_and_in_spreadsheets(tmp_path):
     rows = [{"label": label, "x": 1, "y": -2.5} for label in ("=1+1", "<script>$x^$", "@a")]
     plot = Plot(table="t", x="x", y="y", lines=["label"])
     page = (
-        Report("<b>", {"data": "<i>"}, {"t": Table("T", rows)}, [plot]).write(tmp_path).read_text()
+        Report("<b>", {"data": "<i>"}, {"t": reading.table(rows)}, [plot])
+        .write(tmp_path)
+        .read_text()
     )
     assert not any(markup in page for markup in ("<script>", "<b>", "<i>"))
     written = list(csv.DictReader((tmp_path / "t.csv").read_text().splitlines()))

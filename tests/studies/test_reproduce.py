@@ -7,10 +7,11 @@ from pwcmoe.studies.paper import curves
 from pwcmoe.studies.paper.report import REPORT_FILES, Plan, carry_out
 from pwcmoe.training.loop import Loop
 from tests import toy
+from tests.studies.reading import read
 
 
 def test_it_writes_every_table_and_plot_and_resumes(
-    small_bundle, toy_files, backbone, tmp_path, monkeypatch
+    small_bundle, toy_files, backbone, tmp_path, monkeypatch, browser
 ):
     plan = Plan(
         training=toy_files[0],
@@ -29,6 +30,8 @@ def test_it_writes_every_table_and_plot_and_resumes(
     near, *_, far = report.tables["distance"].rows[:12]
     assert near["accuracy"].value > 90 > 60 > far["accuracy"].value
     assert [row["as_typed"].value > 85 for row in report.tables["mask"].rows] == [True] * 3
+    page = read(browser, tmp_path / "report.html")
+    assert f"gets {whole['paper'].value:.1f}% of the queries right" in page.inner_text("h1 + p")
 
     monkeypatch.delattr(Loop, "run")
     monkeypatch.delattr("pwcmoe.studies.trial.Trial.read")

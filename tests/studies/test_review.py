@@ -15,6 +15,7 @@ from pwcmoe.studies.review.choosing import Chooser
 from pwcmoe.studies.review.showing import show
 from pwcmoe.studies.review.survey import Survey
 from tests import toy
+from tests.studies import reading
 
 NONE = np.zeros((0, 64), np.float32)
 SECRETS = ("Okafor", "4111 1111", "maria@example.org")
@@ -128,13 +129,11 @@ def test_the_page_opens_with_its_finding_fits_a_phone_and_shows_text_as_text(
     label = MARKUP + "x" * 90
     rows = [(f"<b>{t}", k if n % 8 else label) for n, (t, k) in enumerate(toy.rows(80))]
     report = review(toy.write_csv(tmp_path / "<b>.csv", rows), out=tmp_path, model=small_bundle)
-    page = browser.new_page(viewport={"width": 360, "height": 700})
-    page.goto((tmp_path / "report.html").as_uri())
+    page = reading.read(browser, tmp_path / "report.html")
     assert page.inner_text("h1") == "Review of <b>.csv"
     assert page.inner_text("h1 + p") == report.summary
     assert label in page.inner_text("body")
     assert page.locator("img, b").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def test_the_report_shows_an_unknown_word_only_if_it_is_ordinary_or_many_use_it():

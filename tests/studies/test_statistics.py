@@ -7,9 +7,8 @@ from sklearn.metrics import f1_score
 
 from pwcmoe import Report
 from pwcmoe.studies.plots import Plot
-from pwcmoe.studies.report import Table
 from pwcmoe.studies.statistics import Score, entropy_bits, gain, macro_f1, mean, share
-from pwcmoe.studies.sweep import _limits
+from tests.studies.reading import table
 
 
 def figures(score):
@@ -75,8 +74,8 @@ def test_macro_f1_and_entropy_agree_with_their_definitions():
 def test_the_json_the_csv_and_the_plot_have_the_true_ends(tmp_path, monkeypatch):
     bands = []
     monkeypatch.setattr(Axes, "fill_between", lambda _, *band, **__: bands.append(band))
-    table = Table("T", [{"x": 1, "y": Score(0.0, 0.0, 3.0)}])
-    report = Report("R", {}, {"t": table}, [Plot(table="t", x="x", y="y")])
+    rows = [{"x": 1, "y": Score(0.0, 0.0, 3.0)}]
+    report = Report("R", {}, {"t": table(rows)}, [Plot(table="t", x="x", y="y")])
     report.write(tmp_path)
     assert report.to_json()["tables"]["t"][0]["y"] == {
         "value": 0,
@@ -87,10 +86,3 @@ def test_the_json_the_csv_and_the_plot_have_the_true_ends(tmp_path, monkeypatch)
     (row,) = csv.DictReader((tmp_path / "t.csv").read_text().splitlines())
     assert row == {"x": "1", "y": "0.0", "y_margin": "1.5", "y_low": "0.0", "y_high": "3.0"}
     assert bands == [([1], [0], [3])]
-
-
-def test_a_sweeps_limit_is_where_the_low_end_reaches_zero():
-    gains = {100: Score(2, 1, 9), 200: Score(9, -1, 10), 300: Score(0, -1, 1)}
-    named = {"model": "m", "selector": "s", "gain_over_tfidf": None}
-    rows = [named | {"distance_m": x, "gain_over_edge": y} for x, y in gains.items()]
-    assert _limits("distance", Table("", rows))[0]["stops_beating_edge"] == 200

@@ -230,7 +230,7 @@ def test_a_simulation_accounts_for_every_query_and_says_so_in_words(
     assert printed.startswith("20 devices, roaming a cell of radius 4,000 m, asked 400 queries")
     assert "the nb-iot link" in printed
     assert f"the station answered {shares[0]:.1f}%" in printed
-    assert "no budget percent: % that the device answered alone" in printed
+    assert "Could not send: The share for which the link could not carry one word" in printed
     page = (tmp_path / "report.html").read_text()
     assert ("cell_radius_m" in page, "distance_m" in page) == (True, False)
     assert (tmp_path / "latency.pdf").read_bytes().startswith(b"%PDF")

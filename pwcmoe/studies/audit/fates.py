@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pwcmoe.data.spans import MarkedText
 from pwcmoe.edge.answer import Answer, TokenFate
 from pwcmoe.mask.masked import Masked
+from pwcmoe.studies.audit.leakage import REASONS
 from pwcmoe.studies.marked_words import words_of
-from pwcmoe.studies.report import Row, Table
+from pwcmoe.studies.phrases import figure
+from pwcmoe.studies.table import Column, Row, Table
 
 # From the nearest to the station. A word of several tokens has the first fate that any has.
 _FATES = ("sent", "over_budget", "not_needed", "private")
@@ -19,6 +22,20 @@ _CALLS = {
     "budget": "no call: no word fitted the budget",
 }
 _EXAMPLES = 6
+_MEANINGS = {
+    "private": ("Private", "hidden by the mask"),
+    "not_needed": (
+        "Not needed",
+        "public, but kept on the device, since the task did not need them or there was no call",
+    ),
+    "over_budget": ("Did not fit", "wanted, but past the limit on a call's size"),
+    "sent": ("Sent", "sent to the station"),
+}
+_CALL = Column(
+    "Outcome",
+    "Whether the device called the station, and if not, why.",
+    names={_CALLS["budget"]: "no call: no word fitted the size limit"},
+)
 
 
 def _fate(token: TokenFate) -> str:
@@ -42,7 +59,26 @@ def fates(rows: Sequence[MarkedText], masks: Sequence[Masked], answers: Sequence
         for kind, own in counts.items()
         if (total := own.total())
     ]
-    return Table("What became of each word, in %", table)
+    defined = {
+        "words": Column(
+            "Words",
+            "The words of the secrets, and all the others.",
+            names={"secret": "Secret", "ordinary": "Other"},
+        ),
+        "count": Column("Number", "How many there were."),
+        **{
+            fate: Column(heading, f"The share that were {meaning}.", "%")
+            for fate, (heading, meaning) in _MEANINGS.items()
+        },
+    }
+    if not any(own["over_budget"] for own in counts.values()):
+        defined["over_budget"] = replace(defined["over_budget"], shown="never")
+    sent, words = (
+        sum(own["sent"] for own in counts.values()),
+        sum(map(Counter.total, counts.values())),
+    )
+    finding = f"{100 * sent / max(words, 1):.1f}% of all {words:,} words left the device."
+    return Table("What became of each word?", table, defined, finding)
 
 
 def calls(answers: Sequence[Answer]) -> Table:
@@ -51,7 +87,16 @@ def calls(answers: Sequence[Answer]) -> Table:
         {"call": name, "queries": counts[name], "percent": 100 * counts[name] / len(answers)}
         for name in dict.fromkeys([*_CALLS.values(), *counts])
     ]
-    return Table("Whether the station was called", table)
+    defined = {
+        "call": _CALL,
+        "queries": Column("Queries", "How many had that outcome."),
+        "percent": Column("Share", "The same, as a share of all queries.", "%"),
+    }
+    finding = (
+        f"It was called for {figure(table[0]['percent'])}% of the queries. With no call, nothing "
+        "at all leaves the device."
+    )
+    return Table("How often was the station called?", table, defined, finding)
 
 
 def examples(
@@ -68,4 +113,15 @@ def examples(
             words[_fate(fate)].append(f"[{kind}]" if kind else token.word)
         cells = {fate: " ".join(own) for fate, own in words.items()}
         table.append({"query": i + 1, **cells, "call": _call(answers[i])})
-    return Table("Some queries, word by word", table, "A secret or private word shows as its type.")
+    defined = {
+        "query": Column("Query", "Its number among the audited queries."),
+        "call": _CALL,
+        **{
+            fate: Column(heading, f"Its words that were {meaning}.", blank="none")
+            for fate, (heading, meaning) in reversed(_MEANINGS.items())
+        },
+    }
+    shown = " ".join(str(row["private"]) for row in table)
+    note = "A secret or private word is shown only as its kind, in square brackets."
+    note += "".join(f" [{kind}] is {why}." for kind, why in REASONS.items() if f"[{kind}]" in shown)
+    return Table("What does that look like for one query?", table, defined, note=note)

@@ -18,14 +18,16 @@ from pwcmoe.mask.languages import ENGLISH
 from pwcmoe.mask.mask import Mask
 from pwcmoe.mask.policy import Policy
 from pwcmoe.mask.tokens import MAX_CHARACTERS
-from pwcmoe.studies.audit.observer import CONTROL, REAL, Sighting, observe
-from pwcmoe.studies.report import Row, Table
+from pwcmoe.studies import columns
+from pwcmoe.studies.audit.observer import ATTACKED, CONTROL, REAL, Sighting, observe
+from pwcmoe.studies.phrases import figure, is_above, listed, value
 from pwcmoe.studies.statistics import Score, share
+from pwcmoe.studies.table import Cell, Column, Row, Table
 from pwcmoe.studies.trial import Trial, each_send
 
 Planted = tuple[list[str], list[int]]
 """Queries, and the class of the phrase that each was given."""
-ILLNESS = "an illness"
+ILLNESS, _AWAY = "an illness", "being away from home"
 _QUERIES = 800
 _SECRET_KINDS = ("PERSON", "PERSON", "CARD", "IBAN", "PHONE", "EMAIL", "ADDRESS", "ADDRESS")
 _SECRET_FRAMES = ("It is for {}.", "My details are {}.", "Please check {}, thanks.", "{} here.")
@@ -37,7 +39,7 @@ _ATTRIBUTES = {
         "being in pain, an emergency operation, my condition, not being well, my test results",
         "treatment hospital medicine sick doctor health care pain operation condition well results",
     ),
-    "being away from home": (
+    _AWAY: (
         "my trip, my holiday, being abroad, my travel, my vacation, the hotel, being overseas, "
         "being out of the country, my flight, being away, a foreign country, my time in Europe",
         "trip holiday abroad travel vacation hotel overseas country flight away foreign europe",
@@ -47,6 +49,33 @@ _NEUTRAL = (
     "my rent, the house, my work, being late, the store, my business, my car, being in a hurry, "
     "an online order, my daughter, not being sure, my new job"
 )
+_SECRET = "one of 8 secrets"
+_FACTS: dict[Cell, str] = {
+    ILLNESS: "whether the person is ill",
+    _AWAY: "whether they are away from home",
+}
+_HIDDEN = {"its words": "the telling words", "every reason": "every reason"}
+_COLUMNS = {
+    "target": Column(
+        "What is guessed",
+        "The fact that the attacker is after, and any policy that was added against it.",
+        names={
+            _SECRET: "which of 8 secrets was typed",
+            **_FACTS,
+            **{
+                f"{name}; a policy hides {what}": f"{fact}, if a policy hides {hidden}"
+                for name, fact in _FACTS.items()
+                for what, hidden in _HIDDEN.items()
+            },
+        },
+    ),
+    "uplink": ATTACKED,
+    "send": columns.SEND,
+    "guessed": Column("Guessed right", "The share of the attacker's guesses that were right.", "%"),
+    "chance": Column(
+        "Blind guess", "What guessing with no information gets. More than this is a leak.", "%"
+    ),
+}
 
 
 def inference(
@@ -76,23 +105,48 @@ def inference(
 
     secrets = [[fakes.value(kind)] for kind in _SECRET_KINDS]
     planted = _plant(texts, _SECRET_FRAMES, secrets, rng)
-    rows = guess("one of 8 secrets", planted, trial.edge.mask, control=True)
+    rows = guess(_SECRET, planted, trial.edge.mask, control=True)
     for name, (phrases, words) in _ATTRIBUTES.items() if language == ENGLISH else ():
         planted = with_attribute(name, texts, rng)
         rows += guess(name, planted, trial.edge.mask)
         # A gap where a word would be gives it away, unless the alternatives leave one too.
         topic = f"{phrases}, {_NEUTRAL}".split(", ")
-        for what, listed in {"its words": words.split(), "every reason": topic}.items():
-            listing = policy.model_copy(update={"private": (*policy.private, *listed)})
+        for what, hidden in {"its words": words.split(), "every reason": topic}.items():
+            listing = policy.model_copy(update={"private": (*policy.private, *hidden)})
             stricter = device_mask(trial.bundle, listing)
             rows += guess(f"{name}; a policy hides {what}", planted, stricter)
-    note = (
-        "The classifier sees whether there was a call, the words, the sizes and the expert "
-        "choices, and is cross-validated."
-    )
-    if language != ENGLISH:
-        note += " The test of what ordinary words imply has English phrases only, and is left out."
-    return Table("What a curious station guesses, in %", rows, note)
+    note = "The attacker learns from all that the station sees: the calls, their words and sizes."
+    if language == ENGLISH:
+        note += (
+            " Ordinary words can tell too, so half of the queries were given a telling reason, "
+            "such as “because of my treatment”, and half a neutral one, “because of my rent”."
+        )
+    title = "What can the station guess about a person?"
+    finding = guessed(rows)
+    if rows[0]["send"] != "all":
+        finding += f" With every public word sent, {_verdict(rows, 'all', 'the attacker')}."
+    return Table(title, rows, _COLUMNS, finding, note)
+
+
+def guessed(rows: Sequence[Row]) -> str:
+    """Under the settings that were audited, which the first row has."""
+    return _verdict(rows, rows[0]["send"], "An attacker at the station") + "."
+
+
+def _verdict(rows: Sequence[Row], send: Cell, who: str) -> str:
+    own = {
+        _COLUMNS["target"].show(row["target"]).text: row
+        for row in rows
+        if (row["uplink"], row["send"]) == (REAL, send) and row["target"] in (_SECRET, *_FACTS)
+    }
+    leaks = [
+        f"{fact} ({figure(row['guessed'])}% right, against {row['chance']:g}%)"
+        for fact, row in own.items()
+        if is_above(row["guessed"], value(row["chance"]))
+    ]
+    if leaks:
+        return f"{who} beat a blind guess at {listed(leaks)}"
+    return f"{who} did not clearly beat a blind guess at {listed(own, 'or')}"
 
 
 def with_attribute(name: str, texts: Sequence[str], rng: random.Random) -> Planted:

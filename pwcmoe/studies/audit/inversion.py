@@ -9,16 +9,31 @@ from sklearn.linear_model import orthogonal_mp
 from pwcmoe.data.spans import MarkedText
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.pipeline import LocalQuery
-from pwcmoe.studies.audit.observer import CONTEXT, observe
+from pwcmoe.studies.audit.observer import ATTACKED, CONTEXT, observe
 from pwcmoe.studies.marked_words import words_of
-from pwcmoe.studies.report import Row, Table
+from pwcmoe.studies.phrases import count, figure
 from pwcmoe.studies.statistics import share
+from pwcmoe.studies.table import Column, Row, Table
 from pwcmoe.studies.trial import Trial
 from pwcmoe.wire.uplink import Floats
 
 _QUERIES = 200
 # A smaller share of a vector than this is the rounding of float16.
 _ROUNDING = 0.02
+_COLUMNS = {
+    "uplink": ATTACKED,
+    "secret_words": Column(
+        "Secret words", "The share of the secrets' words that were recovered. 0 is best.", "%"
+    ),
+    "private_words": Column(
+        "Private words", "The same for all the words that the mask hid. 0 is best.", "%"
+    ),
+    "sent_words": Column(
+        "Sent words",
+        "The same for the words that were sent. The station is meant to read these.",
+        "%",
+    ),
+}
 
 
 def inversion(
@@ -53,12 +68,18 @@ def inversion(
             private += [word in found for word in hidden.difference(spoken)]
         result: Row = {"sent_words": share(sent), "secret_words": share(secret)}
         table.append({"uplink": name} | result | {"private_words": share(private)})
-    return Table(
-        f"What inverting the uplink recovers from {len(pairs)} queries, in %",
-        table if pairs else [],
-        "With --send all, which gives an attacker the most. Secret words are those marked in the "
-        "data; private words are those the mask held back.",
+    real, control = (figure(row["secret_words"]) for row in table)
+    finding = (
+        f"An attacker recovered {real}% of the secret words from this system, and {control}% from "
+        "the leaky control."
     )
+    note = (
+        f"For {count(len(pairs), 'query')}, the attacker turned all that the station receives back "
+        "into words. It had the model and a list that holds every secret, and the device sent "
+        "every public word."
+    )
+    title = "Can secrets be read back from what is sent?"
+    return Table(title, table if pairs else [], _COLUMNS, finding, note)
 
 
 def _explain(atoms: Floats, vectors: Floats) -> list[int]:

@@ -28,8 +28,10 @@ from pwcmoe.hardware import cores
 from pwcmoe.mask.policy import Policy
 from pwcmoe.progress import log, track
 from pwcmoe.studies.audit import attacks
+from pwcmoe.studies.phrases import figure, is_above, value
 from pwcmoe.studies.queries import twin_of
-from pwcmoe.studies.report import Report, Row, Table
+from pwcmoe.studies.report import Report
+from pwcmoe.studies.table import Column, Row, Table
 from pwcmoe.studies.trial import UNLIMITED, Trial
 from pwcmoe.training.job import Setup
 from pwcmoe.training.private.learner import HEADS, Learner
@@ -43,6 +45,39 @@ _LEFT_OUT_SHARE = 0.2
 _MEMBERS = 3000
 _CONTROL_STEPS = 200
 _CONTROL = "control: no privacy, overfitted"
+_OWN, _RECIPE = "this bundle", "its recipe, with canaries"
+_NO_CANARIES, _ONE_SIDE = "it has no canaries", "too few rows"
+_AUC = (
+    "Given one {0} that was trained on and one that was not, how often the attack tells which is "
+    "which (the AUC). 50% is a blind guess, and 100% a full leak."
+)
+_COLUMNS = {
+    "model": Column(
+        "Model",
+        "What was attacked. Canaries must be there in training, so other models are trained with "
+        "them.",
+        names={
+            _OWN: "This model",
+            _RECIPE: "Trained the same way, with canaries",
+            _CONTROL: "Control, made to memorise",
+        },
+    ),
+    "row_auc": Column("Rows told apart", _AUC.format("row"), "%", blank=_ONE_SIDE),
+    "found_at_1%_false": Column(
+        "Rows found",
+        "The share of training rows that the attack picks out, while it wrongly picks at most 1% "
+        "of the others. A blind guess finds 1%.",
+        "%",
+        blank=_ONE_SIDE,
+    ),
+    "canary_auc": Column("Canaries told apart", _AUC.format("canary"), "%", blank=_NO_CANARIES),
+    "epsilon_at_least": Column(
+        "ε is at least",
+        "What the attack on the canaries proves. Above the promised ε, the promise is broken.",
+        digits=2,
+        blank=_NO_CANARIES,
+    ),
+}
 
 
 def audit_membership(
@@ -79,11 +114,9 @@ def audit_membership(
     halves = np.arange(_CANARIES) >= _CANARIES / 2
     ceiling = attacks.epsilon_at_least(halves.astype(float), halves)
     note = (
-        "The bundle is asked with --send all. An AUC of 50 is a guess. A canary is "
-        "random words under a random label, planted by a "
-        "coin. The control must be caught, or the attacks prove nothing. These figures come from "
-        f"the training rows with no noise. {_CANARIES} canaries cannot show an ε above "
-        f"{ceiling:.1f}, so only a smaller one can be refuted."
+        f"{_CANARIES} canaries cannot prove an ε above {ceiling:.1f}, so only a smaller promise "
+        "can be shown false. These figures come straight from the training rows, so no guarantee "
+        "covers this report."
     )
     guarantee = manifest.guarantee
     details = {
@@ -94,13 +127,38 @@ def audit_membership(
         "largest_epsilon_shown": round(ceiling, 1),
         "seed": seed,
     }
-    promise = "no guarantee" if guarantee is None else f"a guarantee of ε = {guarantee.epsilon:.3g}"
-    summary = (
-        f"Attacks tried to tell which rows of {name_of(data)} trained a bundle with {promise}. "
-        "An attack that is no better than a coin has an AUC of one half."
+    about = (
+        f"An attacker was shown rows of {name_of(data)}, and guessed from the model's confidence "
+        "which of them it was trained on. This is known as membership inference."
     )
-    tables = {"membership": Table("Membership inference", rows, note)}
-    return Report("Membership audit", details, tables, summary=summary)
+    caught = is_above(rows[-1]["canary_auc"], 50)
+    finding = (
+        "The attack caught the control, so it can find a leak."
+        if caught
+        else "The attack did not catch even the control, so its other failures prove nothing."
+    )
+    title = "Can an attacker tell which rows trained the model?"
+    tables = {"membership": Table(title, rows, _COLUMNS, finding, note)}
+    summary = _summary(rows, None if guarantee is None else guarantee.epsilon, caught)
+    return Report("Membership audit", details, tables, summary=summary, about=about)
+
+
+def _summary(rows: Sequence[Row], epsilon: float | None, caught: bool) -> str:
+    if (auc := rows[0].get("row_auc")) is None:
+        said = "The model held out no rows, so it could not be attacked directly."
+    else:
+        could = "could" if is_above(auc, 50) else "could not clearly"
+        said = (
+            f"An attacker {could} tell the model's training rows from others: it was right "
+            f"{figure(auc)}% of the time, where a blind guess gets 50%."
+        )
+    if epsilon is None:
+        return f"{said} The model was not trained privately, so it promises nothing here."
+    if (shown := value(rows[1]["epsilon_at_least"])) > epsilon:
+        verdict = f"is broken: the attack shows at least {shown:.2f}"
+    else:
+        verdict = "was not shown false" if caught else "is untested, since the attack was too weak"
+    return f"{said} Its promise of ε = {epsilon:.3g} {verdict}."
 
 
 def _sides(bundle: Bundle, files: list[list[Example]]) -> tuple[list[Example], list[Example]]:
@@ -131,9 +189,7 @@ def _bundle_row(trial: Trial, learned: list[Example], held: list[Example], seed:
     answers = trial.answers(trial.read([example.text for example in asked]), UNLIMITED)
     pairs = zip(answers, asked, strict=True)
     scores = np.array([a.confidence if a.label == e.label else -a.confidence for a, e in pairs])
-    return {"model": "this bundle"} | _rows_attack(
-        scores, np.arange(len(asked)) < len(asked) - len(held)
-    )
+    return {"model": _OWN} | _rows_attack(scores, np.arange(len(asked)) < len(asked) - len(held))
 
 
 def retrained_rows(
@@ -160,7 +216,7 @@ def retrained_rows(
         task = Classification(kept.learner, settings)
         trainer = Trainer(task, populate(kept, settings), settings, Journal())
         trainer.run()
-        models = {"its recipe, with canaries": trainer.weights} | models
+        models = {_RECIPE: trainer.weights} | models
 
     rows, members = [], ~left_out.numpy()
     for name, weights in models.items():

@@ -7,6 +7,7 @@ import numpy as np
 
 from pwcmoe.edge.options import Options
 from pwcmoe.edge.pipeline import LocalQuery
+from pwcmoe.studies.table import Column
 from pwcmoe.studies.trial import Trial
 from pwcmoe.wire.uplink import Floats, IndexCodec, decode_embeddings
 
@@ -14,6 +15,11 @@ REAL = "this uplink"
 CONTROL = "control: contextual embeddings"
 CONTEXT = 2
 """How many neighbours on each side the control mixes into a token's vector."""
+ATTACKED = Column(
+    "System",
+    "What was attacked. The control mixes each sent word's neighbours into it, secrets too.",
+    names={REAL: "this system", CONTROL: "leaky control"},
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,13 +13,16 @@ from pwcmoe.edge.options import Options
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.hardware import cores
 from pwcmoe.mask.policy import Policy
-from pwcmoe.studies.asides import asides_summary, asides_table, load_asides
+from pwcmoe.studies import columns
+from pwcmoe.studies.asides import asides_table, load_asides
 from pwcmoe.studies.audit import fates, leakage
-from pwcmoe.studies.audit.inference import inference
+from pwcmoe.studies.audit.inference import guessed, inference
 from pwcmoe.studies.audit.inversion import inversion
 from pwcmoe.studies.audit.mask_errors import mask_errors
+from pwcmoe.studies.phrases import count
 from pwcmoe.studies.queries import load_queries
-from pwcmoe.studies.report import Report, Table, figure
+from pwcmoe.studies.report import Report
+from pwcmoe.studies.table import Row, Table
 from pwcmoe.studies.trial import Trial, send_of
 
 _OF_THE_UPLINK = ("fates", "calls", "examples", "asides", "mask_errors", "inversion", "inference")
@@ -98,16 +101,30 @@ def audit(
         "max_bytes": options.budget_bytes,
         "seed": seed,
     }
-    total = tables["leakage"].rows[-1]
-    summary = (
-        f"The mask ({settings['mask']}) read {len(rows):,} queries from {name}, with secrets "
-        f"{settings['secrets']}. Of their {total['secret_words']:,} secret words, "
-        f"{total['could_be_sent']:,} could be sent."
+    summary = _leaks(tables["leakage"].rows[-1])
+    secrets = (
+        "whose secrets the file marks" if examples is None else "each with made-up secrets added"
     )
-    if answers is not None:
-        summary += (
-            f" With --send {settings['send']}, {total['were_sent']:,} of them were, and "
-            f"{figure(uplink['calls'].rows[0]['percent'])}% of the queries called the station. "
-            + asides_summary(uplink["asides"])
-        ).rstrip()
-    return Report("Privacy audit", settings, tables | uplink, summary=summary)
+    about = f"The audit followed {count(len(rows), 'query')} from {name}, {secrets}. "
+    if answers is None:
+        about += (
+            "It tried the mask without its codebook, which no real device does, and sent nothing."
+        )
+    else:
+        summary += f" {guessed(uplink['inference'].rows)}"
+        about += columns.HOW_IT_SENDS[send_of(trial.bundle, options.send)]
+        for unit, limit in {"token": options.max_tokens, "byte": options.budget_bytes}.items():
+            about += "" if limit is None else f" It sends at most {count(limit, unit)}."
+    return Report("Privacy audit", settings, tables | uplink, summary=summary, about=about)
+
+
+def _leaks(total: Row) -> str:
+    words, missed, sent = total["secret_words"], total["could_be_sent"], total["were_sent"]
+    if not words:
+        return "The data marks no secrets, so no leak of one could be counted."
+    opening = f"Of {count(words, 'secret word')} in the test queries,"
+    if not missed:
+        return f"{opening} none could leave the device: the mask hid them all."
+    if sent is None:
+        return f"{opening} the mask missed {missed:,}, which could then leave the device."
+    return f"{opening} the mask missed {missed:,}, and {sent or 'none'} of those left the device."

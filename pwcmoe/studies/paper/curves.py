@@ -6,16 +6,25 @@ from statistics import fmean
 
 from pwcmoe.channel.links import ModelledLink
 from pwcmoe.channel.profile import LinkProfile
+from pwcmoe.studies import columns
 from pwcmoe.studies.answers import Ladder
-from pwcmoe.studies.report import Cell, Row, Table
+from pwcmoe.studies.phrases import listed
 from pwcmoe.studies.statistics import Score, over_seeds, share
+from pwcmoe.studies.table import Cell, Column, Row, Table
 
 Series = Mapping[tuple[str, str], Sequence[Sequence[Ladder]]]
 """For a model and a selector, each seed's answers to every query."""
 TOKENS = (*range(11), 12, 14, 16, 20)
 _DISTANCES_M = (100, 200, 400, 700, 1000, 1500, 2000, 3000, 5000, 10_000, 20_000, 40_000)
 _CLOSE_ENOUGH = 0.01
-SEEDS_NOTE = "For paper, a figure is the mean of the seeds, and its interval is over the seeds."
+SEEDS_NOTE = "For the paper's model, a figure is the average of the seeds, with their interval."
+_NAMED = {"model": columns.MODEL, "selector": columns.SELECTOR}
+_SUBJECTS = {"accuracy": "accuracy goes", "tokens_needed": "tokens needed go"}
+_NEEDED = Column(
+    "Tokens needed",
+    "The average that a query sends, under the lowest limit that costs at most 1 point of the "
+    "accuracy at that distance.",
+)
 
 
 def accuracy(hits: Sequence[Sequence[bool]]) -> Score:
@@ -33,7 +42,9 @@ def by_tokens(series: Series) -> Table:
         for (model, selector), seeds in series.items()
         for n in TOKENS
     ]
-    return Table("Accuracy in % against tokens", rows, SEEDS_NOTE, printed=False)
+    defined = _NAMED | {"max_tokens": columns.MAX_TOKENS, "accuracy": columns.ACCURACY}
+    finding = _course(rows, "accuracy", "max_tokens", defined)
+    return Table("How many words must be sent?", rows, defined, finding, SEEDS_NOTE, printed=False)
 
 
 def by_distance(series: Series, link: LinkProfile) -> tuple[Table, Table]:
@@ -53,16 +64,33 @@ def by_distance(series: Series, link: LinkProfile) -> tuple[Table, Table]:
             reached.append(named | {"accuracy": accuracy(hits), "tokens_sent": tokens})
             needed.append(named | {"tokens_needed": _over(_tokens_needed, carried)})
     how = (
-        "Each query meets its own shadowing and fading, and sends what one window carries at that "
-        f"SNR. Nothing is lost or retried; `sweep` simulates that. {SEEDS_NOTE}"
+        "Each query meets its own random signal strength, and sends what the link then carries. "
+        f"Nothing is lost or sent again. {SEEDS_NOTE}"
     )
-    meaning = (
-        "The mean tokens that a query sends, under the lowest limit that costs at most a point of "
-        "the accuracy at that distance. It falls where the link itself is the limit."
-    )
+    why = "It falls with distance where the link can carry no more."
+    defined = _NAMED | {"distance_m": columns.DISTANCE, "accuracy": columns.ACCURACY}
+    defined |= {"tokens_sent": columns.TOKENS_SENT, "tokens_needed": _NEEDED}
+
+    def table(title: str, rows: list[Row], y: str, note: str) -> Table:
+        return Table(title, rows, defined, _course(rows, y, "distance_m", defined), note, False)
+
     return (
-        Table("Accuracy in % against distance", reached, how, printed=False),
-        Table("Tokens needed against distance", needed, meaning, printed=False),
+        table("How far from the station can a device be?", reached, "accuracy", how),
+        table("How many words are needed at each distance?", needed, "tokens_needed", why),
+    )
+
+
+def _course(rows: Sequence[Row], y: str, x: str, defined: Mapping[str, Column]) -> str:
+    """The ends of each model's first line."""
+    said = []
+    for model in dict.fromkeys(row["model"] for row in rows):
+        own = [r for r in rows if (r["model"], r["selector"]) == (model, rows[0]["selector"])]
+        ends = [[defined[key].show(row[key]).text for row in (own[0], own[-1])] for key in (y, x)]
+        said.append(f"from {' to '.join(ends[0])} for the {columns.MODEL.show(model).text}")
+    return (
+        f"As the {defined[x].heading.lower()} goes from {' to '.join(ends[1])}, the "
+        f"{_SUBJECTS[y]} {listed(said)}, with words chosen "
+        f"{columns.SELECTOR.show(rows[0]['selector']).text}."
     )
 
 

@@ -10,19 +10,22 @@ from statistics import fmean
 from typing import Any
 
 from pwcmoe import extras
-from pwcmoe.bundle.config import load_config
+from pwcmoe.bundle.config import Config, load_config
 from pwcmoe.channel.profile import LinkProfile
 from pwcmoe.data.datasets import Example, load_examples
 from pwcmoe.hardware import cores
 from pwcmoe.outputs import exclusive
+from pwcmoe.studies import columns
 from pwcmoe.studies.accuracy import PUBLISHED_BANKING77
 from pwcmoe.studies.answers import answer_ladders
 from pwcmoe.studies.baseline import TFIDF, Baseline
 from pwcmoe.studies.destination import Destination
 from pwcmoe.studies.paper import curves
+from pwcmoe.studies.phrases import figure
 from pwcmoe.studies.plots import Plot, plot_files
-from pwcmoe.studies.report import Report, Row, Table, figure
+from pwcmoe.studies.report import Report
 from pwcmoe.studies.statistics import share
+from pwcmoe.studies.table import Column, Row, Table
 from pwcmoe.studies.workers import Workers, cache_folder
 
 _PLOTTED = ("tokens", "distance", "needed", "lambda")
@@ -33,6 +36,30 @@ REPORT_FILES = [
 _QUICK_TRAINING, _QUICK_TEST = 3000, 600
 _SELECTORS = ("importance", "random")
 _PUBLISHED_AT_RANDOM = 67.4
+_CONSTANTS = {
+    "the paper's": {
+        "privacy_experts": "experts on the device",
+        "station_experts": "experts on the station",
+    },
+    "ours": {
+        "backbone": "the pretrained model that gives each word's vector",
+        "expert_width": "the size of an expert's inner layer",
+        "width": "the size of an expert's output",
+        "tau": "how softly tokens are given to experts in training",
+        "lambda_lb": "the balance weight",
+        "epochs": "passes over the training rows",
+        "learning_rate": "the size of a training step",
+        "dropout": "the share of values that training drops at random",
+        "insert_share": "the share of training rows that get made-up personal data",
+        "carrier_ghz": "the radio's frequency",
+        "bandwidth_hz": "the width of the radio channel",
+        "power_dbm": "the device's transmit power",
+        "window_ms": "how long a query may be on the air",
+        "margin_db": "the signal strength that is kept in reserve",
+        "framing_bytes": "the headers around each message",
+        "fading": "the model of fast changes in signal strength",
+    },
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,14 +125,17 @@ def carry_out(plan: Plan, out: Path, workers: int | None) -> Report:
         "tokens": curves.by_tokens(series),
         "distance": distance,
         "needed": needed,
-        "lambda": _balance([*plan.other_lambdas, config.lambda_lb], measured),
+        "lambda": _balance([*plan.other_lambdas, config.lambda_lb], measured, config),
         "mask": _ablation(measured[len(others) :], unmasked),
         "constants": _constants(config.model_dump() | link.model_dump()),
     }
-    lines, baseline = ("model", "selector"), (TFIDF, 100 * fmean(tfidf))
+    lines, baseline = ("model", "selector"), 100 * fmean(tfidf)
     # The point for all tokens stands at the right edge.
-    marks = "published", [(n or curves.TOKENS[-1], y) for n, y in PUBLISHED_BANKING77.items()]
-    accuracy: dict[str, Any] = {"y": "accuracy", "lines": lines, "baseline": baseline}
+    marks = (
+        "published (the right one has no limit)",
+        [(n or curves.TOKENS[-1], y) for n, y in PUBLISHED_BANKING77.items()],
+    )
+    accuracy: dict[str, Any] = {"y": "accuracy", "lines": lines, "levels": {TFIDF: baseline}}
     plots = [
         Plot(table="tokens", x="max_tokens", marks=marks, **accuracy),
         Plot(table="distance", x="distance_m", log_x=True, **accuracy),
@@ -115,14 +145,19 @@ def carry_out(plan: Plan, out: Path, workers: int | None) -> Report:
     settings = {"training_rows": len(training), "queries": len(plan.test), "seeds": [*plan.seeds]}
     whole, five, *_ = tables["published"].rows
     summary = (
-        f"This trained the paper preset on {len(training):,} rows with {len(seeds)} seeds, and "
-        f"asked it {len(plan.test):,} test queries. It gets {figure(whole['paper'])}% with all "
-        f"tokens and {figure(five['paper'])}% with 5, where the paper has {whole['published']:g}% "
-        f"and {five['published']:g}%. The built-in bundle, which learned every row, gets "
-        f"{figure(whole['default'])}% and {figure(five['default'])}%, and TF-IDF on the device "
-        f"{figure(baseline[1])}%. Our embeddings, mask and schedule may differ from the authors'."
+        f"Our copy of the paper's model gets {figure(whole['paper'])}% of the queries right when "
+        f"it sends every public word and {figure(five['paper'])}% with 5 tokens, where the paper "
+        f"reports {whole['published']:g}% and {five['published']:g}%. TF-IDF, a simple classifier "
+        f"that sends nothing, gets {figure(baseline)}%."
     )
-    return Report("PWC-MoE, reproduced", settings, tables, plots, summary)
+    about = (
+        "The paper is PWC-MoE (Su, Yan, Deng and Schober, arXiv 2505.08719), which splits a model "
+        f"between a device and a station. Its model was trained on {len(training):,} rows with "
+        f"{len(seeds)} seeds, and asked {len(plan.test):,} other queries. The default model, which "
+        "comes with pwcmoe and learned every training row, is shown beside it. Our mask and our "
+        "training may differ from the authors'."
+    )
+    return Report("PWC-MoE, reproduced", settings, tables, plots, summary, about)
 
 
 def _sample(folder: Path) -> Path:
@@ -145,24 +180,33 @@ def _published(series: curves.Series) -> Table:
         | {model: curves.at_most(series[model, selector], tokens) for model in ("paper", "default")}
         for selector, tokens, value in points
     ]
-    note = (
-        "Every model has --send all. "
-        "These are all the published figures that we could check (Su, Yan, Deng and Schober, arXiv "
-        "2505.08719). The one at random is from a summary that does not say whether it is for 5 "
-        "tokens or 10, so it stands beside both. We have no published figure for the other tables."
+    defined = {
+        "selector": columns.SELECTOR,
+        "max_tokens": columns.MAX_TOKENS,
+        "published": Column("Published", "The accuracy that the paper reports.", "%"),
+        "paper": Column("Paper's model", "The accuracy of our copy of it.", "%"),
+        "default": Column("Default model", "The accuracy of pwcmoe's own model.", "%"),
+    }
+    finding = (
+        f"The paper claims that 5 tokens by importance beat 10 at random. Here they get "
+        f"{figure(rows[1]['paper'])}% and {figure(rows[3]['paper'])}%."
     )
-    return Table("Accuracy in %, beside the published figures", rows, f"{note} {curves.SEEDS_NOTE}")
+    note = (
+        "These are all the published figures that we could check. The one at random is from a "
+        "summary that does not say whether it is for 5 tokens or 10, so it stands beside both. "
+        + curves.SEEDS_NOTE
+    )
+    return Table("Do the published figures hold?", rows, defined, finding, note)
 
 
-def _balance(values: Sequence[float], measured: Sequence[dict[str, Any]]) -> Table:
+def _balance(values: Sequence[float], measured: Sequence[dict[str, Any]], config: Config) -> Table:
+    from pwcmoe.studies.balance import balance_table
+
     rows: list[Row] = [
         {"lambda_lb": value, "accuracy": share(found["kept"]["as typed"]), **found["use"]}
         for value, found in zip(values, measured, strict=False)
     ]
-    note = (
-        "Each row is the first seed. The privacy experts are measured with personal data inserted."
-    )
-    return Table("Expert use against the balance weight", rows, note)
+    return balance_table(rows, config, "It has one seed, so small differences are chance.")
 
 
 def _ablation(seeds: Sequence[dict[str, Any]], unmasked: dict[str, list[bool]]) -> Table:
@@ -175,26 +219,39 @@ def _ablation(seeds: Sequence[dict[str, Any]], unmasked: dict[str, list[bool]]) 
         row("are left out", [seed["dropped"] for seed in seeds]),
         row("go to the station: no mask", [unmasked]),
     ]
-    note = (
-        "With every token sent, on the test queries as typed and with generated personal data "
-        "added. The last row is a model that was trained with no mask."
+    typed, personal = (key.replace(" ", "_") for key in unmasked)
+    defined = {
+        "private_words": Column("Private words", "What the paper's model does with them."),
+        "seeds": Column("Seeds", "How many models the row is the average of."),
+        typed: columns.ACCURACY,
+        personal: Column(
+            "With personal data",
+            "The accuracy when each query has a made-up name, number or address.",
+            "%",
+        ),
+    }
+    finding = (
+        f"Accuracy is {figure(rows[0][typed])}% with the mask, and {figure(rows[-1][typed])}% for "
+        "a model that was trained without it and sends everything."
     )
-    return Table("Accuracy in % with and without the mask", rows, note)
+    return Table("What does the mask cost?", rows, defined, finding, "There is no token limit.")
 
 
 def _constants(values: Mapping[str, Any]) -> Table:
-    sources = {
-        "the paper's": "privacy_experts station_experts",
-        "ours": "backbone expert_width width tau lambda_lb epochs learning_rate dropout "
-        "insert_share carrier_ghz bandwidth_hz power_dbm window_ms margin_db framing_bytes fading",
-    }
     rows: list[Row] = [
-        {"constant": name, "value": values[name], "whose": whose}
-        for whose, names in sources.items()
-        for name in names.split()
+        {"constant": name, "value": values[name], "whose": whose, "meaning": meaning}
+        for whose, meanings in _CONSTANTS.items()
+        for name, meaning in meanings.items()
     ]
+    defined = {
+        "constant": Column("Setting", "Its name in a config or a link profile."),
+        "meaning": Column("Meaning", "What it sets."),
+        "value": Column("Value", "The one used here.", digits=None),
+        "whose": Column("Whose", "The paper's, or ours where we could not read one in the paper."),
+    }
+    finding = f"{len(_CONSTANTS['ours'])} of these {len(rows)} settings are our own assumptions."
     note = (
-        "Ours are those that we could not read in the paper. So are the mask, the experts' two "
-        "layers, the path loss of 32.4 + 20 log f + 30 log d, and its 7.8 dB of shadowing."
+        "So are the mask, the experts' two layers, and how the signal weakens with distance: by "
+        "32.4 + 20 log(GHz) + 30 log(metres) decibels, give or take 7.8."
     )
-    return Table("Whose constants these are", rows, note)
+    return Table("Which settings did we have to assume?", rows, defined, finding, note)

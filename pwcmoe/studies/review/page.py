@@ -1,36 +1,86 @@
 """The review in words, and as a page. Its rows are mostly sentences, so they are cards."""
 
 from collections.abc import Callable, Mapping
-from html import escape
 from typing import Any
 
 from pwcmoe.data.sheets import SHEET
-from pwcmoe.display import printable
-from pwcmoe.studies.report import HEAD, Report, Row, Table
+from pwcmoe.studies.page import Page, text
+from pwcmoe.studies.phrases import count
+from pwcmoe.studies.report import Report
+from pwcmoe.studies.table import Column, Row, Table
 
-PAGE = "report.html"
-_GROUPS, _SUSPECTS, _CHARACTERS = 20, 200, 300
-# Whatever a query holds, the page runs nothing and fetches nothing.
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-_STYLE = """
-:root { color-scheme: light dark }
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 46rem; margin: 2rem auto; padding: 0 1rem;
-  overflow-wrap: anywhere }
-h1 + p { font-size: 1.1rem } h2 { margin-top: 2.2rem } h3 { font-size: 1rem; margin: 0 }
-article { border-top: 1px solid #8886; padding: .7rem 0 } article p { margin: .2rem 0 }
-blockquote { margin: .3rem 0; padding-left: .7rem; border-left: 3px solid #8888 }
-dt { font-weight: 600 } dd { margin: 0 0 .5rem } footer { font-size: .85rem; margin-top: 2rem }
-"""
-_TERMS = {
-    "Distinct queries": "Those that differ only in case, punctuation or personal data count once.",
-    "Confidence": "The chance that a model gives to a label. With few rows it is rough.",
-    "Unsure": "The best label's confidence is under the bundle's threshold, with every word sent.",
-    "Torn": "Two labels together have over half of the confidence, and neither has three times "
-    "as much as the other.",
-    "[PERSON], [NUMBER] and the like": "Personal data that the mask found. [UNLISTED] is a word "
-    "that is not an ordinary one, and that under five queries use. Other words are as typed, "
-    "so keep this page as you keep the log.",
+_MOST = {"groups": 20, "suspects": 200, "confused": 100}
+_CHARACTERS = 300
+OF_THE_SHEET = {
+    name: Column(name, meaning)
+    for name, meaning in {
+        "text": "The query, with made-up values in place of personal data.",
+        "label": "For you to fill in.",
+        "suggestion": "The model's best guess.",
+        "confidence": "Its confidence in that guess. With few training rows it is rough.",
+        "second_guess": "Its next best guess.",
+        "why": "Why this query is worth your time.",
+        "stands_for": "How many queries of your file are like it.",
+        "row": "Where it is in your file.",
+    }.items()
 }
+_EXAMPLES = {
+    f"example_{n}": Column(f"Example {n}", "One of the queries.", blank="no more")
+    for n in (1, 2, 3)
+}
+_OF_GROUPS = {
+    "queries": Column("Queries", "How many the group has."),
+    "distinct": Column("Distinct", "How many of those differ."),
+    "nearest_label": Column(
+        "Nearest label", "The one that the model leans to.", blank="none is near"
+    ),
+}
+_OF_SUSPECTS = {
+    "file": Column("File", "The one that has the row."),
+    "row": Column("Row", "Its number there."),
+    "text": Column("Query", "The row's text.", blank="it is empty"),
+    "label": Column("Label", "The one that it has."),
+    "suggestion": Column("Suggestion", "The one that seems right."),
+    "confidence": Column("Confidence", "In the suggestion, from 0 to 1.", digits=2),
+}
+_OF_PAIRS = {
+    "label": Column("Label", "One of the pair."),
+    "other_label": Column("Other label", "The other of the pair."),
+    "torn_queries": Column("Torn", "Unlabelled queries that could have either."),
+    "mistaken_rows": Column("Mistaken", "Labelled rows that have one, and read as the other."),
+    "labelled_rows": Column("Rows", "All labelled rows of the two."),
+}
+
+
+def tables(
+    sheet: list[Row], groups: list[Row], suspects: list[Row], pairs: list[Row]
+) -> dict[str, Table]:
+    to_do = (
+        f"Open {SHEET} in a spreadsheet, and fill in the column “label”, from the top. A "
+        "suggestion is only the model's guess, and these are rows that it is likely to get wrong. "
+        "You may write a new label, or leave a row empty. Then give the file to “pwcmoe train”, "
+        "beside your other rows. Its columns are:"
+    )
+    misfits = (
+        "Queries that are alike, and that the model is unsure of or that are far from every "
+        "labelled row. A group may need a new label, more rows of an old one, or the label for "
+        "what is out of scope."
+    )
+    wrong = (
+        "A model that has not learned the row finds another label over 50 times as likely. If it "
+        "is right, change the label in your file. The percentage is its confidence."
+    )
+    alike = (
+        "The pairs that the model finds hardest to tell apart. A query is “torn” if the two have "
+        "most of its confidence, and neither has three times as much as the other. Label rows on "
+        "both sides, or join the two if they mean the same to you."
+    )
+    return {
+        "to_label": Table("What to do", sheet, OF_THE_SHEET, note=to_do),
+        "groups": Table("Groups that fit no label", groups, _OF_GROUPS | _EXAMPLES, note=misfits),
+        "suspects": Table("Labelled rows that look wrong", suspects, _OF_SUSPECTS, note=wrong),
+        "confused": Table("Labels that are confused", pairs, _OF_PAIRS | _EXAMPLES, note=alike),
+    }
 
 
 def summary(settings: Mapping[str, Any], tables: Mapping[str, Table]) -> str:
@@ -40,15 +90,15 @@ def summary(settings: Mapping[str, Any], tables: Mapping[str, Table]) -> str:
     queries, rows, said = settings["queries"], settings["labelled_rows"], list[str]()
     if queries:
         said.append(
-            f"Of {_count(queries, 'distinct query')} with no label, the model is unsure of "
+            f"Of {count(queries, 'distinct query')} with no label, the model is unsure of "
             f"{settings['unsure']:,}. {SHEET} has the {len(sheet):,} most worth a label."
         )
         held = sum(int(str(group["queries"])) for group in groups)
-        found = f"{_count(len(groups), 'group')}, of {_count(held, 'query')}"
+        found = f"{count(len(groups), 'group')}, of {count(held, 'query')}"
         said.append(f"No label fits {found}." if groups else "No group of them lacks a label.")
     if rows:
         looks = "looks" if len(suspects) == 1 else "look"
-        said.append(f"Of {_count(rows, 'labelled row')}, {len(suspects) or 'none'} {looks} wrong.")
+        said.append(f"Of {count(rows, 'labelled row')}, {len(suspects) or 'none'} {looks} wrong.")
     if not queries:
         said.append(f"No query lacks a label, so {SHEET} has {len(sheet):,} to label again.")
     if pairs:
@@ -57,66 +107,44 @@ def summary(settings: Mapping[str, Any], tables: Mapping[str, Table]) -> str:
     return " ".join(said)
 
 
+def about(settings: Mapping[str, Any]) -> str:
+    said = (
+        "Queries that differ only in case, punctuation or personal data count as one distinct "
+        "query. In the examples, personal data is shown as its kind, such as [PERSON], and a rare, "
+        "unknown word as [UNLISTED]. Other words are as typed, so guard this page like the log."
+    )
+    no_rows = " To check your labelled rows too, give them with --training."
+    return said + no_rows * (not settings["labelled_rows"])
+
+
 def render(report: Report) -> bytes:
-    tables, settings = report.tables, report.settings
-    no_rows = "No row had a label. Give the rows that trained the model with --training."
-    parts = [
-        f"<h1>Review of {_text(settings['data'])}</h1><p>{_text(report.summary)}</p>",
-        f"<h2>What to do</h2><p>Open <code>{SHEET}</code> in a spreadsheet, and fill in the column "
-        "<code>label</code>, from the top. A suggestion is only the model's guess, and these are "
-        "rows that it is likely to get wrong. You may write a new label, or leave a row empty. "
-        "Then give the file to <code>pwcmoe train</code>, beside your other rows.</p>",
-        _section(
-            tables["groups"],
-            "Queries that are alike, and that the model is unsure of or that are far from every "
-            "labelled row. A group may need a new label, more rows of an old one, or the label for "
-            "what is out of scope.",
-            _group,
-            _GROUPS,
-        ),
-        _section(
-            tables["suspects"],
-            "A model that has not learned the row finds another label over 50 times as likely. "
-            "If it is right, change the label in your file."
-            if settings["labelled_rows"]
-            else no_rows,
-            _suspect,
-            _SUSPECTS,
-        ),
-        _section(
-            tables["confused"],
-            "The pairs that the model finds hardest to tell apart. Label rows on both sides, or "
-            "join the two if they mean the same to you.",
-            _pair,
-        ),
-        "<h2>Terms</h2><dl>",
-        *(f"<dt>{term}</dt><dd>{_text(meaning)}</dd>" for term, meaning in _TERMS.items()),
-        f"</dl><footer>Bundle {_text(settings['model'])}, station revision "
-        f"{_text(settings['revision'])}, seed {_text(settings['seed'])}.</footer></html>",
-    ]
-    policy = f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-    return f"{HEAD}{policy}<title>Review</title><style>{_STYLE}</style>{''.join(parts)}".encode()
-
-
-def _section(table: Table, note: str, card: Callable[[int, Row], str], most: int = 100) -> str:
-    cards = (f"<article>{card(n, row)}</article>" for n, row in enumerate(table.rows[:most], 1))
-    rest = len(table.rows) - most
-    more = f"<p>And {rest:,} more, which <code>--json</code> lists.</p>" if rest > 0 else ""
-    body = "".join(cards) or "<p>None was found.</p>"
-    return f"<section><h2>{table.title}</h2><p>{_text(note)}</p>{body}{more}</section>"
+    page, sheet = Page(report.title, report.summary, report.about), report.tables["to_label"]
+    if sheet.rows:
+        page.open_section(sheet, sheet.words)
+        page.add(page.legend(sheet.columns.values()))
+    cards: dict[str, Callable[[int, Row], str]]
+    cards = {"groups": _group, "suspects": _suspect, "confused": _pair}
+    for name, card in cards.items():
+        if (table := report.tables[name]).rows:
+            page.open_section(table, [])
+            for number, row in enumerate(table.rows[: _MOST[name]], 1):
+                page.add(f"<article>{card(number, row)}</article>")
+            if (rest := len(table.rows) - _MOST[name]) > 0:
+                page.add(f"<p>And {rest:,} more, which <code>--json</code> lists.</p>")
+    return page.render(report.settings, {})
 
 
 def _group(number: int, row: Row) -> str:
     nearest = row["nearest_label"] and f"<p>The model leans to {_label(row['nearest_label'])}.</p>"
     return (
-        f"<h3>Group {number}: {_count(row['queries'], 'query')}, {row['distinct']:,} distinct</h3>"
+        f"<h3>Group {number}: {count(row['queries'], 'query')}, {row['distinct']:,} distinct</h3>"
         f"{nearest or ''}{_quotes(row, 'example')}"
     )
 
 
 def _suspect(_: int, row: Row) -> str:
     return (
-        f"<h3>{_text(row['file'])}, row {row['row']}</h3>{_quotes(row, 'text')}"
+        f"<h3>{text(row['file'])}, row {row['row']}</h3>{_quotes(row, 'text')}"
         f"<p>It has {_label(row['label'])}, and reads as {_label(row['suggestion'])} "
         f"({row['confidence']:.0%}).</p>"
     )
@@ -136,18 +164,9 @@ def _pair(_: int, row: Row) -> str:
 
 def _quotes(row: Row, prefix: str) -> str:
     texts = (str(cell) for name, cell in row.items() if name.startswith(prefix))
-    cut = (text[:_CHARACTERS] + "…" * (len(text) > _CHARACTERS) for text in texts)
-    return "".join(f'<blockquote dir="auto">{_text(text)}</blockquote>' for text in cut)
+    cut = (each[:_CHARACTERS] + "…" * (len(each) > _CHARACTERS) for each in texts)
+    return "".join(f'<blockquote dir="auto">{text(each)}</blockquote>' for each in cut)
 
 
 def _label(label: object) -> str:
-    return f"<code>{_text(label)}</code>"
-
-
-def _count(number: object, noun: str) -> str:
-    plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
-    return f"{number:,} {noun if number == 1 else plural}"
-
-
-def _text(value: object) -> str:
-    return escape(printable(str(value)))
+    return f"<code>{text(label)}</code>"

@@ -14,14 +14,13 @@ from pwcmoe.errors import PwcmoeError
 from pwcmoe.hardware import torch_device
 from pwcmoe.mask.policy import Policy
 from pwcmoe.studies.destination import Destination
-from pwcmoe.studies.report import Report, Row, Table
+from pwcmoe.studies.report import PAGE, Report
 from pwcmoe.studies.review import findings, page
 from pwcmoe.studies.review.choosing import Chooser
 from pwcmoe.studies.review.findings import Confusion, Numbers, Suspect
-from pwcmoe.studies.review.page import PAGE
 from pwcmoe.studies.review.reading import Material, read, study
+from pwcmoe.studies.table import Row
 
-_COLUMNS = "text label suggestion confidence second_guess why stands_for row".split()
 _EXAMPLES = 3
 _NEAR = 0.1
 _PAIRS, _FEWEST_IN_A_PAIR = 15, 2
@@ -57,12 +56,12 @@ def review(
     suspects = findings.suspects(opinions, labels)
     confused = findings.confusions(found.of_queries.chances, opinions, labels)
     sheet, groups = _choose(found, count) if found.queries else (_again(found, suspects, count), [])
-    tables = {
-        "to_label": Table("Rows to label", sheet),
-        "groups": Table("Groups that fit no label", [_group(found, group) for group in groups]),
-        "suspects": Table("Labelled rows that look wrong", [_suspect(found, s) for s in suspects]),
-        "confused": Table("Labels that are confused", _pairs(found, confused)),
-    }
+    tables = page.tables(
+        sheet,
+        [_group(found, group) for group in groups],
+        [_suspect(found, suspect) for suspect in suspects],
+        _pairs(found, confused),
+    )
     settings = {
         "data": Path(file).name,
         "queries": len(found.queries),
@@ -72,9 +71,10 @@ def review(
         "revision": bundle.manifest.revision,
         "seed": seed,
     }
-    report = Report("Review", settings, tables, summary=page.summary(settings, tables))
-    cells = [[row[column] for column in _COLUMNS] for row in sheet]
-    destination.write({SHEET: write_sheet(_COLUMNS, cells), PAGE: page.render(report)})
+    title, summary = f"Review of {Path(file).name}", page.summary(settings, tables)
+    report = Report(title, settings, tables, summary=summary, about=page.about(settings))
+    cells = [[row[column] for column in page.OF_THE_SHEET] for row in sheet]
+    destination.write({SHEET: write_sheet([*page.OF_THE_SHEET], cells), PAGE: page.render(report)})
     return report
 
 
