@@ -1,12 +1,15 @@
 """The folders that `export` writes for C and for the web."""
 
+import base64
 import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from pwcmoe import extras
+from pwcmoe.bundle.about import about
 from pwcmoe.bundle.schema import sha256
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.bundle.writing import Files
@@ -19,6 +22,7 @@ C, WEB = Path(__file__).parent / "c", Path(__file__).parent / "web"
 MODEL, WASM, UPDATER = "model.bin", "pwcmoe.wasm", "updates.js"
 _SOURCES = (C / "src", C / "update", C / "update/monocypher")
 _DIGITS = 16
+_DEVELOPMENT = "development.js"
 _WASM_FLAGS = (
     *("-target", "wasm32-freestanding", "-msimd128", "-mbulk-memory", "-std=c99", "-O3", "-g0"),
     *("-Wl,--no-entry", "-Wl,-z,stack-size=32768", "-fno-sanitize=undefined"),
@@ -36,24 +40,44 @@ def export_web(bundle: Bundle, out: Path, policy: Policy | None, responses: Path
     files = {name: content for name, content in _shipped(WEB).items() if not name.endswith(".c")}
     built = {MODEL: model, WASM: _compile(), UPDATER: files.pop(UPDATER)}
     files = _named_by_content(files | _notice(bundle), built)
+    files |= {"about.json": _json(about(bundle)._asdict())}
     write_export(out, "web", bundle.contract.fingerprint, files)
 
 
 def _named_by_content(files: Files, built: Files) -> Files:
     """A browser keeps a file whose name is unchanged, and npm a package whose version is."""
-    package, module = json.loads(files["package.json"]), files["index.js"]
+    package = json.loads(files["package.json"])
+    module = whole = files["index.js"]
     for plain, content in built.items():
         name = plain.replace(".", f"-{sha256(content)[:_DIGITS]}.")
         files = files | {name: content}
-        module = module.replace(f'"./{plain}"'.encode(), f'"./{name}"'.encode())
+        module = _pointing(module, plain, f"./{name}")
         if plain != UPDATER:
             package["exports"][f"./{plain}"] = f"./{name}"
+        # A development server moves a package's module, or serves no file from a linked folder.
+        inline = f"data:;base64,{base64.b64encode(content).decode()}"
+        whole = _pointing(whole, plain, f"./{name}" if plain == UPDATER else inline)
         package["files"].append(name)
-    files["index.js"] = module
+    files |= {"index.js": module, _DEVELOPMENT: whole}
     digest = sha256(b"".join(files[name] for name in package["files"]))
     # npm passes over what follows a `+`, and a part of digits alone may not start with 0.
     package["version"] += f"-sha{digest[:_DIGITS]}"
-    return files | {"package.json": f"{json.dumps(package, indent=2)}\n".encode()}
+    return files | {"package.json": _json(package), "package-lock.json": _json(_lock(package))}
+
+
+def _pointing(module: bytes, plain: str, address: str) -> bytes:
+    return module.replace(f'"./{plain}"'.encode(), f'"{address}"'.encode())
+
+
+def _lock(package: dict[str, Any]) -> dict[str, Any]:
+    """For `npm ci` in the folder. It is as npm writes it, so that `npm install` is no edit."""
+    named = {key: package[key] for key in ("name", "version")}
+    own = named | {key: package[key] for key in ("license", "engines")}
+    return named | {"lockfileVersion": 3, "requires": True, "packages": {"": own}}
+
+
+def _json(value: object) -> bytes:
+    return f"{json.dumps(value, indent=2)}\n".encode()
 
 
 def _shipped(folder: Path) -> Files:

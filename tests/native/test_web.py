@@ -13,7 +13,8 @@ import pytest
 from playwright.sync_api import expect
 
 from harness.processes import serving
-from pwcmoe import Classifier, Options, Policy, Server, ServerOptions, Station, export
+from pwcmoe import Classifier, Options, Policy, Security, Server, ServerOptions, Station, export
+from tests.pages import split_words
 
 FRAME = "Hi, I'm {} and my new card still hasn't arrived at {}"
 SECRETS = [("Maria Okafor", "14 Alder Road"), ("Hildegard Osterhagen", "2751 Quince Street")]
@@ -127,6 +128,88 @@ def test_a_station_that_refuses_leaves_the_tabs_own_answer(small_bundle, page, s
     expect(page.locator("#label")).to_contain_text("card_arrival")
 
 
+def test_a_word_is_marked_sent_only_if_an_answer_came(page, site, station):
+    heard = []
+
+    class Unlisting(BaseHTTPRequestHandler):
+        def do_OPTIONS(self):
+            if "down" not in self.path:
+                self.send_error(403)
+
+        def do_POST(self):
+            heard.append(self.path)
+
+    page.check("#send-all")
+    with web_server(Unlisting) as refusing:
+        for n, address in enumerate(["", refusing, f"{refusing}/down"]):
+            ask(page, f"my card is late{'!' * n}", address)
+            expect(page.locator("#answer .sent")).to_have_count(0)
+            expect(page.locator("#uplink")).to_contain_text("nothing")
+            expect(page.locator("#key dt")).to_have_text("not confirmed" if n else "no station")
+    assert heard == []
+    ask(page, "my card is late", station)
+    expect(page.locator("#tokens .sent")).to_have_count(4)
+    expect(page.locator("#uplink")).not_to_contain_text("nothing")
+    ask(page, "my card is lost", site)
+    expect(page.locator("#by")).to_contain_text("is not a station (status 501)")
+
+
+def test_a_mistake_in_the_stations_fields_is_explained_beside_the_tabs_own_answer(page, site):
+    security = Security(token="the-right-one")
+    options = ServerOptions(
+        listen="127.0.0.1:0", http="127.0.0.1:0", allow_origins=[site], security=security
+    )
+    page.check("#send-all")
+    with Server(Station(), options) as server:
+        url = server.http_url
+        for address, token, where, cause in [
+            (url, "another", "#by", "the station's token is missing or wrong"),
+            (url, "пароль", "#error", "A token can have only"),
+            (url.removeprefix("http://"), "", "#error", "must be an http:// or https:// URL."),
+            (url.replace("//", "//me:pw@"), "", "#error", "cannot hold a login"),
+        ]:
+            page.fill("#token", token)
+            ask(page, "how do I change my pin", address)
+            expect(page.locator(where)).to_contain_text(cause)
+            expect(page.locator("#label")).to_contain_text("change_pin")
+    page.fill("#query", "a new query")
+    expect(page.locator("#answer")).to_be_hidden()
+
+
+@pytest.mark.parametrize(
+    ("files", "status", "cause"),
+    [
+        ("*.bin", 404, "A file of it is missing"),
+        ("*.wasm", 200, "The WebAssembly is damaged"),
+        ("package.json", 200, "A file of it is missing or damaged"),
+    ],
+)
+def test_a_model_that_cannot_be_loaded_is_explained(page, files, status, cause):
+    page.route(f"**/{files}", lambda route: route.fulfill(status=status, body="<html>"))
+    page.reload()
+    expect(page.locator("#error")).to_contain_text(f"The model cannot be loaded. {cause}")
+    expect(page.locator("button")).to_be_disabled()
+
+
+def test_the_page_names_its_subject_and_splits_no_word_on_a_phone(page):
+    expect(page.locator("#about")).to_contain_text("knows online banking, in English")
+    page.set_viewport_size({"width": 340, "height": 700})
+    page.click("summary")
+    ask(page, "I'm Hildegard Osterhagen, and my cheque deposit is not in my balance")
+    expect(page.locator("#label")).to_contain_text("balance_not_updated_after_cheque")
+    assert split_words(page) == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+
+
+def test_the_page_of_another_bundle_has_that_bundles_language_and_labels(page, spoken, tmp_path):
+    labels = export(tmp_path, target="web", model=spoken("de")).labels
+    with web_server(partial(SimpleHTTPRequestHandler, directory=tmp_path)) as url:
+        page.goto(url)
+        expect(page.locator("#about")).to_contain_text("one subject, in German")
+        expect(page.locator("#labels")).to_have_text(", ".join(labels))
+        expect(page.locator("#query")).to_be_empty()
+
+
 def test_it_answers_alone_when_the_station_is_late_down_or_wrong(web_folder):
     done, paths = threading.Event(), []
 
@@ -155,6 +238,7 @@ def test_it_answers_alone_when_the_station_is_late_down_or_wrong(web_folder):
         done.set()
     assert [answer["edgeReason"] for answer in answers] == ["deadline", *["unavailable"] * 4]
     assert {(a["label"], a["answeredBy"]) for a in answers} == {("card_arrival", "edge")}
+    assert [answer["httpStatus"] for answer in answers] == [None, None, 200, 200, None]
     assert paths == faults
 
 
@@ -180,6 +264,8 @@ def test_a_mistake_in_a_call_is_named(web_folder):
         "edge.classify('a', { deadlineMs: 0 })": "deadlineMs",
         "Classifier.load({ model: new Uint8Array(99) })": "damaged",
         "Classifier.load({ station: 'http://station.invalid' })": "not loopback",
+        "Classifier.load({ wasm: new Uint8Array(99) })": "damaged",
+        "Classifier.load({ token: 'пароль' })": "ASCII",
         "Classifier.load({ station: '127.0.0.1:8081' })": "URL",
     }
     tries = (f"try {{ await {call}; say('') }} catch (e) {{ say(`${{e}}`) }}" for call in calls)
@@ -226,12 +312,12 @@ def test_the_script_calls_a_station_but_not_in_plain_text_unless_asked(web_folde
 def test_the_page_sends_plain_text_beyond_loopback_only_if_its_box_is_ticked(page):
     made = []
     page.route("**/v1/classify", lambda route: (made.append(route.request.url), route.abort()))
+    page.check("#send-all")
     page.fill("#station", "http://station.invalid")
     page.keyboard.press("Enter")
     expect(page.locator("#error")).to_contain_text("needs TLS")
     assert made == []
     page.check("#allow-plaintext")
-    page.check("#send-all")
     ask(page, "my card is late", "http://station.invalid")
     assert made == ["http://station.invalid/v1/classify"]
 

@@ -1,4 +1,7 @@
-/** A bad option, a query that cannot be read, or a damaged model. Nothing was sent. */
+/** A `Uint8Array<ArrayBuffer>`, which `fetch` and `Blob` take, in a form that TypeScript 5.6 reads too. */
+type Bytes = ReturnType<Uint8Array["slice"]>;
+
+/** A bad option, a query that cannot be read, or a model that is missing or damaged. Nothing was sent. */
 export class PwcmoeError extends Error {}
 
 /** An update could not be fetched, or was refused. The edge that was running goes on. */
@@ -7,34 +10,34 @@ export class UpdateError extends PwcmoeError {}
 /** Where signed updates from `pwcmoe publish` come from, and whose are believed. */
 export interface Updates {
   /** The published folder. In a page it may be relative. */
-  url?: string | URL;
+  url?: string | URL | undefined;
   channel: string;
   /** The public keys that `pwcmoe keygen` printed. Any one of them may sign. */
-  keys: string[];
+  keys: readonly string[];
   /** Calls `update` this often, and warns on the console if that fails. By default it never does. */
-  everyMs?: number;
+  everyMs?: number | undefined;
   /** The limit for one download. 300,000 by default. */
-  timeoutMs?: number;
+  timeoutMs?: number | undefined;
   /** The serial that the exported model was published under. No update up to it is taken. */
-  shippedSerial?: number;
+  shippedSerial?: number | undefined;
   /** Where Node keeps updates. A browser keeps them in IndexedDB. */
-  folder?: string;
+  folder?: string | undefined;
   /** A bearer token for `url`. */
-  token?: string;
+  token?: string | undefined;
 }
 
 export interface Settings {
   /** The whole URL of `pwcmoe serve --http`. With none, `classify` answers alone. */
-  station?: string | URL;
+  station?: string | URL | undefined;
   /** The station's bearer token. Whoever can load a page can read a token in it. */
-  token?: string;
+  token?: string | undefined;
   /** Beyond loopback, `load` refuses a station or updates without TLS unless this is `true`. */
-  allowPlaintext?: boolean;
+  allowPlaintext?: boolean | undefined;
   /** The bytes of pwcmoe-edge/model.bin and /pwcmoe.wasm, if they are not beside the module. */
-  model?: ArrayBuffer | Uint8Array;
-  wasm?: ArrayBuffer | Uint8Array;
+  model?: ArrayBuffer | Uint8Array | undefined;
+  wasm?: ArrayBuffer | Uint8Array | undefined;
   /** `load` starts with the newest update that was kept, and fetches none. */
-  updates?: Updates;
+  updates?: Updates | undefined;
 }
 
 /** Of several limits the tightest holds. */
@@ -43,22 +46,23 @@ export interface Options {
    * By default it calls only in doubt, with the task's words that the relevance gate keeps. With
    * "all", or a bundle that has no gate, it calls with every public token.
    */
-  send?: "needed" | "all";
-  maxTokens?: number;
+  send?: "needed" | "all" | undefined;
+  maxTokens?: number | undefined;
   /** Limits the uplink, without framing. */
-  maxBytes?: number;
+  maxBytes?: number | undefined;
   /** Send nothing if the public words alone give at least this confidence. 1 never skips. */
-  skipAbove?: number;
+  skipAbove?: number | undefined;
   /** Takes the place of the bundle's threshold. */
-  unsureBelow?: number;
+  unsureBelow?: number | undefined;
   /** When `classify` must answer, counted from the end of masking. 2,000 by default. */
-  deadlineMs?: number;
+  deadlineMs?: number | undefined;
 }
 
 /** `start` and `end` index the JavaScript string. */
 export interface Token {
   start: number;
   end: number;
+  /** "sent" means that it is in the request, even if the call then failed. See `httpStatus`. */
   fate: "private" | "sent" | "kept";
   /** Why a public token was kept on the device. */
   why?: "not_needed" | "over_budget" | "offline";
@@ -107,11 +111,16 @@ export interface Answer {
   edgeReason: "offline" | "skipped" | "budget" | "deadline" | "unavailable" | "refused" | null;
   /** Why there was no call, where `edgeReason` is "skipped". */
   skippedBecause: "sure" | "no_request" | "all_private" | null;
+  /**
+   * Of the response to the call that `classify` made. Null if there was no call, or no response:
+   * a browser does not tell whether such a request left it.
+   */
+  httpStatus: number | null;
   /** Every byte of the request that depends on the query. */
-  uplink: Uint8Array;
+  uplink: Bytes;
   tokens: Token[];
   slots: Slot[];
-  /** The ten likeliest labels, from `label` down. */
+  /** Up to ten of the likeliest labels, from `label` down. */
   ranking: Ranked[];
   /** In the order of the text. There is none if the answer is `unsure`. */
   requests: UserRequest[];
@@ -121,9 +130,9 @@ export interface Answer {
 /** A query between its request and its answer. Only `request` may leave the device. */
 export interface Prepared {
   /** A ClassifyRequest, or null if there is nothing to send. */
-  readonly request: Uint8Array | null;
+  readonly request: Bytes | null;
   /** Merges the station's ClassifyResponse. With null, the edge answers alone. */
-  finish(response: Uint8Array | ArrayBuffer | null): Answer;
+  readonly finish: (response: Uint8Array | ArrayBuffer | null) => Answer;
 }
 
 /** Any number of queries may wait for the station at once. */
@@ -144,3 +153,6 @@ export class Classifier {
   /** Stops the timer for updates. */
   close(): void;
 }
+
+// Without this, `Bytes` would be exported too.
+export {};

@@ -28,6 +28,10 @@ export class UpdateError extends PwcmoeError {
 }
 
 async function read(url) {
+  // Not by fetch, which an app's Content-Security-Policy may forbid for these.
+  if (url.protocol === "data:") {
+    return Uint8Array.from(atob(url.pathname.split(",")[1]), (byte) => byte.charCodeAt(0));
+  }
   if (url.protocol === "file:") {
     const files = "node:fs/promises";
     return (await import(/* webpackIgnore: true */ /* @vite-ignore */ files)).readFile(url);
@@ -35,11 +39,36 @@ async function read(url) {
   // The server is asked each time. A browser may have kept this module from before an export, and
   // its old model, with the old policy, must not answer.
   const response = await fetch(url, { cache: "no-cache" });
-  if (response.ok) return response.arrayBuffer();
+  // The host of a single-page app gives its page in place of a file that it lacks.
+  const isPage = response.headers.get("Content-Type")?.startsWith("text/html");
+  if (response.ok && !isPage) return response.arrayBuffer();
   await fetch(import.meta.url, { cache: "reload" }).then((module) => module.arrayBuffer());
-  throw new PwcmoeError(
-    `cannot load ${url}: status ${response.status}; if it was exported again, reload the page`,
-  );
+  const why = response.ok ? "the server gave a page in its place" : `status ${response.status}`;
+  throw new Error(`${why}; if it was exported again, reload the page`);
+}
+
+async function packaged(url) {
+  try {
+    return await read(url);
+  } catch (cause) {
+    const why = cause instanceof TypeError ? "the server cannot be reached" : cause.message;
+    throw new PwcmoeError(`cannot load ${url}: ${why}`, { cause });
+  }
+}
+
+async function compile(wasm) {
+  try {
+    return await WebAssembly.compile(wasm);
+  } catch (cause) {
+    const why = "the WebAssembly is damaged, or this browser lacks SIMD or forbids WebAssembly here";
+    throw new PwcmoeError(why, { cause });
+  }
+}
+
+function checkToken(token) {
+  if (token && !/^[\x20-\x7e]*\s*$/.test(token)) {
+    throw new PwcmoeError("a token can have only the letters, digits and signs of ASCII");
+  }
 }
 
 function checkKeys(options, known) {
@@ -85,6 +114,8 @@ function urlIn(folder, name, what, allowPlaintext, page) {
         "you trust, allow plain text (allowPlaintext: true, or --allow-plaintext)",
     );
   }
+  // fetch would refuse it, which would look like a station that is down.
+  if (url.username || url.password) throw new PwcmoeError(`${what} cannot hold a login; give a token`);
   return url;
 }
 
@@ -204,6 +235,7 @@ class Edge {
       answeredBy: reason ? "edge" : "station",
       edgeReason: REASONS[reason],
       skippedBecause: SKIPS[skip],
+      httpStatus: null,
       uplink: query.uplink,
       tokens: all(this.#calls.next_token, (start, end, row) =>
         row[3]
@@ -274,6 +306,7 @@ function updateSettings(given, allowPlaintext) {
   if (shippedSerial !== shippedSerial >>> 0) {
     throw new PwcmoeError("shippedSerial must be a serial that `pwcmoe publish` printed");
   }
+  checkToken(given.token);
   if (everyMs && !url) throw new PwcmoeError("updates with everyMs need a url");
   if (!given.folder && !globalThis.indexedDB) {
     throw new PwcmoeError("outside a browser, updates need a folder to be kept in");
@@ -298,12 +331,13 @@ export class Classifier {
     checkKeys(settings, ["station", "token", "allowPlaintext", "model", "wasm", "updates"]);
     const { station, allowPlaintext } = settings;
     const endpoint = station ? urlIn(station, "v1/classify", "the station", allowPlaintext) : null;
+    checkToken(settings.token);
     const updates = settings.updates && updateSettings(settings.updates, allowPlaintext);
     const [wasm, model] = await Promise.all([
-      settings.wasm ?? read(new URL("./pwcmoe.wasm", import.meta.url)),
-      settings.model ?? read(new URL("./model.bin", import.meta.url)),
+      settings.wasm ?? packaged(new URL("./pwcmoe.wasm", import.meta.url)),
+      settings.model ?? packaged(new URL("./model.bin", import.meta.url)),
     ]);
-    const module = await WebAssembly.compile(wasm);
+    const module = await compile(wasm);
     const open = async (bytes) => new Edge((await WebAssembly.instantiate(module)).exports, bytes);
     let held = { edge: await open(new Uint8Array(model)), serial: 0 };
     if (updates) {
@@ -362,12 +396,15 @@ export class Classifier {
     }
     const { request, finish } = this.prepare(text, options);
     const waitMs = Math.ceil(deadlineMs - Math.min(RESERVE_MS, deadlineMs / 5));
-    return finish(request && (await this.#call(request, waitMs)));
+    if (!request) return finish(null);
+    const { body, httpStatus } = await this.#call(request, waitMs);
+    return { ...finish(body), httpStatus };
   }
 
-  // A response's bytes: none if it is late, and no valid ones if the call failed.
+  // The body is a response's bytes: none if it is late, and no valid ones if the call failed.
   async #call(request, waitMs) {
     const signal = AbortSignal.timeout(waitMs);
+    let httpStatus = null;
     try {
       const response = await fetch(this.#endpoint, {
         method: "POST",
@@ -379,9 +416,10 @@ export class Classifier {
         referrerPolicy: "strict-origin",
         redirect: "error",
       });
-      return await readBody(response);
+      httpStatus = response.status;
+      return { body: await readBody(response), httpStatus };
     } catch {
-      return signal.aborted ? null : new Uint8Array();
+      return { body: signal.aborted ? null : new Uint8Array(), httpStatus };
     }
   }
 }
