@@ -28,12 +28,10 @@ def about(bundle: Bundle) -> About:
     language = load_language(code).name if code in codes() else f"the language '{code}'"
     labels = [label for label in bundle.labels if label != bundle.edge.out_of_scope]
     some = labels[:: max(len(labels) // _NAMED_LABELS, 1)][:_NAMED_LABELS]
-    subject = (
-        f"{_SUBJECTS[data]}, in {language}" if data in _SUBJECTS else f"one subject, in {language}"
-    )
+    subject = _SUBJECTS.get(data, "the subject of its labels")
     summary = (
-        f"This model knows {subject}. Its answer is a label that says what is being asked. "
-        f"It has {len(labels):,}{', such as' if some != labels else ':'} {', '.join(some)}. "
-        "It understands no other subject or language."
+        f"This model knows only {subject}, in {language}. "
+        f"It sorts a query under one of {len(labels):,} labels"
+        f"{', such as' if some != labels else ':'} {', '.join(some)}."
     )
     return About(summary, code, labels, _EXAMPLES.get(data, "") if code == ENGLISH else "")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pwcmoe.cli import flags, output
+from pwcmoe.display import printable
 
 if TYPE_CHECKING:
     from pwcmoe.edge.answer import Answer
@@ -40,6 +41,8 @@ def demo(model: flags.Model = None, seed: flags.Seed = 0) -> None:
     extras.require_whole("the demo's station")
     with _station_process(model) as process:
         from pwcmoe import Classifier, LinkProfile, Options, PwcmoeError
+        from pwcmoe.bundle.about import about
+        from pwcmoe.bundle.store import Bundle
         from pwcmoe.channel.radio import snr_reports
 
         # Importing the edge and starting the station overlap; this waits for the station.
@@ -54,6 +57,9 @@ def demo(model: flags.Model = None, seed: flags.Seed = 0) -> None:
             profile = LinkProfile(framing_bytes=7, shadowing=False).where_it_carries(longest // 2)
             snrs_db = _spread(snr_reports(profile, seed, _REPORT_EVERY_S, _REPORTS))
             print(f"The station is process {process.pid} at {address}.")
+            print(printable(about(Bundle(model)).summary))
+            if model is not None:
+                print("The queries below are about banking, in English, whatever the model.")
             print(f"Key: {output.LEGEND}")
             print(
                 "\nBy default the device calls only in doubt, and sends only what the task needs."

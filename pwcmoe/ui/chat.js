@@ -1,9 +1,7 @@
-import { $, bytes, call, element, printable } from "./shared.js";
+import { $, bytes, call, element, lines, printable } from "./shared.js";
 
 const BLANK = /(\[[A-Z_]+ \d+\])/;
 let latest = 0;
-
-const lines = (text) => text.split(/\r?\n/).map(printable).join("\n");
 
 function show({ redacted, request, blanks, is_request }) {
   const seen = is_request ? JSON.stringify(request, null, 2) : redacted;
@@ -19,9 +17,15 @@ function show({ redacted, request, blanks, is_request }) {
   $("blanks").replaceChildren(rows);
 }
 
+function clear() {
+  $("chat-error").hidden = $("chat-result").hidden = true;
+  return ++latest;
+}
+
+$("chat-form").addEventListener("input", clear);
 $("chat-form").addEventListener("submit", async (event) => {
   event.preventDefault();
-  const turn = ++latest;
+  const turn = clear();
   const max_bytes = $("chat-bytes").value ? $("chat-bytes").valueAsNumber : null;
   const result = await call("api/chat", { text: $("prompt").value, max_bytes }).catch((error) => ({ error }));
   if (turn !== latest) return;

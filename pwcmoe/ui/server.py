@@ -18,11 +18,10 @@ from pwcmoe.wire.connections import BACKLOG, REQUEST_S, Connections
 
 _MAX_BODY_BYTES = 2 << 20
 _MAX_CONNECTIONS = 64
+_SCRIPTS = ("page", "link", "result", "history", "chat", "shared")
 _FILES = {
     "/": ("index.html", "text/html"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/chat.js": ("chat.js", "text/javascript"),
-    "/shared.js": ("shared.js", "text/javascript"),
+    **{f"/{name}.js": (f"{name}.js", "text/javascript") for name in _SCRIPTS},
     "/page.css": ("page.css", "text/css"),
 }
 _HEADERS = {
@@ -76,8 +75,8 @@ class _Handler(BaseHTTPRequestHandler):
         path = self.path.partition("?")[0]
         if not self._is_own_host():
             self._fail(HTTPStatus.FORBIDDEN, "open the page as localhost or by its IP address")
-        elif path == "/api/profiles":
-            self._json(HTTPStatus.OK, self.server.session.profiles())
+        elif path == "/api/setup":
+            self._json(HTTPStatus.OK, self.server.session.setup())
         elif path in _FILES:
             name, kind = _FILES[path]
             self._send(HTTPStatus.OK, files(__package__).joinpath(name).read_bytes(), kind)
@@ -120,6 +119,10 @@ class _Handler(BaseHTTPRequestHandler):
                 self._fail(HTTPStatus.NOT_FOUND, "no such call")
         except PwcmoeError as error:
             self._fail(HTTPStatus.BAD_REQUEST, str(error))
+        except Exception:
+            # With no response, the page would say that this program has stopped.
+            self._fail(HTTPStatus.INTERNAL_SERVER_ERROR, "this page's program failed on that")
+            raise
 
     def _is_own_host(self) -> bool:
         return is_own_host(self.headers.get("Host", ""), [self.server.wanted.host])

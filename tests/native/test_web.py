@@ -192,7 +192,7 @@ def test_a_model_that_cannot_be_loaded_is_explained(page, files, status, cause):
 
 
 def test_the_page_names_its_subject_and_splits_no_word_on_a_phone(page):
-    expect(page.locator("#about")).to_contain_text("knows online banking, in English")
+    expect(page.locator("#about")).to_contain_text("knows only online banking, in English")
     page.set_viewport_size({"width": 340, "height": 700})
     page.click("summary")
     ask(page, "I'm Hildegard Osterhagen, and my cheque deposit is not in my balance")
@@ -205,7 +205,7 @@ def test_the_page_of_another_bundle_has_that_bundles_language_and_labels(page, s
     labels = export(tmp_path, target="web", model=spoken("de")).labels
     with web_server(partial(SimpleHTTPRequestHandler, directory=tmp_path)) as url:
         page.goto(url)
-        expect(page.locator("#about")).to_contain_text("one subject, in German")
+        expect(page.locator("#about")).to_contain_text("the subject of its labels, in German")
         expect(page.locator("#labels")).to_have_text(", ".join(labels))
         expect(page.locator("#query")).to_be_empty()
 

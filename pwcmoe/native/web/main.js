@@ -33,10 +33,18 @@ const plain = (text) => text.replace(/\p{Bidi_Control}/gu, "");
 const make = (tag, text = "", more = {}) => Object.assign(document.createElement(tag), { textContent: plain(text) }, more);
 let latest = 0;
 
-// A line may end after a label's underscore. A row with nothing to say is left out.
+// A label stays whole if it fits a line, and otherwise breaks after an underscore.
+function breakable(word) {
+  if (!word.includes("_")) return word;
+  const label = make("span", "", { className: "label" });
+  label.append(...word.split(/(?<=_)/).flatMap((part) => [part, make("wbr")]));
+  return label;
+}
+
+// A row with nothing to say is left out.
 function fill(id, text) {
   const target = element(id);
-  target.replaceChildren(...plain(text).split(/(?<=_)/).flatMap((part) => [part, make("wbr")]));
+  target.replaceChildren(...plain(text).split(/(\s)/).map(breakable));
   if (target.matches("dd")) target.hidden = target.previousElementSibling.hidden = !text;
 }
 
@@ -117,6 +125,7 @@ async function classify(load) {
   if (answer) show(text, answer);
   if (answer && problem) fill("by", "this tab alone: the station was not called");
   element("answer").hidden = !answer;
+  element(problem ? "error" : "label").scrollIntoView({ block: "nearest" });
   if (answer && text !== element("query").value) element("waiting").textContent = "This is for your earlier query.";
 }
 
