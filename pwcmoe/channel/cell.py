@@ -14,9 +14,11 @@ from pwcmoe.channel.radio import Radio
 from pwcmoe.channel.schedulers import Medium, RoundRobin, Scheduler
 from pwcmoe.settings import Settings
 
+MAX_DEVICES = 100_000
+
 
 class CellSettings(Settings):
-    devices: Annotated[int, Field(ge=1, le=100_000)] = 100
+    devices: Annotated[int, Field(ge=1, le=MAX_DEVICES)] = 100
     queries: Annotated[int, Field(ge=1, le=10_000_000)] = 10_000
     query_interval_s: PositiveFloat = 30
     """The mean time between one device's queries."""

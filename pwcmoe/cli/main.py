@@ -23,7 +23,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     *(demo.demo, query.classify, query.reply, query.mask, query.suggest),
     *(serve.ui, serve.serve, gateway.gateway, train.train),
     *(studies.evaluate, studies.audit, studies.review, studies.sweep),
-    *(studies.reproduce, studies.simulate),
+    *(studies.reproduce, studies.simulate, studies.capacity),
     *(inspect.inspect, inspect.export, train.join, train.train_ner),
     *(updates.keygen, updates.publish, updates.update),
 )

@@ -1,4 +1,4 @@
-"""`evaluate`, `audit`, `review`, `sweep`, `reproduce` and `simulate`: study a model, and report."""
+"""The commands that study a model, and report."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -296,10 +296,10 @@ def simulate(
     """Simulate a whole cell: accuracy, latency, bytes, energy and fairness."""
     extras.require("studies", "pwcmoe simulate")
     import pwcmoe
-    from pwcmoe.studies.simulate import REPORT_FILES
+    from pwcmoe.studies.simulate import report_files
 
-    _check_out(out, REPORT_FILES)
     profile = pwcmoe.LinkProfile.load(link or "paper")
+    _check_out(out, report_files(profile))
     cell = {
         "devices": devices,
         "queries": queries,
@@ -329,6 +329,57 @@ def simulate(
         workers=workers,
         cluster=cluster,
         allow_plaintext=allow_plaintext,
+    )
+    output.print_report(report, as_json, out)
+
+
+def capacity(
+    data: flags.Data = None,
+    model: flags.Model = None,
+    link: Annotated[
+        str, Option(help="lorawan-eu868, lorawan-us915, lora or a TOML file.")
+    ] = "lorawan-eu868",
+    answered_percent: Annotated[
+        float, Option(help="The share of the calls that the station must answer.")
+    ] = 90,
+    query_interval_s: _Interval = 3600,
+    deadline_ms: Annotated[
+        float, Option(help="How long to wait. Plain text may need several frames.")
+    ] = 60_000,
+    calls: Annotated[int, Option(help="How many to simulate for each size of cell.")] = 6000,
+    rows: _Distinct = 1500,
+    policy: flags.PolicyFile = None,
+    replace_policy: flags.ReplacePolicy = False,
+    seed: flags.Seed = 0,
+    workers: _Workers = None,
+    as_json: flags.Json = False,
+    out: Annotated[Path, Option(help="The report's folder. A run resumes from it.")] = Path(
+        "out/capacity"
+    ),
+    text_column: flags.TextColumn = None,
+    label_column: flags.LabelColumn = None,
+    encoding: flags.Encoding = None,
+) -> None:
+    """Find how many devices one LoRaWAN gateway serves, beside plain text."""
+    extras.require("studies", "pwcmoe capacity")
+    import pwcmoe
+    from pwcmoe.studies.capacity import REPORT_FILES
+
+    _check_out(out, REPORT_FILES)
+    report = pwcmoe.capacity(
+        data,
+        out=out,
+        model=model,
+        link=pwcmoe.LinkProfile.load(link),
+        answered_percent=answered_percent,
+        query_interval_s=query_interval_s,
+        deadline_ms=deadline_ms,
+        calls=calls,
+        rows=rows,
+        policy=flags.policy(policy, replace_policy),
+        form=flags.file_format(text_column, label_column, encoding),
+        seed=seed,
+        workers=workers,
     )
     output.print_report(report, as_json, out)
 

@@ -12,6 +12,8 @@ from pwcmoe.channel.profile import LinkProfile
 from pwcmoe.studies.answers import Ladder
 
 _FATES = ("whole", "cut", "cut_by_dwell_time", *get_args(Loss))
+_OF_DWELL_TIME = "cut_by_dwell_time", "dwell_time"
+_OF_DUTY_CYCLE = "device_duty_cycle", "gateway_duty_cycle"
 
 
 def radio_summary(
@@ -27,6 +29,7 @@ def radio_summary(
             counts[fate := _fate(profile, exchange, ladder.uplink_bytes[-1])] += 1
             mistakes[fate] += ladder.correct[-1] - ladder.correct[rung]
     calls = counts.total()
+    always = "collision", *(_OF_DWELL_TIME if profile.lorawan.dwell_s else _OF_DUTY_CYCLE)
     return {
         "fates": [
             {
@@ -36,7 +39,7 @@ def radio_summary(
                 "accuracy_lost": 100 * mistakes[fate] / len(exchanges),
             }
             for fate in _FATES
-            if counts[fate]
+            if counts[fate] or (calls and fate in always)
         ],
         "rates": _rates(profile, exchanges, calls),
         "air": _air(profile, exchanges),
