@@ -38,6 +38,7 @@ _SIZES = (FEWEST_DEVICES, 30, 100, 300, 1000, 3000, 10_000, 30_000, MAX_DEVICES)
 _CELLS = 4
 _HALVINGS = 2
 _PLOTTED_BELOW = 10
+_MOST_QUERIES_A_CALL = 50
 _SENDS: tuple[Send, ...] = ("all", "needed")
 
 
@@ -64,7 +65,7 @@ def capacity(
 ) -> Report:
     """The most devices for which the station still answers `answered_percent` of the calls.
 
-    Each size of cell is run for at least `calls` calls. Finished work is kept under `out`.
+    Each size of cell is run for about `calls` calls. Finished work is kept under `out`.
     """
     profile = link or LinkProfile.load("lorawan-eu868")
     if profile.region is None:
@@ -180,7 +181,8 @@ class _Way:
     def _run(self, devices: int) -> list[Any]:
         # Each row is asked equally often, so that every way is scored on the same queries.
         calling = sum(ladder.uplink_bytes[-1] > 0 for ladder in self.ladders)
-        asks = math.ceil(self.goal.calls / _CELLS / calling) if calling else 1
+        calling = max(calling, math.ceil(len(self.ladders) / _MOST_QUERIES_A_CALL))
+        asks = math.ceil(self.goal.calls / _CELLS / calling)
         queries = len(self.ladders) * asks
         sized = self.cell.model_copy(update={"devices": devices, "queries": queries})
         runs = [
@@ -188,8 +190,6 @@ class _Way:
                 ladders=self.ladders,
                 profile=self.profile,
                 settings=sized,
-                scheduler="round-robin",
-                link=None,
                 seed=self.seed * _CELLS + number,
                 split=self.name == "text",
             )

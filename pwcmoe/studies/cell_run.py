@@ -29,9 +29,9 @@ class CellRun:
     ladders: Sequence[Ladder]
     profile: LinkProfile
     settings: CellSettings
-    scheduler: str
+    scheduler: str = "round-robin"
     """LoRaWAN has none, and passes over it."""
-    link: str | Trace | None
+    link: str | Trace | None = None
     """A plug-in's name, a trace, or None for the profile's own model."""
     seed: int
     split: bool = False
@@ -41,7 +41,8 @@ class CellRun:
         link = plugin_key(self.link) if isinstance(self.link, str) else repr(self.link)
         inputs = hashlib.sha256(json.dumps([self.ladders, link]).encode()).hexdigest()
         settings = self.profile.model_dump(), self.settings.on(self.profile).model_dump()
-        return [inputs, settings, plugin_key(self.scheduler), self.seed, self.split]
+        scheduler = None if self.profile.region else plugin_key(self.scheduler)
+        return [inputs, settings, scheduler, self.seed, self.split]
 
     def __call__(self) -> Any:
         def offer(query: int, budget_bytes: int) -> Offer:

@@ -12,49 +12,27 @@ from pwcmoe.data.records import FileFormat
 from pwcmoe.edge.options import Send
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.policy import Policy
-from pwcmoe.studies import columns
+from pwcmoe.progress import log
+from pwcmoe.studies import cell_tables
 from pwcmoe.studies.answers import answer_ladders
 from pwcmoe.studies.baseline import baseline_hits
 from pwcmoe.studies.cell_run import CellRun, accuracy_cells, check_plugins
-from pwcmoe.studies.phrases import figure
+from pwcmoe.studies.cell_tables import COSTS
+from pwcmoe.studies.columns import SENDING
+from pwcmoe.studies.phrases import count
 from pwcmoe.studies.plots import Plot, plot_files
 from pwcmoe.studies.queries import load_queries
 from pwcmoe.studies.report import Report
-from pwcmoe.studies.table import Column, Row, Table
+from pwcmoe.studies.table import Row
 from pwcmoe.studies.trial import send_of
 from pwcmoe.studies.workers import Workers
 
-REPORT_FILES = ("service.csv", "costs.csv", "latency.csv", *plot_files("latency"))
-_COSTS = (
-    *("uplink_bytes", "on_air_bytes", "downlink_bytes", "energy_mj", "fairness"),
-    *("sent_percent", "sent_uplink_bytes", "sent_on_air_bytes", "sent_energy_mj"),
-)
-_UNSERVED, _UNSENT = "none was served", "none was sent"
-_COLUMNS = {
-    "scheduler": Column("Scheduler", "The one that this run used.", shown="if_varied"),
-    **columns.OF_A_CELL,
-    **{
-        f"latency_p{p}_ms": Column(
-            f"Wait, {p}%", f"{p}% of the served queries waited no longer.", " ms", blank=_UNSERVED
-        )
-        for p in (50, 95, 99)
-    },
-    "on_air_bytes": Column("Bytes on air", "The bytes sent, with the link's headers and retries."),
-    "downlink_bytes": columns.BYTES_BACK,
-    "energy_mj": Column("Energy", "What the antenna radiates, on average over all queries.", " mJ"),
-    "fairness": Column(
-        "Fairness",
-        "Jain's index over each device's share of served queries; 1 is even.",
-        digits=2,
-        blank=_UNSERVED,
-    ),
-    "sent_percent": Column("Sent", "The share of queries that got on the air.", "%"),
-    "sent_uplink_bytes": Column("Bytes, if sent", "The bytes sent by one of those.", blank=_UNSENT),
-    "sent_on_air_bytes": Column("On air, if sent", "Its bytes on air.", blank=_UNSENT),
-    "sent_energy_mj": Column("Energy, if sent", "Its energy.", " mJ", blank=_UNSENT),
-    "percentile": Column("Share of served queries", "Those that waited no longer.", "%"),
-    "latency_ms": Column("Wait", "From the query to the station's answer.", " ms"),
-}
+_LORAWAN_FILES = "fates.csv", "rates.csv", "air.csv"
+
+
+def report_files(link: LinkProfile) -> list[str]:
+    files = ["service.csv", "costs.csv", "latency.csv", *plot_files("latency")]
+    return [*files, *_LORAWAN_FILES] if link.region else files
 
 
 def simulate(
@@ -86,6 +64,12 @@ def simulate(
     profile = link or LinkProfile()
     cell = (cell or CellSettings()).on(profile)
     replay = None if trace is None else read_trace(trace)
+    if profile.region:
+        if replay and replay.is_capacity:
+            raise PwcmoeError("LoRaWAN's rates follow the SNR, so it needs a trace of the SNR")
+        if list(schedulers) != ["round-robin"]:
+            log.warning("no one schedules LoRaWAN's uplink, so no scheduler is used")
+        schedulers = ["none"]
     profile = replay.fit(profile) if replay else profile
     bundle = Bundle(model)
     chosen = load_queries(data, bundle, form, training=training).sample(
@@ -123,8 +107,8 @@ def simulate(
         key: Row = {"scheduler": name}
         summary = result["summary"]
         accuracy = accuracy_cells(result["accuracy_by_row"], ladders, baseline)
-        service.append(key | accuracy | {k: v for k, v in summary.items() if k not in _COSTS})
-        costs.append(key | {k: summary[k] for k in _COSTS})
+        service.append(key | accuracy | {k: v for k, v in summary.items() if k not in COSTS})
+        costs.append(key | {k: v for k, v in summary.items() if k in COSTS})
         latency += [key | {"percentile": p, "latency_ms": ms} for p, ms in result["latency_ms"]]
     settings = {
         "data": chosen.name,
@@ -140,16 +124,21 @@ def simulate(
         "seed": seed,
         "link_name": link_name(link or LinkProfile()),
         "link": profile.model_dump(),
-        "unused_link_keys": ["distance_m" if cell.roaming else "cell_radius_m"],
+        "unused_link_keys": ["distance_m" if cell.roaming else "cell_radius_m", *profile.unused_keys],
     }
-    tables = {
-        "service": Table("Accuracy and delay", service, _COLUMNS),
-        "costs": Table("Cost of a query, and fairness", costs, _COLUMNS),
-        "latency": Table("Latency of the served queries", latency, _COLUMNS, printed=False),
-    }
-    plot = Plot(table="latency", x="percentile", y="latency_ms", lines=["scheduler"])
-    opening = _what_ran(settings, cell, profile), *map(_what_happened, service)
-    return Report("Cell simulation", settings, tables, [plot] if latency else [], " ".join(opening))
+    about = _what_ran(settings, cell, profile)
+    tables = {"service": cell_tables.service_table(service)}
+    summary = cell_tables.cell_summary(service, cell.devices)
+    if profile.region:
+        (result,) = results.values()
+        tables = cell_tables.lorawan_tables(result, profile) | tables
+        summary = cell_tables.lorawan_summary(service[0], result["fates"], cell.devices, profile)
+        about += " The command pwcmoe capacity finds how many devices the gateway can serve."
+    tables["costs"] = cell_tables.costs_table(costs, profile, cell.query_interval_s)
+    tables["latency"] = cell_tables.latency_table(latency, service)
+    lines = ["scheduler"] * (len(results) > 1)
+    plots = [Plot(table="latency", x="percentile", y="latency_ms", lines=lines)] * bool(latency)
+    return Report("Cell simulation", settings, tables, plots, summary, about)
 
 
 def _what_ran(settings: dict[str, Any], cell: CellSettings, profile: LinkProfile) -> str:
@@ -159,19 +148,8 @@ def _what_ran(settings: dict[str, Any], cell: CellSettings, profile: LinkProfile
     if signal := settings["trace"] or settings["link_model"]:
         where = f"with the signal of {signal}"
     return (
-        f"{cell.devices:,} devices, {where}, asked {cell.queries:,} queries from "
-        f"{settings['data']} over the {settings['link_name']} link, each due in "
-        f"{cell.deadline_ms:,.0f} ms, with --send {settings['send']}."
-    )
-
-
-def _what_happened(row: Row) -> str:
-    tfidf = row["tfidf_accuracy"]
-    return (
-        f"Under {row['scheduler']}, the station answered {figure(row['served_percent'])}%. The "
-        f"devices answered the rest alone: {figure(row['no_budget_percent'])}% for which the link "
-        f"could not carry a word, {figure(row['deadline_missed_percent'])}% after missing the "
-        f"deadline, and {figure(row['skipped_percent'])}% by choice. Accuracy was "
-        f"{figure(row['accuracy'])}%, against {figure(row['edge_accuracy'])}% with no station"
-        + ("." if tfidf is None else f" and {figure(tfidf)}% for TF-IDF.")
+        f"{count(cell.devices, 'device')}, {where}, asked {count(cell.queries, 'query')} from "
+        f"{settings['data']} over the {settings['link_name']} link. Each asked every "
+        f"{cell.query_interval_s:,g} s on average, with a deadline of {cell.deadline_ms:,.0f} ms, "
+        f"and sent {SENDING[settings['send']]}, with --send {settings['send']}."
     )
