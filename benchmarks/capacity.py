@@ -6,16 +6,16 @@ import tempfile
 from benchmarks.common import check
 from pwcmoe import LinkProfile, capacity
 
-GOAL, OTHER_GOALS = 90, (95, 80)
+GOAL, LOWER_GOAL, ROWS = 90, 80, 3080
 
 
 def main(out):
     """The reports go under `out`, by link. docs/capacity.png is that of lorawan-eu868."""
     targets = []
     for name in ("lorawan-eu868", "lorawan-us915"):
-        for goal in (GOAL, *OTHER_GOALS):
+        for goal in (GOAL, LOWER_GOAL):
             link = LinkProfile.load(name)
-            report = capacity(out=out, link=link, answered_percent=goal, workers=None)
+            report = capacity(out=out, link=link, answered_percent=goal, rows=ROWS, workers=None)
             print(f"{name}: {report.summary}", flush=True)
             if goal == GOAL:
                 report.write(f"{out}/{name}")

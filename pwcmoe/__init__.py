@@ -58,6 +58,7 @@ if TYPE_CHECKING:
     from pwcmoe.replies.station.writer_options import WriterOptions as WriterOptions
     from pwcmoe.studies.accuracy import evaluate as evaluate
     from pwcmoe.studies.audit.run import audit as audit
+    from pwcmoe.studies.capacity import capacity as capacity
     from pwcmoe.studies.paper.report import reproduce as reproduce
     from pwcmoe.studies.report import Report as Report
     from pwcmoe.studies.review.run import review as review
@@ -89,6 +90,7 @@ _MODULES = {
     "errors": "BundleError DetectorError PwcmoeError QueryError StationRefusedError UpdateError",
     "studies.accuracy": "evaluate",
     "studies.audit.run": "audit",
+    "studies.capacity": "capacity",
     "studies.paper.report": "reproduce",
     "studies.report": "Report",
     "studies.review.run": "review",
@@ -107,7 +109,7 @@ _MODULES = {
     "wire.security": "Security",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
-_EXTRAS = dict.fromkeys(("audit", "evaluate", "simulate", "sweep"), "studies") | {
+_EXTRAS = dict.fromkeys(("audit", "capacity", "evaluate", "simulate", "sweep"), "studies") | {
     "reproduce": "train",
     "review": "train",
 }

@@ -37,6 +37,7 @@ _SIZES = (FEWEST_DEVICES, 30, 100, 300, 1000, 3000, 10_000, 30_000, MAX_DEVICES)
 # A few devices are a poor sample of the cell's places, so each size is run in several cells.
 _CELLS = 4
 _HALVINGS = 2
+_PLOTTED = "answered_percent", "accuracy"
 _PLOTTED_BELOW = 10
 _MOST_QUERIES_A_CALL = 50
 _SENDS: tuple[Send, ...] = ("all", "needed")
@@ -95,19 +96,27 @@ def capacity(
         plain = plain_text(texts, ladders["all"], len(bundle.labels))
         bare = profile.replace(framing_bytes=LORAWAN_HEADER_BYTES)
         ways = [_Way("text", plain, bare, cell, goal, pool, seed)]
-        ways += [_Way(send, each, profile, cell, goal, pool, seed) for send, each in ladders.items()]
+        ways += [
+            _Way(send, each, profile, cell, goal, pool, seed) for send, each in ladders.items()
+        ]
         most = [way.most_devices() for way in ways]
-        points = [way.at(devices or FEWEST_DEVICES) for way, devices in zip(ways, most, strict=True)]
+        points = [
+            way.at(devices or FEWEST_DEVICES) for way, devices in zip(ways, most, strict=True)
+        ]
 
     served: list[Row] = [
-        {"way": way.name, "devices": devices, "times_text": devices / most[0] if most[0] else None}
-        | point.cells
-        | {"gain_over_text": gain(point.by_row, points[0].by_row)}
+        {
+            "way": way.name,
+            "devices": devices,
+            "times_text": devices / most[0] if most[0] else None,
+            **point.cells,
+            "gain_over_text": gain(point.by_row, points[0].by_row),
+            "edge_accuracy": 100 * fmean(ladder.correct[0] for ladder in way.ladders),
+        }
         for way, devices, point in zip(ways, most, points, strict=True)
     ]
     load: list[Row] = [
-        {"way": way.name, "devices": devices}
-        | {key: point.cells[key] for key in ("answered_percent", "accuracy")}
+        {"way": way.name, "devices": devices, **{key: point.cells[key] for key in _PLOTTED}}
         for way in ways
         for devices, point in sorted(way.points.items())
     ]

@@ -34,6 +34,7 @@ _SERVED = {
     "answered_percent": replace(_ANSWERED, shown="never"),
     "accuracy": columns.ACCURACY,
     "gain_over_text": Column("Gain", "Accuracy less that of plain text, in points.", shown="never"),
+    "edge_accuracy": replace(columns.OF_A_CELL["edge_accuracy"], shown="never"),
     "calls_percent": columns.CALLS,
     "limit": Column(
         "Commonest failure", "Of a call, in a cell of that size.", names=FATES, blank="none failed"
@@ -68,18 +69,21 @@ def capacity_report(
         )
     about = (
         f"Devices roam a LoRaWAN cell of radius {profile.cell_radius_m:,.0f} m on the "
-        f"{settings['link_name']} link. Each asks one of {count(settings['queries'], 'query')} from "
-        f"{settings['data']} every {interval_s:,g} s on average, with a deadline of "
+        f"{settings['link_name']} link. Each asks one of {count(settings['queries'], 'query')} "
+        f"from {settings['data']} every {interval_s:,g} s on average, with a deadline of "
         f"{settings['deadline_ms'] / 1000:,g} s."
     )
-    too_few = f" Where it serves under {FEWEST_DEVICES}, the other figures are for {FEWEST_DEVICES}."
+    too_few = (
+        f" Where it serves under {FEWEST_DEVICES}, the other figures are for {FEWEST_DEVICES}."
+    )
     tables = {
         "capacity": Table(
             "How many devices does one gateway serve?",
             served,
             _SERVED,
             f"Plain text calls the station for {value(text['calls_percent']):.0f}% of the queries, "
-            f"and sending {_WAYS[best['way']]} for {value(best['calls_percent']):.0f}%.",
+            f"and sending {_WAYS[best['way']]} for {value(best['calls_percent']):.0f}%. With no "
+            f"station, a device's accuracy is {figure(best['edge_accuracy'])}%.",
             f"{_PLAIN_TEXT}{too_few * any(not row['devices'] for row in served)} "
             + battery_note(profile, interval_s),
         ),

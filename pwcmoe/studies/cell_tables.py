@@ -140,7 +140,10 @@ def costs_table(rows: list[Row], profile: LinkProfile, query_interval_s: float) 
 
     note = battery_note(profile, query_interval_s)
     found = _for_each(rows, list(map(finding, rows)))
-    return Table("What does a query cost?", rows, COSTS, found, note)
+    shown = dict(COSTS)
+    if profile.transmit_ma:
+        shown["sent_energy_mj"] = replace(shown["sent_energy_mj"], shown="never")
+    return Table("What does a query cost?", rows, shown, found, note)
 
 
 def battery_note(profile: LinkProfile, query_interval_s: float) -> str:
@@ -232,13 +235,14 @@ def lorawan_summary(row: Row, fates: Sequence[Row], devices: int, profile: LinkP
     answered = share(*(str(fate["fate"]) for fate in fates if is_answered(fate)))
     return (
         f"With {count(devices, 'device')} on one gateway, {answered}% of the calls to the station "
-        f"were answered: collisions lost {share('collision')}%, and {limit}. The devices answered "
-        f"all other queries alone, and {_accuracy(row)}."
+        f"were answered: collisions lost {share('collision')}%, the gateway missed "
+        f"{share('gateway_sending')}% while it was sending, and {limit}. The devices answered all "
+        f"other queries themselves, and {_accuracy(row)}."
     )
 
 
 def _accuracy(row: Row) -> str:
-    gain = compared(row["gain_over_edge"], "with no station")
+    gain = compared(row["gain_over_edge"], "the device alone")
     return f"accuracy is {figure(row['accuracy'])}%, {gain}"
 
 

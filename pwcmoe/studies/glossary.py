@@ -141,6 +141,12 @@ TERMS = (
     ),
     Term("LoRaWAN", "LoRaWAN", "A long-range, low-power radio network for very small messages."),
     Term("Gateway", "gateways?", "The radio that hears the devices, on the station's behalf."),
+    Term(
+        "Data rate",
+        r"data rates?|SF\d+",
+        "How fast a LoRaWAN device sends, named by its spreading factor (SF). A slower rate is "
+        "heard from further away.",
+    ),
     Term("Airtime", "airtime", "How long a message keeps the radio channel busy."),
     Term(
         "Collision",

@@ -124,7 +124,10 @@ def simulate(
         "seed": seed,
         "link_name": link_name(link or LinkProfile()),
         "link": profile.model_dump(),
-        "unused_link_keys": ["distance_m" if cell.roaming else "cell_radius_m", *profile.unused_keys],
+        "unused_link_keys": [
+            "distance_m" if cell.roaming else "cell_radius_m",
+            *profile.unused_keys,
+        ],
     }
     about = _what_ran(settings, cell, profile)
     tables = {"service": cell_tables.service_table(service)}

@@ -67,7 +67,7 @@ def test_the_readme_runs_and_shows_what_it_prints(tmp_path, cli, monkeypatch):
 def test_the_own_data_guide_goes_from_a_csv_to_serving_and_publishing(tmp_path, cli, monkeypatch):
     hub_model(Config().backbone)
     printed = follow(ROOT / "docs/own-data.md", tmp_path, cli, monkeypatch)
-    for sign in ("the station adds", "TF-IDF on the device", "Secret words", "Accuracy and delay"):
+    for sign in ("the station adds", "TF-IDF on the device", "Secret words", "who gives them"):
         assert sign in printed
     assert "refund station\n" in printed
     assert "to_label.csv has the 20 most worth a label" in printed

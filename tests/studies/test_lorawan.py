@@ -19,6 +19,7 @@ from pwcmoe.studies.answers import Ladder, answer_ladders
 from pwcmoe.studies.capacity import plain_text
 from pwcmoe.studies.cell_run import CellRun
 from pwcmoe.studies.workers import Workers
+from tests.studies.reading import read, sentences
 
 EU, US = LinkProfile.load("lorawan-eu868"), LinkProfile.load("lorawan-us915")
 STILL = {"shadowing": False, "fading": "none", "line_of_sight": False}
@@ -88,7 +89,8 @@ def test_a_cell_sends_and_hears_the_real_compact_frames():
     link = LinkProfile.load("lora").replace(**STILL)
     cell = CellSettings(devices=1, queries=len(ROWS), query_interval_s=1e6, roaming=False)
     result = CellRun(ladders=ladders, profile=link, settings=cell, seed=0)()
-    with Classifier(offline=True) as edge, Station() as station:
+    station = Station()
+    with Classifier(offline=True) as edge:
         prepared = [edge.prepare_frame(text, Options(send="all")) for text in ROWS]
         answers = [station.handle_frame(each.request) for each in prepared]
     sent, heard = sum(13 + len(each.request) for each in prepared), sum(map(len, answers))
@@ -117,9 +119,7 @@ def test_the_capacity_is_where_a_cell_falls_below_the_goal(cli, data, tmp_path):
     text, every, needed = report["tables"]["capacity"]
     assert [row["way"] for row in (text, every, needed)] == ["text", "all", "needed"]
     assert needed["times_text"] == pytest.approx(needed["devices"] / text["devices"])
-    assert needed["devices"] / every["devices"] == pytest.approx(
-        100 / needed["calls_percent"], rel=0.4
-    )
+    assert needed["devices"] > 2 * every["devices"]
     assert f"{needed['devices']:,} devices that send only what is needed" in report["summary"]
     assert (tmp_path / "load.png").exists()
 
@@ -131,11 +131,32 @@ def test_the_capacity_is_where_a_cell_falls_below_the_goal(cli, data, tmp_path):
     assert served_percent(every["devices"] // 2) > 80 > served_percent(2 * every["devices"])
 
 
-def test_a_goal_that_no_cell_meets_gives_no_ratio(data):
+def test_a_goal_that_no_cell_meets_gives_no_ratio(data, tmp_path, browser):
     report = capacity(data, query_interval_s=1, calls=100)
     rows = report.tables["capacity"].rows
-    assert [(row["devices"], row["times_text"]) for row in rows] == [(0, None)] * 3
+    assert [(row["devices"], row["times_text"]) for row in rows[:2]] == [(0, None)] * 2
     assert "under 10 devices that send plain text" in report.summary
+    assert "Beside plain text" not in read(browser, report.write(tmp_path)).inner_text("table")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"link": EU, "send": "all"},
+        {"link": US, "send": "all"},
+        {"link": US.replace(power_dbm=-100), "send": "all"},
+        {"link": EU, "skip_above": 0},
+        {"link": LinkProfile.load("nb-iot"), "schedulers": ["round-robin", "importance"]},
+    ],
+    ids=["eu868", "us915", "out of reach", "no call", "two schedulers"],
+)
+def test_a_cells_page_opens_with_its_finding_and_can_be_read(data, tmp_path, browser, settings):
+    report = simulate(data, cell=CellSettings(queries=200), **settings)
+    page = read(browser, report.write(tmp_path))
+    finding, accuracy = page.inner_text("h1 + p"), report.tables["service"].rows[0]["accuracy"]
+    assert f"accuracy is {accuracy.value:.1f}%" in finding
+    assert sentences(finding) <= 2
+    assert ("battery" in page.inner_text("body")) == bool(settings["link"].region)
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_a_cell_by_default_calls_as_the_real_edge_does(small_bundle, toy_files):
             100 * np.mean(skips)
         )
         assert any(skips)
-        assert "with --send needed" in report.summary
+        assert "with --send needed" in report.about
 
 
 def test_default_values_span_budgets_from_no_tokens_to_all(both, cli, toy_files, tmp_path):
@@ -227,9 +227,10 @@ def test_a_simulation_accounts_for_every_query_and_says_so_in_words(
     )
     gain = row["gain_over_tfidf"]["value"]
     assert row["tfidf_accuracy"] == pytest.approx(row["accuracy"]["value"] - gain, abs=0.01)
-    assert printed.startswith("20 devices, roaming a cell of radius 4,000 m, asked 400 queries")
+    assert printed.startswith(f"With 20 devices, accuracy is {row['accuracy']['value']:.1f}%")
+    assert "20 devices, roaming a cell of radius 4,000 m, asked 400 queries" in printed
     assert "the nb-iot link" in printed
-    assert f"the station answered {shares[0]:.1f}%" in printed
+    assert f"The station answered {shares[0]:.1f}%" in printed
     assert "Could not send: The share for which the link could not carry one word" in printed
     page = (tmp_path / "report.html").read_text()
     assert ("cell_radius_m" in page, "distance_m" in page) == (True, False)
