@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from pwcmoe.updates.updater import Updater
 
 NO_STATION_IN_UPDATES = "an update holds no station, so updates need a station or offline"
+_MESSAGE_HEADER_BYTES = 7
 
 
 class Classifier(Client[Transport]):
@@ -99,7 +100,13 @@ class Classifier(Client[Transport]):
 
     def prepare(self, text: str, options: Options | None = None) -> "Prepared":
         """Make the request as plain bytes, for a link of your own."""
-        return Prepared(self._edge.prepare(text, self._now(options)))
+        options = self._now(options)
+        if options.is_lorawan:
+            # LoRaWAN's budget counts on a compact frame, and this message has a longer header.
+            whole = (replace(options, max_bytes=None).budget_bytes or 0) + REQUEST_HEADER_BYTES
+            room = max(whole - _MESSAGE_HEADER_BYTES - (whole >= 128), 0)
+            options = _within(replace(options, link=None, snr_db=None), room)
+        return Prepared(self._edge.prepare(text, options))
 
     def prepare_frame(
         self, text: str, options: Options | None = None, *, frame_bytes: int = 11
@@ -141,6 +148,8 @@ class Classifier(Client[Transport]):
             return options
         # Measured before masking: how long a secret takes to mask must not choose the budget.
         options = replace(options, deadline_ms=options.deadline_on(self._live.profile))
+        if self._live.profile.region and options.link is None and options.snr_db is None:
+            options = replace(options, link=self._live.profile, snr_db=self._live.measured_snr_db())
         return _within(options, self._live.budget_bytes(options.deadline_ms))
 
 

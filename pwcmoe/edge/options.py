@@ -79,6 +79,10 @@ class Options:
         return self.deadline_ms if chosen else _Default(link.deadline_ms)
 
     @property
+    def is_lorawan(self) -> bool:
+        return self.link is not None and self.link.region is not None
+
+    @property
     def budget_bytes(self) -> int | None:
         if self.snr_db is None and self.link is None:
             return self.max_bytes

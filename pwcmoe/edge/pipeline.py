@@ -22,6 +22,7 @@ from pwcmoe.mask.masked import DOUBTED, Masked
 from pwcmoe.mask.policy import Policy
 from pwcmoe.progress import track
 from pwcmoe.wire.downlink import UNNAMED, Partial, decode_new_labels, decode_result
+from pwcmoe.wire.frame import REQUEST_HEADER_BYTES, answer_bytes
 from pwcmoe.wire.station import Transport
 from pwcmoe.wire.uplink import Floats, WireError
 from pwcmoe.wire.v1.station_pb2 import ClassifyResponse
@@ -153,6 +154,7 @@ class PlannedQuery:
         if not requests and query.reading.clear:
             requests = [query.request(best, query.reading.clear)]
         wanted = None if reason == "offline" else self.plan.wanted
+        request_bytes, downlink_bytes = self._sizes(heard)
         answer = Answer(
             label=best.label,
             confidence=best.confidence,
@@ -166,8 +168,8 @@ class PlannedQuery:
             edge_detail=detail,
             tokens=token_fates(self.query.masked, self.plan.positions, wanted),
             uplink=self.plan.uplink,
-            request_bytes=0 if self.request is None else self.request.ByteSize(),
-            downlink_bytes=heard.ByteSize(),
+            request_bytes=request_bytes,
+            downlink_bytes=downlink_bytes,
         )
         return with_follow_up(answer, self.query.edge.slots, self.query.masked, self._options)
 
@@ -181,6 +183,15 @@ class PlannedQuery:
         """How much of the query the station hears."""
         coverage, sent = self.plan.coverage * self.query.spelt_share, len(self.plan.positions)
         return evidence.exchange(sent, max(len(self.query.reading.whole.words), sent), coverage)
+
+    def _sizes(self, heard: ClassifyResponse) -> tuple[int, int]:
+        """Of the two messages as the link carries them, which on LoRaWAN is in compact frames."""
+        if self.request is None:
+            return 0, 0
+        if not (self._options.is_lorawan and self.request.indices):
+            return self.request.ByteSize(), heard.ByteSize()
+        back = heard.ByteSize() and answer_bytes(heard, len(self.query.edge.bundle.labels))
+        return REQUEST_HEADER_BYTES + len(self.request.indices), back
 
     def _decide(self, response: ClassifyResponse) -> list[Ranked]:
         contract, size = self.query.edge.bundle.contract, len(self.query.own.partial.values)

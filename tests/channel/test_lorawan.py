@@ -299,7 +299,8 @@ def test_a_live_answer_waits_for_its_window_and_the_duty_cycle_then_empties_the_
     live = LiveLink(EU.replace(channels=3), make_link=steady(-1))
     with Classifier(live=live) as edge:
         started_s = time.monotonic()
-        assert edge.classify("i lost my card", Options(send="all")).answered_by == "station"
+        answer = edge.classify("i lost my card", Options(send="all"))
+        assert (answer.answered_by, answer.downlink_bytes) == ("station", 15)
         assert time.monotonic() - started_s > 1.3
         silenced = edge.classify("i lost my card", Options(send="all"))
     assert (silenced.edge_reason, silenced.uplink) == ("budget", b"")
@@ -313,5 +314,14 @@ def test_a_live_answer_waits_for_its_window_and_the_duty_cycle_then_empties_the_
 def test_classify_takes_its_budget_from_the_regions_rate(cli, built_in, link, snr_db, most):
     flags = "--send", "all", "--link", link, "--snr-db", snr_db, "--json"
     expected = built_in.classify(LONG, Options(send="all", max_bytes=most))
-    assert cli("classify", LONG, *flags).lines[0] == expected.to_json()
+    sizes = {"request_bytes": 1 + len(expected.uplink), "downlink_bytes": 15}
+    assert cli("classify", LONG, *flags).lines[0] == expected.to_json() | sizes
     assert expected.uplink
+
+
+def test_a_request_for_lora_fits_its_11_bytes_in_either_form(built_in):
+    options = Options(send="all", link=LinkProfile.load("lora"))
+    message, frame = built_in.prepare(LONG, options), built_in.prepare_frame(LONG, options)
+    assert message.request == built_in.prepare(LONG, Options(send="all", max_bytes=4)).request
+    assert message.finish(None).request_bytes == len(message.request) <= 11
+    assert 9 <= len(frame.request) <= 11

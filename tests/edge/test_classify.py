@@ -46,8 +46,8 @@ def test_the_tightest_limit_holds(built_in):
     def under(**limits):
         return built_in.classify(QUERY, Options(send="all", **limits))
 
-    assert under(link=LinkProfile.load("lora"), snr_db=20, max_bytes=99) == under(max_bytes=10)
-    assert under(max_bytes=10).uplink != under(max_bytes=11).uplink
+    on_lora = under(link=LinkProfile.load("lora"), snr_db=20, max_bytes=99)
+    assert on_lora.uplink == under(max_bytes=10).uplink != under().uplink
     assert len(words(under(snr_db=20, max_tokens=3), "sent")) == 3
     assert under(snr_db=-60, max_tokens=3).edge_reason == "budget"
 
