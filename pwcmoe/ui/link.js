@@ -52,7 +52,7 @@ function whatFits({ words, bytes: size, all_to_m, any_to_m, steps }) {
   if (any_to_m === null) return `${needs} This link has no room for even one, at any distance.`;
   const beyond = `${whySteps(steps)} Beyond ${length(any_to_m)} nothing fits, and the device answers alone.`;
   if (all_to_m === null) return `${needs} This link never has that much room, so the least important are left out even nearby. ${beyond}`;
-  const between = all_to_m < any_to_m ? " Farther out, the least important words go first." : "";
+  const between = all_to_m < any_to_m ? " Farther out, the least important words are left out first." : "";
   return `${needs} That fits at any distance up to ${length(all_to_m)}, so up to there, moving away does not change what is sent.${between} ${beyond}`;
 }
 
