@@ -149,8 +149,7 @@ class Page:
     def _table(self, table: Table, rows: Sequence[Sequence[Shown]]) -> str:
         head, attributes, total = "", [], 0
         for (key, column), cells in zip(table.shown.items(), zip(*rows, strict=True), strict=True):
-            is_words = all(isinstance(row.get(key), str | None) for row in table.rows)
-            kind, least = ' class="words"' * is_words, _least_ch(column, cells)
+            kind, least = ' class="words"' * table.holds_words(key), _least_ch(column, cells)
             head += f'<th scope="col"{kind}>{text(column.heading)}</th>'
             attributes.append(
                 f'{kind} data-heading="{text(column.heading)}" style="min-width:{least}ch"'

@@ -95,6 +95,9 @@ class Table:
         shown = self.shown.items()
         return [[column.show(row.get(key)) for key, column in shown] for row in self.rows]
 
+    def holds_words(self, key: str) -> bool:
+        return all(isinstance(row.get(key), str | None) for row in self.rows)
+
     @property
     def words(self) -> list[str]:
         """All that it says in its own words, which a user's labels and queries are not."""

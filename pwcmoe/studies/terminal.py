@@ -1,9 +1,10 @@
 """A report in a terminal, with the words of its page."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rich import box
-from rich.console import Console
+from rich.cells import cell_len
+from rich.console import Console, JustifyMethod
 from rich.padding import Padding
 from rich.table import Column
 from rich.table import Table as Grid
@@ -11,9 +12,9 @@ from rich.table import Table as Grid
 from pwcmoe.display import printable
 from pwcmoe.studies.glossary import Glossary
 from pwcmoe.studies.report import Report
-from pwcmoe.studies.table import Table
+from pwcmoe.studies.table import Shown, Table
 
-_GAP, _LONGEST_WORD = 3, 30
+_GAP, _LONGEST_WORD = 2, 30
 
 
 def print_report(report: Report, width: int | None) -> None:
@@ -54,28 +55,48 @@ def print_report(report: Report, width: int | None) -> None:
 def _grid(table: Table, width: int) -> Grid:
     """Where the columns do not fit side by side, each row is a list."""
     headings = [printable(column.heading) for column in table.shown.values()]
-    rows = [[f"{cell.text} {cell.interval}".rstrip() for cell in row] for row in table.cells]
-    columns = [
-        Column(
-            heading,
-            justify="right" if all(not isinstance(r.get(key), str) for r in table.rows) else "left",
-            overflow="fold",
-        )
-        for key, heading in zip(table.shown, headings, strict=True)
-    ]
-    least = [
-        min(max(len(word) for cell in cells for word in ["", *cell.split()]), _LONGEST_WORD)
-        for cells in zip(headings, *rows, strict=True)
-    ]
-    # rich narrows the widest columns first, so each may end as wide as the widest word.
-    whole = [max(map(len, cells)) for cells in zip(headings, *rows, strict=True)]
-    if sum(min(each, max(least)) + _GAP for each in whole) - _GAP <= width:
-        grid = Grid(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for row in rows:
-            grid.add_row(*row)
+    rows = table.cells
+    if (widths := _widths(headings, rows, width)) is None:
+        grid = Grid.grid(Column(overflow="fold"), Column(overflow="fold"), padding=(0, _GAP))
+        for number, row in enumerate(rows):
+            for pair in [("", "")] * bool(number) + [*zip(headings, map(_line, row), strict=True)]:
+                grid.add_row(*pair)
         return grid
-    grid = Grid.grid(Column(overflow="fold"), Column(overflow="fold"), padding=(0, 2))
-    for number, row in enumerate(rows):
-        for pair in [("", "")] * bool(number) + list(zip(headings, row, strict=True)):
-            grid.add_row(*pair)
+    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, _GAP - 1, 0, 0), pad_edge=False)
+    for key, heading, own in zip(table.shown, headings, widths, strict=True):
+        side: JustifyMethod = "left" if table.holds_words(key) else "right"
+        grid.add_column(heading, justify=side, overflow="fold", width=own)
+    for row in rows:
+        grid.add_row(
+            *(
+                _line(cell, " " if len(_line(cell)) <= own else "\n")
+                for cell, own in zip(row, widths, strict=True)
+            )
+        )
     return grid
+
+
+def _widths(
+    headings: Sequence[str], rows: Sequence[Sequence[Shown]], room: int
+) -> list[int] | None:
+    """Each column gets its longest word or interval. What is left goes first to the
+    columns of words, and then to putting each interval beside its figure."""
+    columns = list(zip(*rows, strict=True))
+    widths = [
+        min(max(cell_len(piece) for piece in pieces), _LONGEST_WORD)
+        for heading, cells in zip(headings, columns, strict=True)
+        for pieces in [heading.split() + [p for c in cells for p in (*c.text.split(), c.interval)]]
+    ]
+    if (spare := room - sum(widths) - _GAP * (len(widths) - 1)) < 0:
+        return None
+    texts = [max(0 if c.is_blank else cell_len(c.text) for c in cells) for cells in columns]
+    lines = [max(cell_len(_line(cell)) for cell in cells) for cells in columns]
+    for wishes in (texts, lines, [*map(cell_len, headings)]):
+        while spare and (short := [i for i, wish in enumerate(wishes) if widths[i] < wish]):
+            widths[min(short, key=widths.__getitem__)] += 1
+            spare -= 1
+    return widths
+
+
+def _line(cell: Shown, between: str = " ") -> str:
+    return cell.text + (cell.interval and between + cell.interval)
