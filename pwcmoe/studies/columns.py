@@ -24,7 +24,7 @@ BYTES_SENT = Column(
 BYTES_BACK = Column("Bytes back", "The average size of the station's answer. No call counts as 0.")
 TOKENS_SENT = Column("Tokens sent", "The average number that reach the station, for each query.")
 MAX_TOKENS = Column(
-    "Token limit", "The most tokens that a query may send.", digits=None, names={"all": "none"}
+    "Token limit", "The most tokens that a query may send.", digits=None, names={"all": "no limit"}
 )
 DISTANCE = Column("Distance", "From the device to the station.", " m", digits=None)
 SELECTOR = Column(

@@ -112,8 +112,8 @@ TERMS = (
     Term(
         "ε",
         "ε",
-        "Epsilon, the bound of differential privacy on how much one person's data can change a "
-        "model. Smaller is more private.",
+        "Epsilon, the bound of differential privacy on how much one row, or one person's rows, can "
+        "change a model. Smaller is more private.",
     ),
     Term(
         "Canary",

@@ -27,6 +27,10 @@ def listed(items: Iterable[str], word: str = "and") -> str:
     return f"{', '.join(most)} {word} {last}" if most else last
 
 
+def changed(first: str, last: str) -> str:
+    return f"is {first} at both ends" if first == last else f"goes from {first} to {last}"
+
+
 def is_above(cell: Cell, level: float = 0) -> bool:
     """By more than chance would explain."""
     return isinstance(cell, Score) and cell.low > level

@@ -59,15 +59,15 @@ def draw(plot: Plot, table: Table) -> dict[str, bytes]:
 def caption(plot: Plot, table: Table) -> str:
     """How to read it."""
     lines, said = _lines(plot, table), []
-    if plot.log_x:
-        start = _from(_xs(lines))
+    if _is_log(plot, xs := _xs(lines)):
+        start = _from(xs)
         said.append(
             f"The horizontal axis is logarithmic{start}: equal steps along it multiply the value."
         )
     if any(score.margin for points in lines.values() for _, score in points):
         said.append("A shaded band is its line's 95% interval.")
     if _enlarged(plot, lines):
-        said.append("The lower plot is the top of the upper one, enlarged.")
+        said.append("The lower plot is the top of the upper one, enlarged, with no bands.")
     return " ".join(said)
 
 
@@ -87,6 +87,10 @@ def _xs(lines: _Lines) -> list[float]:
     return [x for points in lines.values() for x, _ in points]
 
 
+def _is_log(plot: Plot, xs: Sequence[float]) -> bool:
+    return plot.log_x and (min(xs) > 0 or max(xs) > _LINEAR_BELOW)
+
+
 def _from(xs: Sequence[float]) -> str:
     """Zero has no logarithm, so an axis that has it starts out linear."""
     return f" above {_LINEAR_BELOW}" * (min(xs) <= 0)
@@ -99,7 +103,7 @@ def _enlarged(plot: Plot, lines: _Lines) -> tuple[float, float] | None:
     values = [score.value for points in lines.values() for _, score in points]
     level, everything = max(plot.levels.values()), [*values, *plot.levels.values()]
     if min(everything) < level - _ZOOM_POINTS and abs(max(values) - level) < _ZOOM_POINTS:
-        return min(level, max(values)) - _ZOOM_POINTS / 2, max(everything) + 2
+        return min(level, max(values)) - _ZOOM_POINTS / 2, max(everything) + 1
     return None
 
 
@@ -124,8 +128,9 @@ def _figure(plot: Plot, table: Table) -> "Figure":
             axes.plot(
                 own, [y.value for _, y in points], marker=marker, fillstyle="none", label=name
             )
-            low, high = [y.low for _, y in points], [y.high for _, y in points]
-            axes.fill_between(own, low, high, alpha=0.15)
+            if axes is panels[0]:
+                low, high = [y.low for _, y in points], [y.high for _, y in points]
+                axes.fill_between(own, low, high, alpha=0.15)
         for (name, level), dashes in zip(plot.levels.items(), cycle(("--", ":", "-."))):
             axes.axhline(level, color="black", linestyle=dashes, label=printable(name))
         if plot.marks:
@@ -135,15 +140,16 @@ def _figure(plot: Plot, table: Table) -> "Figure":
             axes.set_xscale("log")
             if max(xs) < 100 * min(xs):
                 axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        elif plot.log_x:
+        elif _is_log(plot, xs):
             axes.set_xscale("symlog", linthresh=_LINEAR_BELOW)
+            axes.set_xlim(-0.5, 1.2 * max(xs))
             if max(xs) < 10 * _LINEAR_BELOW:
                 axes.set_xticks([x for x in (0, 2, 4, 6, 8, 10, 20, 30, 50) if x <= max(xs)])
         elif all(isinstance(x, int) for x in xs):
             axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: _tick(x)))
         axes.xaxis.set_minor_formatter(NullFormatter())
-        scale = f", logarithmic scale{_from(xs)}" * plot.log_x
+        scale = f", logarithmic scale{_from(xs)}" * _is_log(plot, xs)
         axes.set(xlabel=_label(table.columns[plot.x]) + scale, ylabel=_label(table.columns[plot.y]))
         axes.grid(alpha=0.3)
     if top:

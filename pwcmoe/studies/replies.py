@@ -158,19 +158,23 @@ def evaluate_replies(
     }
     whole = rows[len(budgets)]
     tables = {"replies": _by_budget(rows, whole), "no_history": _by_place(alone)}
+    if not (has_history := any(row["turns"] == "later" for row in alone)):
+        tables["replies"] = tables["replies"].without("history_bytes")
+        tables["no_history"] = tables["no_history"].without(*_BY_PLACE)
     rival = "".join(
         f", where copying the most similar training reply scores {figure(row['rouge_l'])}"
         for row in rows[len(budgets) + 1 :]
     )
+    history = f", and {figure(whole['history_bytes'])} more of history" * has_history
     summary = (
         f"The model's replies score {figure(whole['rouge_l'])} of 100 for wording shared with the "
-        f"true replies (ROUGE-L){rival}. A turn sends {figure(whole['bytes'])} bytes on average, "
-        f"and {figure(whole['history_bytes'])} more of history."
+        f"true replies (ROUGE-L){rival}. The device sends the station {figure(whole['bytes'])} "
+        f"bytes a turn on average{history}."
     )
     about = (
-        f"The model replied to {count(len(truths), 'turn')} from {Path(data).name}, each with the "
-        "true earlier replies as its history. The scores compare wording, and cannot tell whether "
-        "a reply is correct or helpful."
+        f"The model replied to {count(len(truths), 'turn')} from {Path(data).name}"
+        + ", each with the true earlier replies as its history" * has_history
+        + ". The scores compare wording, and cannot tell whether a reply is correct or helpful."
     )
     return Report("Evaluation of replies", settings, tables, summary=summary, about=about)
 

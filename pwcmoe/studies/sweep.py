@@ -141,7 +141,7 @@ def sweep(
     if len(sends) > 1:
         about += " A model that cannot tell which words are needed sends every public word."
     if set(link_axes) - {"tokens", "bytes"}:
-        about += f" The link is simulated, from the profile named “{settings['link_name']}”."
+        about += f" The link is simulated, as “{settings['link_name']}” in the settings below."
     summary = words.summary({axis: tables[axis] for axis in link_axes})
     return Report("Sweep", settings, tables, plots, summary, about)
 

@@ -1,14 +1,13 @@
 """What the figures of `sweep` mean, and what they say."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
 from pwcmoe.channel.cell import CellSettings
 from pwcmoe.studies import columns
 from pwcmoe.studies.axes import COLUMNS, SIMULATED
-from pwcmoe.studies.phrases import count, figure, is_above, listed, value
+from pwcmoe.studies.phrases import changed, count, figure, is_above, listed, value
 from pwcmoe.studies.table import Cell, Column, Row, Table
 
 
@@ -54,12 +53,8 @@ def against(axis: str, rows: list[Row], cell: CellSettings) -> Table:
     spare += [
         key for key in defined if key.endswith("_percent") and not any(r.get(key) for r in rows)
     ]
-    defined |= {key: replace(defined[key], shown="never") for key in spare}
     firsts = [next(own) for _, own in groupby(_series(rows), lambda own: own[0]["model"])]
-    finding = " ".join(
-        f"{_alone(own, len(firsts) > 1)}. With the station, accuracy {_course(axis, own)}."
-        for own in firsts
-    )
+    finding = " ".join(_finding([(axis, own)], len(firsts) > 1) for own in firsts)
     notes = []
     if len(_series(rows)) > len(firsts):
         notes.append(f"That is with the words chosen {_selector(rows[0])}.")
@@ -67,18 +62,13 @@ def against(axis: str, rows: list[Row], cell: CellSettings) -> Table:
         notes.append(f"Each answer has a deadline of {cell.deadline_ms:,.0f} ms.")
     if axis == "devices":
         notes.append(f"A device asks once in {cell.query_interval_s:,g} s on average.")
-    return Table(_AXES[axis].title, rows, defined, finding, " ".join(notes))
+    return Table(_AXES[axis].title, rows, defined, finding, " ".join(notes)).without(*spare)
 
 
 def summary(tables: Mapping[str, Table]) -> str:
     """Of the first model and selector, and at most two axes."""
     firsts = [(axis, _series(table.rows)[0]) for axis, table in tables.items()][:2]
-    axis, own = firsts[-1]
-    several = "model" in tables[axis].shown
-    return (
-        f"{_alone(own, several)}, and calling the station is {_where(axis, own, 'edge')}. With the "
-        f"station, accuracy {', and '.join(_course(*each) for each in firsts)}."
-    )
+    return _finding(firsts, "model" in tables[firsts[0][0]].shown)
 
 
 def limits(tables: Mapping[str, Table]) -> Table:
@@ -112,7 +102,7 @@ def limits(tables: Mapping[str, Table]) -> Table:
         )
     title, first = "Where does the station stop helping?", rows[0]
     finding = f"Against the device alone, calling the station is {first['against_edge']}."
-    note = "That is the first row." * (len(rows) > 1)
+    note = "That is the first row of the table." * (len(rows) > 1)
     return Table(title, rows, defined, finding, note)
 
 
@@ -124,10 +114,16 @@ def _selector(row: Row) -> str:
     return columns.SELECTOR.names.get(row["selector"], f"by {row['selector']}")
 
 
-def _alone(own: Sequence[Row], named: bool) -> str:
+def _finding(swept: Sequence[tuple[str, Sequence[Row]]], name_the_model: bool) -> str:
+    """From one model's rows along each axis. The last axis gives the verdict."""
+    axis, own = swept[-1]
     model = columns.MODEL.names.get(own[0]["model"], f"model {own[0]['model']}")
-    who = f"With the {model}, the" if named else "The"
-    return f"{who} device alone gets {figure(own[0]['edge_accuracy'])}% of the queries right"
+    return (
+        f"{f'With the {model}, the' if name_the_model else 'The'} device alone gets "
+        f"{figure(own[0]['edge_accuracy'])}% of the queries right, and calling the station is "
+        f"{_where(axis, own, 'edge')}. With the station, accuracy "
+        f"{', and '.join(_course(*each) for each in swept)}."
+    )
 
 
 def _at(axis: str, row: Row) -> str:
@@ -147,7 +143,7 @@ def _course(axis: str, own: Sequence[Row]) -> str:
     least, most = (column.show(row[COLUMNS[axis]]).text for row in ends)
     if least == most:
         return f"is {first} when the {_name(axis)} is {least}"
-    said = f"goes from {first} to {last} as the {_name(axis)} grows from {least} to {most}"
+    said = f"{changed(first, last)} as the {_name(axis)} grows from {least} to {most}"
     lowest = min(own, key=lambda row: value(row["accuracy"]))
     if all(value(lowest["accuracy"]) < value(end["accuracy"]) - 1 for end in ends):
         said += f" (with a low of {figure(lowest['accuracy'])}% at {_at(axis, lowest)})"

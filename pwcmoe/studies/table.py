@@ -1,8 +1,8 @@
 """A table of a report. It cannot be made with an undefined column, or a blank with no reason."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Self
 
 from pwcmoe.display import printable
 from pwcmoe.studies.statistics import NOTHING, Score
@@ -77,6 +77,11 @@ class Table:
         for key, column in self.shown.items():
             if not column.blank and any(row.get(key) in (None, "") for row in self.rows):
                 raise ValueError(f"the column '{key}' of '{self.title}' has a blank with no reason")
+
+    def without(self, *keys: str) -> Self:
+        """Those columns do not apply, and stay only in the CSV and the JSON."""
+        unshown = {key: replace(self.columns[key], shown="never") for key in keys}
+        return replace(self, columns={**self.columns, **unshown})
 
     @property
     def shown(self) -> dict[str, Column]:

@@ -117,6 +117,7 @@ def test_the_audit_attacks_the_bundle_its_recipe_and_a_control(trained, cli, tmp
     assert recipe["canary_auc"]["value"] < control["canary_auc"]["value"] + 6
     finding = read(browser, tmp_path / "report.html").inner_text("h1 + p")
     assert f"right {own['row_auc']['value']:.1f}% of the time" in finding
+    assert finding.endswith("ε = 8 is too loose for this audit to test.")
 
 
 @pytest.mark.parametrize(

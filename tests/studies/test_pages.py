@@ -36,6 +36,13 @@ def test_an_evaluation_opens_with_its_accuracy_and_has_no_section_for_slots_that
     assert "never calls" in page.locator("tr", has_text="TF-IDF on the device").first.inner_text()
 
 
+def test_a_model_with_slots_has_a_section_for_them(slotted, tmp_path, browser):
+    report = evaluate(slotted.with_name("nlu.yml"), model=slotted, queries=20)
+    slots = section(read(browser, report.write(tmp_path)), "slots").inner_text()
+    assert f"found {report.tables['slots'].rows[0]['recall']:.1f}% of the" in slots
+    assert "Slot: A value to pick out of a query" in slots
+
+
 def test_a_model_that_is_always_wrong_is_said_to_be_so(paper_bundle, tmp_path, browser):
     other = dict(zip(toy.INTENTS, [*toy.INTENTS][1:] + [*toy.INTENTS][:1], strict=True))
     rows = [(text, other[label]) for text, label in toy.rows(60, seed=1)]

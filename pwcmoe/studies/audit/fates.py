@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from pwcmoe.data.spans import MarkedText
 from pwcmoe.edge.answer import Answer, TokenFate
@@ -71,14 +70,13 @@ def fates(rows: Sequence[MarkedText], masks: Sequence[Masked], answers: Sequence
             for fate, (heading, meaning) in _MEANINGS.items()
         },
     }
-    if not any(own["over_budget"] for own in counts.values()):
-        defined["over_budget"] = replace(defined["over_budget"], shown="never")
     sent, words = (
         sum(own["sent"] for own in counts.values()),
         sum(map(Counter.total, counts.values())),
     )
     finding = f"{100 * sent / max(words, 1):.1f}% of all {words:,} words left the device."
-    return Table("What became of each word?", table, defined, finding)
+    unused = [] if any(own["over_budget"] for own in counts.values()) else ["over_budget"]
+    return Table("What became of each word?", table, defined, finding).without(*unused)
 
 
 def calls(answers: Sequence[Answer]) -> Table:

@@ -139,11 +139,11 @@ def audit_membership(
     )
     title = "Can an attacker tell which rows trained the model?"
     tables = {"membership": Table(title, rows, _COLUMNS, finding, note)}
-    summary = _summary(rows, None if guarantee is None else guarantee.epsilon, caught)
+    summary = _summary(rows, None if guarantee is None else guarantee.epsilon, caught, ceiling)
     return Report("Membership audit", details, tables, summary=summary, about=about)
 
 
-def _summary(rows: Sequence[Row], epsilon: float | None, caught: bool) -> str:
+def _summary(rows: Sequence[Row], epsilon: float | None, caught: bool, ceiling: float) -> str:
     if (auc := rows[0].get("row_auc")) is None:
         said = "The model held out no rows, so it could not be attacked directly."
     else:
@@ -155,7 +155,9 @@ def _summary(rows: Sequence[Row], epsilon: float | None, caught: bool) -> str:
     if epsilon is None:
         return f"{said} The model was not trained privately, so it promises nothing here."
     if (shown := value(rows[1]["epsilon_at_least"])) > epsilon:
-        verdict = f"is broken: the attack shows at least {shown:.2f}"
+        verdict = f"looks broken: the attack shows at least {shown:.2f}"
+    elif epsilon >= ceiling:
+        verdict = "is too loose for this audit to test"
     else:
         verdict = "was not shown false" if caught else "is untested, since the attack was too weak"
     return f"{said} Its promise of ε = {epsilon:.3g} {verdict}."

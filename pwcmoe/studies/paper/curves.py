@@ -8,7 +8,7 @@ from pwcmoe.channel.links import ModelledLink
 from pwcmoe.channel.profile import LinkProfile
 from pwcmoe.studies import columns
 from pwcmoe.studies.answers import Ladder
-from pwcmoe.studies.phrases import listed
+from pwcmoe.studies.phrases import changed, listed
 from pwcmoe.studies.statistics import Score, over_seeds, share
 from pwcmoe.studies.table import Cell, Column, Row, Table
 
@@ -19,7 +19,7 @@ _DISTANCES_M = (100, 200, 400, 700, 1000, 1500, 2000, 3000, 5000, 10_000, 20_000
 _CLOSE_ENOUGH = 0.01
 SEEDS_NOTE = "For the paper's model, a figure is the average of the seeds, with their interval."
 _NAMED = {"model": columns.MODEL, "selector": columns.SELECTOR}
-_SUBJECTS = {"accuracy": "accuracy goes", "tokens_needed": "tokens needed go"}
+_SUBJECTS = {"accuracy": "accuracy", "tokens_needed": "number of tokens needed"}
 _NEEDED = Column(
     "Tokens needed",
     "The average that a query sends, under the lowest limit that costs at most 1 point of the "
@@ -86,7 +86,7 @@ def _course(rows: Sequence[Row], y: str, x: str, defined: Mapping[str, Column]) 
     for model in dict.fromkeys(row["model"] for row in rows):
         own = [r for r in rows if (r["model"], r["selector"]) == (model, rows[0]["selector"])]
         ends = [[defined[key].show(row[key]).text for row in (own[0], own[-1])] for key in (y, x)]
-        said.append(f"from {' to '.join(ends[0])} for the {columns.MODEL.show(model).text}")
+        said.append(f"{changed(*ends[0])} for the {columns.MODEL.show(model).text}")
     return (
         f"As the {defined[x].heading.lower()} goes from {' to '.join(ends[1])}, the "
         f"{_SUBJECTS[y]} {listed(said)}, with words chosen "
