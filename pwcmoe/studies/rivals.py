@@ -77,8 +77,8 @@ def compare(
     own = rows[BUNDLE]
     finding = f"This model is {', and '.join(against)}. " if against else ""
     finding += (
-        f"With typos its accuracy goes from {figure(own['accuracy'])}% to "
-        f"{figure(own['with_two_typos'])}%."
+        f"With typos its accuracy is {figure(own['with_two_typos'])}%, against "
+        f"{figure(own['accuracy'])}% without."
     )
     title = "Would something simpler do as well?" if against else "What do typos cost?"
     table = Table(title, list(rows.values()), _COLUMNS, finding, " ".join(notes))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 
 from pwcmoe.data.spans import MarkedText
 from pwcmoe.edge.answer import Answer, TokenFate
@@ -109,6 +110,7 @@ def examples(
         for t, (token, fate) in enumerate(zip(query.tokens, answers[i].tokens, strict=True)):
             kind = marked.get(t) or masks[i].types[t]
             words[_fate(fate)].append(f"[{kind}]" if kind else token.word)
+        words["private"] = [kind for kind, _ in groupby(words["private"])]
         cells = {fate: " ".join(own) for fate, own in words.items()}
         table.append({"query": i + 1, **cells, "call": _call(answers[i])})
     defined = {
@@ -120,6 +122,6 @@ def examples(
         },
     }
     shown = " ".join(str(row["private"]) for row in table)
-    note = "A secret or private word is shown only as its kind, in square brackets."
+    note = "Secrets and private words are shown only by their kind, in square brackets."
     note += "".join(f" [{kind}] is {why}." for kind, why in REASONS.items() if f"[{kind}]" in shown)
     return Table("What does that look like for one query?", table, defined, note=note)

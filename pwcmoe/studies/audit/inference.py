@@ -130,7 +130,12 @@ def inference(
 
 def guessed(rows: Sequence[Row]) -> str:
     """Under the settings that were audited, which the first row has."""
-    return _verdict(rows, rows[0]["send"], "An attacker at the station") + "."
+    return (
+        _verdict(
+            rows, rows[0]["send"], "In a trial with made-up details, an attacker at the station"
+        )
+        + "."
+    )
 
 
 def _verdict(rows: Sequence[Row], send: Cell, who: str) -> str:

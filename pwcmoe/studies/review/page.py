@@ -18,7 +18,7 @@ OF_THE_SHEET = {
         "label": "For you to fill in.",
         "suggestion": "The model's best guess.",
         "confidence": "Its confidence in that guess. With few training rows it is rough.",
-        "second_guess": "Its next best guess.",
+        "second_guess": "Its next best guess, or the label that the row has now.",
         "why": "Why this query is worth your time.",
         "stands_for": "How many queries of your file are like it.",
         "row": "Where it is in your file.",
@@ -75,35 +75,29 @@ def tables(
         "most of its confidence, and neither has three times as much as the other. Label rows on "
         "both sides, or join the two if they mean the same to you."
     )
+    worst = "".join(f"The worst pair is {p['label']} and {p['other_label']}." for p in pairs[:1])
     return {
         "to_label": Table("What to do", sheet, OF_THE_SHEET, note=to_do),
         "groups": Table("Groups that fit no label", groups, _OF_GROUPS | _EXAMPLES, note=misfits),
         "suspects": Table("Labelled rows that look wrong", suspects, _OF_SUSPECTS, note=wrong),
-        "confused": Table("Labels that are confused", pairs, _OF_PAIRS | _EXAMPLES, note=alike),
+        "confused": Table("Labels that are confused", pairs, _OF_PAIRS | _EXAMPLES, worst, alike),
     }
 
 
 def summary(settings: Mapping[str, Any], tables: Mapping[str, Table]) -> str:
-    sheet, groups, suspects, pairs = (
-        tables[name].rows for name in ("to_label", "groups", "suspects", "confused")
-    )
+    sheet, groups, suspects = (tables[name].rows for name in ("to_label", "groups", "suspects"))
     queries, rows, said = settings["queries"], settings["labelled_rows"], list[str]()
     if queries:
+        misfits = f", and no label fits {count(len(groups), 'group')} of them" * bool(groups)
         said.append(
             f"Of {count(queries, 'distinct query')} with no label, the model is unsure of "
-            f"{settings['unsure']:,}. {SHEET} has the {len(sheet):,} most worth a label."
+            f"{settings['unsure']:,}{misfits}; {SHEET} has the {len(sheet):,} most worth a label."
         )
-        held = sum(int(str(group["queries"])) for group in groups)
-        found = f"{count(len(groups), 'group')}, of {count(held, 'query')}"
-        said.append(f"No label fits {found}." if groups else "No group of them lacks a label.")
     if rows:
         looks = "looks" if len(suspects) == 1 else "look"
         said.append(f"Of {count(rows, 'labelled row')}, {len(suspects) or 'none'} {looks} wrong.")
     if not queries:
         said.append(f"No query lacks a label, so {SHEET} has {len(sheet):,} to label again.")
-    if pairs:
-        worst = f"{pairs[0]['label']} and {pairs[0]['other_label']}"
-        said.append(f"The labels that are most confused are {worst}.")
     return " ".join(said)
 
 
