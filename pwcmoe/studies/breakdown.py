@@ -50,7 +50,7 @@ _OF_EXPERTS = {
     "even_share": Column("Even share", "The load if the group's experts all had the same.", "%"),
 }
 _OF_SLOTS = {
-    "slot": Column("Slot", "Its name in the data."),
+    "slot": Column("Slot", "Its name in the data.", blank="not named"),
     "marked": Column("In the data", "How many values the queries have for it."),
     "recall": Column("Recall", "The share of those that the model found.", "%"),
     "precision": Column("Precision", "The share of the model's finds that are right.", "%"),

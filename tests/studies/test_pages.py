@@ -56,12 +56,13 @@ def test_a_model_that_is_always_wrong_is_said_to_be_so(paper_bundle, tmp_path, b
 
 def test_an_audit_opens_with_what_leaked(small_bundle, tmp_path, browser):
     rows = [("my card 4111 1111 was stolen", {"CARD": "4111 1111"})]
-    rows.append(("i want to pay the rent", {"PLAN": "pay the rent"}))
+    rows.append(("i want to pay the rent", {"": "pay the rent"}))
     report = audit(marked(tmp_path, *rows), model=small_bundle)
     page = read(browser, report.write(tmp_path))
     finding = page.inner_text("h1 + p")
     assert finding.startswith("Of 5 secret words in the test queries, the mask missed 3, and")
     assert sentences(finding) == 2
+    assert "not named" in section(page, "past the mask").inner_text()
     # These rows have no labels.
     assert page.locator("th", has_text="Accuracy").count() == 0
 

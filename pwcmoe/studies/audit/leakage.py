@@ -28,6 +28,7 @@ REASONS: dict[Cell, str] = {
 _KIND = Column(
     "Kind of secret",
     "As the test data names it.",
+    blank="not named",
     names={"IBAN": "IBAN (bank account)", "PERSON": "PERSON (a name)", ALL: "All kinds"},
 )
 _OF_LEAKS = {
