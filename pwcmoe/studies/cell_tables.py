@@ -11,10 +11,9 @@ from pwcmoe.studies.table import Cell, Column, Row, Table
 
 _UNSERVED, _UNSENT = "none was answered", "none was sent"
 _SCHEDULER = Column("Scheduler", "The one that this run used.", shown="if_varied")
-_IN_WORDS = "gain_over_edge", "gain_over_tfidf", "tokens"
 _SERVICE = {
     "scheduler": _SCHEDULER,
-    **{k: replace(c, shown="never") if k in _IN_WORDS else c for k, c in columns.OF_A_CELL.items()},
+    **columns.OF_A_CELL,
     **{
         f"latency_p{p}_ms": Column(
             "Wait", f"{p}% of the station's answers took no longer, in ms.", shown="never"
@@ -66,7 +65,7 @@ COSTS = {
 }
 _LATENCY = {
     "scheduler": _SCHEDULER,
-    "percentile": Column("Share of answers", "Of the station's, from the fastest.", "%"),
+    "percentile": Column("Share of answers", "Of the station's answers, fastest first.", "%"),
     "latency_ms": Column("Longest wait", "From the query to the answer, in that share.", " ms"),
 }
 FATES: dict[Cell, str] = {
@@ -125,7 +124,8 @@ def service_table(rows: list[Row]) -> Table:
 
     title = "How accurate are the answers, and who gives them?"
     note = "The last four shares add up to 100%."
-    return Table(title, rows, _SERVICE, _for_each(rows, list(map(finding, rows))), note)
+    table = Table(title, rows, _SERVICE, _for_each(rows, list(map(finding, rows))), note)
+    return table.without("gain_over_edge", "gain_over_tfidf", "tokens")
 
 
 def costs_table(rows: list[Row], profile: LinkProfile, query_interval_s: float) -> Table:
@@ -140,10 +140,8 @@ def costs_table(rows: list[Row], profile: LinkProfile, query_interval_s: float) 
 
     note = battery_note(profile, query_interval_s)
     found = _for_each(rows, list(map(finding, rows)))
-    shown = dict(COSTS)
-    if profile.transmit_ma:
-        shown["sent_energy_mj"] = replace(shown["sent_energy_mj"], shown="never")
-    return Table("What does a query cost?", rows, shown, found, note)
+    table = Table("What does a query cost?", rows, COSTS, found, note)
+    return table.without("sent_energy_mj") if profile.transmit_ma else table
 
 
 def battery_note(profile: LinkProfile, query_interval_s: float) -> str:
@@ -178,8 +176,8 @@ def lorawan_tables(result: Mapping[str, Any], profile: LinkProfile) -> dict[str,
             "What became of the calls?",
             fates,
             _FATES,
-            f"The commonest failure, at {figure(worst['calls_percent'])}% of the calls, was this: "
-            f"{FATES[worst['fate']]}."
+            f"The commonest failure, at {figure(worst['calls_percent'])}% of the calls, was "
+            f"“{FATES[worst['fate']]}”."
             if worst
             else "Every call was answered.",
             "A lost message is not sent again. The device then answers alone.",
