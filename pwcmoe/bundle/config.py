@@ -40,6 +40,7 @@ class Config(Settings):
     station_encoder: str | None = None
     station_pooling: Pooling | None = None
     station_prefix: str | None = None
+    station_layers: Annotated[int, Field(ge=0, le=48)] | None = None
     privacy_experts: Annotated[int, Field(ge=1, le=64)] = 2
     station_experts: Annotated[int, Field(ge=1, le=64)] = 6
     top_k: Annotated[int, Field(ge=1, le=64)] | None = None
@@ -72,6 +73,7 @@ class Config(Settings):
     station_learning_rate: PositiveFloat = 2e-3
     budget_epochs: NonNegativeInt = 6
     encoder_learning_rate: PositiveFloat = 6e-5
+    student_epochs: PositiveInt = 3
     distillation: NonNegativeFloat = 4.0
     min_steps: NonNegativeInt = 300
     dropout: Share = 0.2
@@ -100,6 +102,8 @@ class Config(Settings):
     def _parts_fit(self) -> Self:
         if (self.top_k or 1) > self.station_experts:
             raise ValueError("top_k cannot be more than station_experts")
+        if self.station_layers and (self.gate or self.expert or self.loss or not self.encoder):
+            raise ValueError("station_layers needs encoder = true, and no gate, expert or loss")
         if self.encoder and self.uplink != "indices":
             raise ValueError("encoder = true needs uplink = 'indices'")
         if self.encoder and self.downlink != "scores":

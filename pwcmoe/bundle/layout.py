@@ -55,11 +55,25 @@ class Pieces:
         return self.before + pieces[:room] + self.after
 
 
+@dataclass(frozen=True, slots=True)
+class ShallowShape:
+    """Of a distilled encoder."""
+
+    words: int
+    width: int
+    heads: int
+    inner_width: int
+    """Of all the heads together."""
+    layers: int
+
+
 class StationLayout(BaseModel):
     embedding_width: int
     pieces: Pieces | None
     encoder: dict[str, Any] | None
     """The encoder's transformers config."""
+    shallow: ShallowShape | None = None
+    """In place of `encoder`."""
     weights: dict[str, tuple[str, bool]]
     """For each torch parameter, the graph's initializer and whether it is transposed there."""
     expert_layer: int | None = None

@@ -76,6 +76,11 @@ class ExpertGroup(nn.Module):
             self.norm = nn.Linear(self.width, self.width, bias=False)
         nn.init.zeros_((self.down if self.own is None else self.norm).weight)
 
+    @torch.no_grad()
+    def route_to_nearest(self, centres: Tensor, sharpness: float = 1.0) -> None:
+        self.gate.weight.copy_(sharpness * centres)
+        self.gate.bias.copy_(-sharpness * centres.square().sum(1) / 2)
+
     def forward(self, x: Tensor, member: Tensor) -> Routed:
         """x: [batch, tokens, inputs]; member: [batch, tokens], true for this group's tokens."""
         if not self.training:
@@ -114,17 +119,22 @@ class ExpertGroup(nn.Module):
         return wide and not (recording or torch.is_grad_enabled())
 
     def _dispatch(self, x: Tensor, chosen: Tensor) -> Tensor:
-        """Each expert runs on its own tokens alone."""
-        outputs = chosen @ self.down_bias
-        for expert in chosen.flatten(0, -2).any(0).nonzero()[:, 0].tolist():
-            own, tokens = (
-                slice(expert * self.hidden, (expert + 1) * self.hidden),
-                chosen[..., expert] > 0,
-            )
-            hidden = self.activation(F.linear(x[tokens], self.up.weight[own], self.up.bias[own]))
-            found = hidden @ self.down.weight[:, own].T * chosen[tokens][:, expert, None]
-            outputs[tokens] += found.to(outputs.dtype)
-        return self.norm(outputs)  # type: ignore[no-any-return]
+        """Each expert runs on its own tokens alone, which a sort brings together."""
+        shares, experts = chosen.flatten(0, -2).topk(self.top_k)
+        ranked, order = experts.flatten().sort()
+        counts = (ranked == torch.arange(self.count, device=x.device)[:, None]).sum(1)
+        groups = x.flatten(0, -2)[order // self.top_k].split(counts.tolist())
+        weights = self.up.weight.chunk(self.count), self.up.bias.chunk(self.count)
+        downs = self.down.weight.chunk(self.count, 1)
+        found = torch.cat(
+            [
+                F.linear(self.activation(F.linear(tokens, up, bias)), down)
+                for tokens, up, bias, down in zip(groups, *weights, downs, strict=True)
+            ]
+        )
+        each = found[order.argsort()].reshape(*shares.shape, self.width) + self.down_bias[experts]
+        outputs = (each * shares[..., None]).sum(1)
+        return self.norm(outputs.reshape(*x.shape[:-1], self.width))  # type: ignore[no-any-return]
 
     def _run(self, x: Tensor, chosen: Tensor) -> Tensor:
         if self.own is not None:
@@ -134,6 +144,26 @@ class ExpertGroup(nn.Module):
         hidden = hidden * chosen[..., None]
         outputs: Tensor = self.norm(self.down(hidden.flatten(-2)) + chosen @ self.down_bias)
         return outputs
+
+
+class SparseExperts(ExpertGroup):
+    """A feed-forward layer in which a token pays only for its own experts, in training too.
+
+    Padding gets outputs like any token, which the attention and the pool then pass over.
+    """
+
+    def __init__(self, count: int, width: int, hidden: int, top_k: int | None) -> None:
+        super().__init__(count, width, hidden, width, tau=1.0, normalise=False, top_k=top_k)
+
+    def forward(self, x: Tensor, member: Tensor) -> Routed:
+        chosen = self._choose(logits := self.gate(x), logits)
+        if self.training and self.top_k == 1:
+            # Worth 1, with the gradient of the expert's probability, from which the gate learns.
+            chosen = chosen * (1 + (shares := logits.softmax(-1)) - shares.detach())
+        # A GPU would wait for the count of each expert's tokens longer than it takes to run them all.
+        run = self._run if x.is_cuda or self.count == 1 else self._dispatch
+        gate_logits = logits[member] if self.training else x.new_zeros(0, self.count)
+        return Routed(run(x, chosen), logits.argmax(-1), gate_logits)
 
 
 def imbalance(logits: Tensor) -> Tensor:

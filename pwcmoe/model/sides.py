@@ -1,5 +1,6 @@
 """What runs on the edge, and what runs on the station."""
 
+from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, NamedTuple
 
 import torch
@@ -22,18 +23,16 @@ class Side(NamedTuple):
     gate_logits: Tensor  # [tokens, experts] in training
 
 
-class Encoder(nn.Module):
-    """A pretrained encoder whose table holds only the codebook's word pieces."""
+class Encoder(nn.Module, ABC):
+    """Reads each piece of a message in the light of the others."""
 
-    def __init__(self, backbone: "PreTrainedModel", table: Tensor, pooling: Pooling) -> None:
+    def __init__(self, table: nn.Embedding, pooling: Pooling) -> None:
         super().__init__()
-        self.backbone, self.pooling = backbone, pooling
-        self.width: int = backbone.config.hidden_size
-        self.table = nn.Embedding.from_pretrained(table)  # type: ignore[no-untyped-call]
+        self.table, self.pooling, self.width = table, pooling, table.embedding_dim
 
+    @abstractmethod
     def thaw(self) -> None:
-        """All but the tables. What stays frozen stays out of the checkpoints too."""
-        self.backbone.requires_grad_().get_input_embeddings().requires_grad_(False)
+        """Let it learn. What stays frozen stays out of the checkpoints too."""
 
     def pooled(self, present: Tensor) -> Tensor:
         """The positions that the encoder was trained to make a sentence's vector of."""
@@ -42,6 +41,17 @@ class Encoder(nn.Module):
         positions = torch.arange(present.shape[1], device=present.device)
         chosen = 0 if self.pooling == "cls" else present.long().sum(1, keepdim=True) - 1
         return present & (positions == chosen)
+
+
+class WholeEncoder(Encoder):
+    """A pretrained encoder whose table holds only the codebook's word pieces."""
+
+    def __init__(self, backbone: "PreTrainedModel", table: Tensor, pooling: Pooling) -> None:
+        super().__init__(nn.Embedding.from_pretrained(table), pooling)  # type: ignore[no-untyped-call]
+        self.backbone, self.width = backbone, backbone.config.hidden_size
+
+    def thaw(self) -> None:
+        self.backbone.requires_grad_().get_input_embeddings().requires_grad_(False)
 
     def layers(self, pieces: Tensor, present: Tensor) -> tuple[Tensor, ...]:
         """The embeddings, and then each layer's output."""
@@ -86,7 +96,7 @@ class StationSide(nn.Module):
 
     def forward(self, inputs: Tensor, present: Tensor) -> Side:
         """inputs: word pieces for an encoder, codebook indices for a table, or else embeddings."""
-        if isinstance(self.reader, Encoder) and self.expert_layer is not None:
+        if isinstance(self.reader, WholeEncoder) and self.expert_layer is not None:
             layers = self.reader.layers(inputs, present)
             return self.run_experts(layers[-1], present, layers[self.expert_layer])
         if isinstance(self.reader, Encoder):

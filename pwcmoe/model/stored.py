@@ -6,12 +6,13 @@ import torch
 from torch import Tensor, nn
 
 from pwcmoe.bundle.layout import STATION_GRAPH, STATION_WEIGHTS, StationLayout
-from pwcmoe.bundle.schema import Experts
+from pwcmoe.bundle.schema import Downlink, Experts
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.model.aggregation import Aggregation, Head
 from pwcmoe.model.experts import ExpertGroup
-from pwcmoe.model.sides import Encoder, StationSide
+from pwcmoe.model.shallow import shallow_station
+from pwcmoe.model.sides import Encoder, StationSide, WholeEncoder
 
 
 def load_station(bundle: Bundle, layout: StationLayout) -> StationSide:
@@ -20,8 +21,23 @@ def load_station(bundle: Bundle, layout: StationLayout) -> StationSide:
             f"the station of {bundle.path} has a plugged-in gate or expert, which only its ONNX "
             "graph holds; it runs with --device cpu"
         )
-    part, downlink, weights = bundle.station, bundle.contract.downlink, _weights(bundle, layout)
+    part, weights = bundle.station, _weights(bundle, layout)
     assert isinstance(part, Experts)
+    rows = len(weights.get("head.2.weight", part.labels))
+    if layout.shallow is None:
+        side = _over_a_reader(part, layout, weights, bundle.contract.downlink, rows)
+    else:
+        side = shallow_station(layout.shallow, part.experts, part.expert_width, layout.top_k, rows)
+    with torch.no_grad():
+        for name, parameter in side.named_parameters():
+            # What the bundle lacks is unused, or was all zeros and so dropped by the exporter.
+            parameter.copy_(weights.pop(name, parameter.new_zeros(())))
+    return side
+
+
+def _over_a_reader(
+    part: Experts, layout: StationLayout, weights: dict[str, Tensor], downlink: Downlink, rows: int
+) -> StationSide:
     reader: Encoder | nn.Embedding | None = None
     inputs, outputs = layout.embedding_width, part.width
     if layout.encoder is not None:
@@ -31,20 +47,16 @@ def load_station(bundle: Bundle, layout: StationLayout) -> StationSide:
         config = AutoConfig.for_model(**layout.encoder)
         config.vocab_size = (config.pad_token_id or 0) + 1
         backbone = AutoModel.from_config(config)  # type: ignore[no-untyped-call]
-        reader = Encoder(backbone.float(), weights["reader.table.weight"].float(), layout.pooling)
+        table = weights["reader.table.weight"].float()
+        reader = WholeEncoder(backbone.float(), table, layout.pooling)
         inputs = outputs = reader.width
     elif "reader.weight" in weights:
         reader = nn.Embedding(*weights["reader.weight"].shape)
     sizes = part.experts, inputs, part.expert_width, outputs
     experts = ExpertGroup(*sizes, tau=1.0, normalise=downlink == "vector", top_k=layout.top_k)
-    rows = len(weights.get("head.2.weight", part.labels))
     head = Head(outputs, rows, 0.0) if downlink == "scores" else None
     side = StationSide(reader, experts, Aggregation(outputs), head)
     side.expert_layer = layout.expert_layer
-    with torch.no_grad():
-        for name, parameter in side.named_parameters():
-            # What the bundle lacks is unused, or was all zeros and so dropped by the exporter.
-            parameter.copy_(weights.pop(name, parameter.new_zeros(())))
     return side
 
 

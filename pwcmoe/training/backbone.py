@@ -18,7 +18,7 @@ from pwcmoe.bundle.layout import Pieces
 from pwcmoe.errors import PwcmoeError
 from pwcmoe.mask.codebook import Codebook
 from pwcmoe.mask.languages import load_language
-from pwcmoe.model.sides import Encoder
+from pwcmoe.model.sides import Encoder, WholeEncoder
 from pwcmoe.pretrained import load_pretrained, pretrained_file, weights_digest
 from pwcmoe.progress import log
 from pwcmoe.training.batches import map_by_length, pad
@@ -63,7 +63,9 @@ class Backbone:
             return self.embeddings
         return self.embeddings.pruned({*language.words, *codebook.words})
 
-    def encoder(self, codebook: Codebook, config: Config | None = None) -> tuple[Encoder, Pieces]:
+    def encoder(
+        self, codebook: Codebook, config: Config | None = None
+    ) -> tuple[WholeEncoder, Pieces]:
         """The encoder with its table cut down to the codebook's pieces.
 
         It pools and is prefixed as it was trained to, unless a station's `config` says otherwise.
@@ -91,7 +93,7 @@ class Backbone:
         )
         if len(pieces.before) + len(pieces.after) > pieces.limit // 2:
             raise PwcmoeError(f"the prefix takes over half of what '{self.name}' can read")
-        encoder = Encoder(self._model, self._table[used].clone(), pooling)
+        encoder = WholeEncoder(self._model, self._table[used].clone(), pooling)
         prepare_to_train(encoder)
         return encoder, pieces
 
@@ -100,7 +102,7 @@ class Backbone:
     ) -> Floats:
         """Of whole texts, cut by its own tokenizer, at unit length."""
         pooling, prefix = self._conventions(config)
-        encoder = Encoder(self._model, self._table, pooling).to(processor).eval()
+        encoder = WholeEncoder(self._model, self._table, pooling).to(processor).eval()
         cut = self._tokenizer([prefix + t for t in texts], truncation=True, max_length=self._limit)
 
         def run(chunk: list[list[int]]) -> Tensor:

@@ -72,6 +72,7 @@ _CLASSIFIER = f"{_BUNDLE} {_LABELS} {_EXPERTS} {_ROUTING}"
 _DISTILLED = "public spelling_rows distillation"
 _ENCODER = "station_encoder station_pooling station_prefix"
 _STATION = "station_epochs station_learning_rate budget_epochs encoder_learning_rate"
+_STUDENT = "station_layers student_epochs"
 _OWN_PARTS = "preset top_k gate expert loss validation_share"
 _OWN_TEXT = "asides unlabelled corrections"
 _ADAPTER = "reply_column projection_width lora_rank reply_epochs reply_learning_rate"
@@ -84,13 +85,13 @@ RECIPES = {
     "classifier": Recipe(
         "an ordinary classifier",
         "train",
-        _names(_CLASSIFIER, _DISTILLED, _ENCODER, _STATION, _OWN_PARTS, _OWN_TEXT),
+        _names(_CLASSIFIER, _DISTILLED, _ENCODER, _STATION, _STUDENT, _OWN_PARTS, _OWN_TEXT),
     ),
     "paper": Recipe("--preset paper", "train", _names(_CLASSIFIER, _OWN_PARTS, "predictor")),
     "station": Recipe(
         "--for-devices",
         "train",
-        _names(_CLASSIFIER, _ENCODER, _STATION, "for_devices public validation_share"),
+        _names(_CLASSIFIER, _ENCODER, _STATION, _STUDENT, "for_devices public validation_share"),
     ),
     "private": Recipe("--epsilon", "private", _names(_GUARDED, _PRIVATE, _HEADS), True),
     "federated": Recipe(

@@ -13,7 +13,8 @@ from pwcmoe.bundle.evidence import EVIDENCE
 from pwcmoe.bundle.layout import Pieces, StationLayout
 from pwcmoe.bundle.writing import Files
 from pwcmoe.mask.codebook import Codebook
-from pwcmoe.model.sides import EdgeSide, Encoder, Side, StationSide
+from pwcmoe.model.shallow import ShallowEncoder
+from pwcmoe.model.sides import EdgeSide, Side, StationSide, WholeEncoder
 from pwcmoe.progress import log
 from pwcmoe.training.bundling import Exported, NewEdge
 from pwcmoe.training.context import Context
@@ -121,14 +122,16 @@ def _describe(side: StationSide, pieces: Pieces | None, embedding_width: int) ->
         top_k=side.experts.top_k,
         plugged_in=side.experts.plugged_in,
     )
-    if isinstance(encoder := side.reader, Encoder):
+    if isinstance(side.reader, ShallowEncoder):
+        described.shallow = side.reader.shape
+    if isinstance(encoder := side.reader, WholeEncoder):
         described.encoder = encoder.backbone.config.to_diff_dict()
         described.pooling = encoder.pooling
     return described
 
 
 def _weights(side: StationSide) -> dict[str, nn.Parameter]:
-    encoder = side.reader if isinstance(side.reader, Encoder) else None
+    encoder = side.reader if isinstance(side.reader, WholeEncoder) else None
     unused = encoder.backbone.get_input_embeddings().weight if encoder else None
     return {name: weight for name, weight in side.named_parameters() if weight is not unused}
 

@@ -68,6 +68,9 @@ class StationTrainer:
             self._experts(cache(self._read_all), divisor)
             self._across_budgets(divisor)
 
+    def refit_head(self) -> None:
+        self.loop.once(lambda: self._fit_head(self._read_all()))
+
     @property
     def _is_pretrained(self) -> bool:
         """A new station over an encoder, which knows much already and is only nudged."""
@@ -178,7 +181,7 @@ class StationTrainer:
                 epochs=self.config.station_epochs,
                 divisor=divisor,
                 stretch=0 if self._is_pretrained else 1,
-                rows=len(self._fixed_messages()),
+                rows=len(self.fixed_messages()),
                 batch_size=64,
                 weight_decay=0.05,
                 draw=lambda _: list(read()),
@@ -202,7 +205,7 @@ class StationTrainer:
         weight, bias = torch.cat([weight, weights.diff(dim=0)]), torch.cat([bias, biases.diff()])
         self._head[-1].load_state_dict({"weight": weight / length, "bias": bias})
 
-    def _fixed_messages(self) -> list[Message]:
+    def fixed_messages(self) -> list[Message]:
         """Every row whole, and then some of them cut and some outliers."""
         rng, rows = random.Random(0), self.corpus.training
         some = rng.sample(rows, extra := min(len(rows), _MAX_EXTRA_ROWS))
@@ -211,7 +214,7 @@ class StationTrainer:
         return whole + cuts + self._strangers(extra, rng)
 
     def _read_all(self) -> list[tuple[Tensor, int]]:
-        return self._read(self._fixed_messages())
+        return self._read(self.fixed_messages())
 
     def _read(self, messages: list[Message]) -> list[tuple[Tensor, int]]:
         """The reader's output for each message, in half precision to halve the cache."""

@@ -7,6 +7,7 @@ from functools import cache
 from pwcmoe.bundle.config import Config
 from pwcmoe.edge.pipeline import Edge
 from pwcmoe.mask.codebook import Codebook
+from pwcmoe.mask.languages import load_language
 from pwcmoe.model.custom_parts import BUILT_IN_PARTS, Parts
 from pwcmoe.training.context import StationModel
 from pwcmoe.training.corpus import Encoded, Numbering, Rows, numbered
@@ -14,6 +15,9 @@ from pwcmoe.training.loop import Loop, taking_over
 from pwcmoe.training.small.outliers import Outliers
 from pwcmoe.training.small.variants import Words, words_of
 from pwcmoe.training.station import Anchor, StationTrainer
+from pwcmoe.training.student.distilling import distil
+from pwcmoe.training.student.messages import made_up_count, made_up_messages
+from pwcmoe.training.student.teacher import Target, Teacher
 from pwcmoe.training.vocabulary import label_text
 
 
@@ -28,9 +32,11 @@ def train_stations(
     *,
     parts: Parts = BUILT_IN_PARTS,
     anchor: Anchor | None = None,
+    teacher: StationModel | None = None,
     added: Sequence[Sequence[Encoded]] = ((), ()),
 ) -> None:
-    """`stations` are the twin and the final one, and each has its own `added` rows."""
+    """`stations` are the twin and the final one, and each has its own `added` rows. With a
+    `teacher`, that learns the twin's rows, and the twin is distilled from it."""
     (twin, final), codebook = stations, edge.bundle.codebook
     corpus = numbered(rows, Numbering(codebook), len(labels), twin.processor)
     named = listed_words([words_of(label_text(label)) for label in labels], codebook)
@@ -46,9 +52,28 @@ def train_stations(
         loop=loop,
         anchor=anchor,
     )
-    trainer.train()
+    if teacher is None:
+        trainer.train()
+    else:
+        (first := replace(trainer, model=teacher)).train()
+        _teach(first, twin, codebook)
+        trainer.refit_head()
     every_row = corpus.with_rows([*corpus.validation, *added[1]])
     replace(trainer, model=final, corpus=every_row).train(taking_over(final.side, twin.side))
+
+
+def _teach(trained: StationTrainer, student: StationModel, codebook: Codebook) -> None:
+    teacher, config, rows = Teacher(trained.model), trained.config, trained.corpus.training
+    given = [message for message, _ in trained.fixed_messages()]
+    count, language = made_up_count(len(rows), config.min_steps), load_language(config.language)
+
+    @cache
+    def targets() -> list[Target]:
+        public = [(row.public, row.label) for row in rows]
+        made = made_up_messages(public, count, teacher, codebook, language)
+        return teacher.targets(given + made)
+
+    distil(teacher, student, targets, len(given) + count, config, trained.loop)
 
 
 def listed_words(queries: Sequence[Words], codebook: Codebook) -> list[list[int]]:

@@ -27,8 +27,7 @@ def fit_router(experts: ExpertGroup, layers: Sequence[Tensor], seed: int) -> int
 
     tokens = layers[best]
     centres = torch.from_numpy(fits[best].cluster_centers_).to(tokens)
-    experts.gate.weight.copy_(centres)
-    experts.gate.bias.copy_(-centres.square().sum(1) / 2)
+    experts.route_to_nearest(centres)
     weights = experts.up.weight.view(experts.count, experts.hidden, -1).zero_()
     for expert, centre in enumerate(centres):
         own = tokens[routes[best] == expert] - centre

@@ -39,6 +39,7 @@ from pwcmoe.training.small.packing import Arrays, pack
 from pwcmoe.training.small.predictor import train_predictor
 from pwcmoe.training.small.variants import words_of
 from pwcmoe.training.station_pair import train_stations
+from pwcmoe.training.student.choosing import new_student, student_layers
 from pwcmoe.training.unlabelled import masked_log
 from pwcmoe.training.vocabulary import label_text
 
@@ -81,9 +82,14 @@ class Classifier:
         width = student.edge.kinds.embedding_dim
         encoder, pieces = for_station.encoder(codebook, config) if config.encoder else (None, None)
         side = scoring_station(config, encoder or width, len(labels), self.parts)
+        teachers = list[StationModel]()
+        if pieces and (layers := student_layers(config, len(split[0] + split[1]), len(labels))):
+            teachers.append(StationModel(side, pieces))
+            side, pieces = new_student(side, pieces, layers, config)
         # A resumed run must find the twin as it was, so the final model is a second one.
         students, sides = (student, copy.deepcopy(student)), (side, copy.deepcopy(side))
-        trained = nn.ModuleList([*students, *sides]).to(job.processor).eval()
+        trained = nn.ModuleList([*students, *sides, *(each.side for each in teachers)])
+        trained.to(job.processor).eval()
         texts = text_digest(self.public), digest_of(talk, masks_digest(logged), corrections)
         loop = job.loop(trained, *data.identity, *self.parts.sources, *texts)
 
@@ -133,6 +139,7 @@ class Classifier:
             config,
             loop,
             parts=self.parts,
+            teacher=next(iter(teachers), None),
             added=[more.for_the_station() for more in added],
         )
         strangers = list(map(" ".join, outliers.held_out))

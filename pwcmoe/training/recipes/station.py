@@ -43,6 +43,7 @@ from pwcmoe.training.split import (
     split_rows,
 )
 from pwcmoe.training.station_pair import listed_words, train_stations
+from pwcmoe.training.student.choosing import new_student, student_layers
 from pwcmoe.wire.downlink import MAX_LABEL_CHARACTERS
 
 _PRIVATE_SHARE = 0.2
@@ -74,13 +75,14 @@ class Station:
         source = Source(name=source_name(job.data), rows=len(examples), rows_mac=rows_mac(examples))
 
         torch.manual_seed(job.seed)
-        anchor, config = None, job.config
+        anchor, teacher, config = None, None, job.config
         if can_continue(old, config):
             config, station, anchor = continue_station(before, config, labels, job.processor)
         else:
-            station = _fresh(old, config, labels)
+            station, teacher = _fresh(old, config, labels, len(examples))
         stations = station, replace(station, side=copy.deepcopy(station.side))
-        trained = nn.ModuleList(each.side for each in stations).to(job.processor).eval()
+        trained = nn.ModuleList(each.side for each in (*stations, teacher) if each)
+        trained.to(job.processor).eval()
         detected = detect(device_mask(old, job.policy, detectors_only=True), [*split[0], *split[1]])
         rows = prepare(job, split, detected, labels, edge.mask)
         _warn_of_unsent_words(rows, labels, len(old.labels))
@@ -88,12 +90,14 @@ class Station:
             outliers = Outliers([], [], [])
             if old.edge.kind == "small-classifier":
                 outliers = find_outliers(
-                    job, rows, partial(_encode, station, old.codebook), self.public
+                    job, rows, partial(_encode, teacher or station, old.codebook), self.public
                 )
             loop = job.loop(
                 trained, labels, rows.digest, old.manifest.checksums, text_digest(self.public)
             )
-            train_stations(stations, edge, rows, outliers, labels, config, loop, anchor=anchor)
+            train_stations(
+                stations, edge, rows, outliers, labels, config, loop, anchor=anchor, teacher=teacher
+            )
             weights = fit_weights(station, edge, split[1], labels, job.seed, unseen=unseen)
         log.info("Exporting")
         pieces = station.reading
@@ -175,10 +179,16 @@ def _held_out(twin: Bundle | None, examples: list[Example], job: Job) -> tuple[l
     return sorted(numbers[id(example)] for example in held), bool(same)
 
 
-def _fresh(old: Bundle, config: Config, labels: list[str]) -> StationModel:
+def _fresh(
+    old: Bundle, config: Config, labels: list[str], rows: int
+) -> tuple[StationModel, StationModel | None]:
+    """A new station, and its teacher if it has one."""
     backbone = Backbone(config.station_encoder or config.backbone, config.revisions)
     encoder, pieces = backbone.encoder(old.codebook, config)
-    return StationModel(scoring_station(config, encoder, len(labels)), pieces)
+    whole = StationModel(scoring_station(config, encoder, len(labels)), pieces)
+    if layers := student_layers(config, rows, len(labels)):
+        return StationModel(*new_student(whole.side, pieces, layers, config)), whole
+    return whole, None
 
 
 def _warn_of_unsent_words(rows: Rows, labels: list[str], known: int) -> None:
