@@ -73,7 +73,7 @@ class Config(Settings):
     station_learning_rate: PositiveFloat = 2e-3
     budget_epochs: NonNegativeInt = 6
     encoder_learning_rate: PositiveFloat = 6e-5
-    student_epochs: PositiveInt = 3
+    student_epochs: PositiveInt | None = None
     distillation: NonNegativeFloat = 4.0
     min_steps: NonNegativeInt = 300
     dropout: Share = 0.2

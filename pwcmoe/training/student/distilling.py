@@ -17,7 +17,7 @@ from pwcmoe.training.student.pruning import start_from
 from pwcmoe.training.student.teacher import Target, Teacher
 
 _PRUNING_MESSAGES, _PRUNING_WORDS = 600, 32
-_LEARNING_RATE = 8e-4
+_EPOCHS, _LEARNING_RATE = 3, 8e-4
 _SCORES = 0.1
 """The weight of the labels' scores. The vectors say far more."""
 
@@ -67,7 +67,7 @@ def distil(
         Stage(
             name="station's student",
             parameters=[(learning, _LEARNING_RATE)],
-            epochs=config.student_epochs,
+            epochs=config.student_epochs or _EPOCHS,
             rows=count,
             batch_size=32,
             weight_decay=0.0,
