@@ -21,9 +21,7 @@ def measure(station, queries, truth):
     row = {"accuracy": f"{100 * sum(map(str.__eq__, labels, truth)) / len(truth):.2f}"}
     for size in BATCHES:
         batches = [inputs[start : start + size] for start in range(0, len(inputs) - size, size)]
-        # The first pass meets every shape, and records it.
-        for _ in range(2):
-            row[f"ms for {size}"] = median(times_ms(hosted.run, batches[:500]))
+        row[f"ms for {size}"] = median(times_ms(hosted.run, batches[:500]))
     return row, labels
 
 

@@ -1,6 +1,7 @@
 """Replay small batches as CUDA graphs, where launching kernels costs more than running them."""
 
 from collections.abc import Callable
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -15,28 +16,40 @@ _MIN_LENGTH = 8
 
 
 class Buckets:
-    """Pads each small batch to powers of two, and keeps one recording of `forward` for each."""
+    """Pads each small batch to powers of two, and keeps one recording of `forward` for each.
 
-    def __init__(self, forward: Forward, record: Record | None) -> None:
-        self._forward, self._record = forward, record
-        self._recorded: dict[tuple[int, int], Forward] = {}
+    All are made at the start, so that no request waits for a recording or a choice of kernels.
+    `position` is what the inputs hold at one position.
+    """
 
-    def __call__(self, inputs: Tensor, present: Tensor, max_length: int) -> list[Tensor]:
+    def __init__(
+        self, forward: Forward, record: Record | None, position: Tensor, max_length: int
+    ) -> None:
+        self._forward, self._recorded = forward, dict[tuple[int, int], Forward]()
+        sizes = [1 << power for power in range(_MAX_POSITIONS.bit_length())]
+        for rows, length in product(sizes, repeat=2):
+            if not (_MIN_LENGTH <= length <= max_length and rows * length <= _MAX_POSITIONS):
+                continue
+            inputs = position.expand(rows, length, *position.shape).contiguous()
+            present = inputs.new_ones(rows, length, dtype=torch.bool)
+            if record is None:
+                forward(inputs, present)
+            elif (replay := record(forward, inputs, present)) is not None:
+                self._recorded[rows, length] = replay
+            else:
+                # What stops a recording is in the model, so it would stop every other shape's.
+                log.warning("this encoder cannot be recorded as a CUDA graph, so it runs without")
+                record = None
+
+    def __call__(self, inputs: Tensor, present: Tensor) -> list[Tensor]:
         rows, length = present.shape
         shape = _power_of_two(rows), _power_of_two(max(length, _MIN_LENGTH))
-        if self._record is None or shape[0] * shape[1] > _MAX_POSITIONS or shape[1] > max_length:
+        if shape not in self._recorded:
             return self._forward(inputs, present)
         padded, mask = inputs.new_zeros(*shape, *inputs.shape[2:]), present.new_zeros(shape)
         padded[:rows, :length], mask[:rows, :length] = inputs, present
         # A row with nothing to attend to would be NaN in half precision.
         mask[rows:, 0] = True
-        if shape not in self._recorded:
-            if (replay := self._record(self._forward, padded, mask)) is None:
-                # What stops a recording is in the model, so it would stop every other shape's.
-                log.warning("this encoder cannot be recorded as a CUDA graph, so it runs without")
-                self._record = None
-                return self._forward(inputs, present)
-            self._recorded[shape] = replay
         values, log_mass, weights, choices = self._recorded[shape](padded, mask)
         return [values[:rows], log_mass[:rows], weights[:rows, :length], choices[:rows, :length]]
 

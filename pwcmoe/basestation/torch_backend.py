@@ -23,10 +23,14 @@ class TorchBackend:
         torch.set_num_threads(threads)
         layout = StationLayout.load(bundle)
         self._side = load_station(bundle, layout).to(self._processor, self._dtype).eval()
-        self._max_length = layout.pieces.limit if layout.pieces else MAX_TOKENS
+        position = torch.zeros((), dtype=torch.long, device=self._processor)
+        if self._side.reader is None:
+            position = position.new_zeros(layout.embedding_width, dtype=self._dtype)
+        longest = layout.pieces.limit if layout.pieces else MAX_TOKENS
         # On a CPU there is nothing to record, but the padding runs the same and so is tested.
-        on_gpu = self._processor.type == "cuda"
-        self._buckets = Buckets(self._forward, record_cuda_graph if on_gpu else lambda f, *_: f)
+        record = record_cuda_graph if self._processor.type == "cuda" else lambda f, *_: f
+        with torch.inference_mode():
+            self._buckets = Buckets(self._forward, record, position, longest)
         self._lock = threading.Lock()
 
     @torch.inference_mode()
@@ -34,9 +38,7 @@ class TorchBackend:
         x = torch.from_numpy(inputs).to(self._processor)
         x = x.to(self._dtype) if x.is_floating_point() else x
         with self._lock:
-            outputs = self._buckets(
-                x, torch.from_numpy(present).to(self._processor), self._max_length
-            )
+            outputs = self._buckets(x, torch.from_numpy(present).to(self._processor))
             return [output.cpu().numpy() for output in outputs]
 
     def _forward(self, inputs: Tensor, present: Tensor) -> list[Tensor]:

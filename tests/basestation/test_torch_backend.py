@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -49,13 +51,36 @@ def doubled(inputs, present):
 
 
 def test_a_model_that_cannot_be_recorded_is_tried_once_and_still_answers(caplog):
-    tried = []
-    buckets = Buckets(doubled, lambda _, inputs, present: tried.append(inputs.shape))
+    tried, warmed = [], set()
+
+    def forward(inputs, present):
+        warmed.add(inputs.shape)
+        return doubled(inputs, present)
+
+    buckets = Buckets(forward, lambda _, x, present: tried.append(x.shape), torch.ones(()), 64)
+    assert {(1, 16), (8, 64), (64, 8)} < warmed
     for rows, length in [(1, 3), (3, 9), (5, 20)]:
         inputs = torch.ones(rows, length)
-        assert buckets(inputs, inputs.bool(), 64)[0].tolist() == [2 * length] * rows
+        assert buckets(inputs, inputs.bool())[0].tolist() == [2 * length] * rows
     assert tried == [(1, 8)]
     assert caplog.text.count("cannot be recorded") == 1
+
+
+def test_every_small_shape_is_recorded_before_the_first_request():
+    recorded, replayed = [], set()
+
+    def record(forward, inputs, present):
+        recorded.append(shape := inputs.shape)
+        return lambda *given: replayed.add(shape) or forward(*given)
+
+    buckets = Buckets(doubled, record, torch.ones(()), 100)
+    at_the_start = list(recorded)
+    for rows, length in itertools.product(range(1, 70), range(1, 101, 3)):
+        inputs = torch.ones(rows, length)
+        assert buckets(inputs, inputs.bool())[0].tolist() == [2 * length] * rows
+    assert recorded == at_the_start
+    assert sorted(replayed) == sorted(recorded)
+    assert len(recorded) == 7 + 6 + 5 + 4
 
 
 @cuda
