@@ -1,4 +1,8 @@
-"""One compute thread behind a bounded queue. A batch is whatever came in during the last one."""
+"""One compute thread behind a bounded queue. A batch is whatever came in during the last one.
+
+A brief request that finds the station at rest is answered on the spot: waking the thread, and then
+the event loop, would take about as long as its work.
+"""
 
 import asyncio
 import queue
@@ -25,13 +29,15 @@ class _Job:
     future: asyncio.Future[ClassifyResponse]
 
 
+_REST_S = 0.0005
+"""Requests that follow each other more closely gain more from sharing a batch."""
 _Done = list[tuple[_Job, ClassifyResponse]]
 
 
 class Batcher:
     def __init__(self, max_batch: int, max_queue: int, metrics: Metrics) -> None:
         self._max_batch, self._max_queue, self._metrics = max_batch, max_queue, metrics
-        self._loop = asyncio.get_running_loop()
+        self._loop, self._in_hand, self._answered_s = asyncio.get_running_loop(), 0, 0.0
         self._queue: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         metrics.queue_length.set_function(self._queue.qsize)
         self._thread = threading.Thread(target=self._work, name="pwcmoe-compute", daemon=True)
@@ -44,7 +50,12 @@ class Batcher:
             raise RequestError(Status.RESOURCE_EXHAUSTED, "the station's queue is full")
         now_s = time.monotonic()
         job = _Job(model, inputs, now_s, now_s + timeout_s, self._loop.create_future())
-        self._queue.put(job)
+        at_rest = not self._in_hand and now_s - self._answered_s > _REST_S
+        self._in_hand += 1
+        if at_rest and model.is_brief(inputs):
+            self._deliver(self._run([job]))
+        else:
+            self._queue.put(job)
         return job.future
 
     def stop(self) -> None:
@@ -56,7 +67,8 @@ class Batcher:
             taken = [self._queue.get()]
             while len(taken) < self._max_batch and not self._queue.empty():
                 taken.append(self._queue.get())
-            self._loop.call_soon_threadsafe(_deliver, self._run([job for job in taken if job]))
+            done = self._run([job for job in taken if job])
+            self._loop.call_soon_threadsafe(self._deliver, done)
             if not all(taken):
                 return
 
@@ -84,12 +96,12 @@ class Batcher:
             log.error("a request failed with %s", type(error).__name__)
             return [(batch[0], failure(Status.INTERNAL))]
         self._metrics.batch_size.observe(len(batch))
-        for expert, count in enumerate(np.bincount(np.concatenate([r.choices for r in results]))):
-            self._metrics.expert_tokens.labels(model.bundle.contract.fingerprint, expert).inc(count)
+        counts = np.bincount(np.concatenate([result.choices for result in results]))
+        self._metrics.count_tokens(model.bundle.contract.fingerprint, counts.tolist())
         return [(job, result.response) for job, result in zip(batch, results, strict=True)]
 
-
-def _deliver(done: _Done) -> None:
-    for job, response in done:
-        if not job.future.done():
-            job.future.set_result(response)
+    def _deliver(self, done: _Done) -> None:
+        self._in_hand, self._answered_s = self._in_hand - len(done), time.monotonic()
+        for job, response in done:
+            if not job.future.done():
+                job.future.set_result(response)

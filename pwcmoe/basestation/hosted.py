@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pwcmoe.basestation.backends import load_backend
 from pwcmoe.basestation.new_labels import new_shares, old_scores
 from pwcmoe.basestation.votes import WorldHeads
+from pwcmoe.bundle.graph import Graph
 from pwcmoe.bundle.layout import StationLayout
 from pwcmoe.bundle.schema import Experts
 from pwcmoe.bundle.store import Bundle
@@ -27,6 +28,7 @@ Inputs = NDArray[Any]
 # A pass has a fixed cost of about this many positions, so this much padding is worth saving one.
 _PADDING_PER_PASS = 16
 _POSITIONS_PER_PASS = 1024
+_BRIEF_POSITIONS = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +54,8 @@ class HostedModel:
             raise BundleError(f"the station part of {bundle.path} gives no labels")
         self._pac = None if account is None else (WorldHeads(bundle), account)
         self.bundle, self._part = bundle, part
-        self._run = load_backend(bundle, processor, threads)
         self._layout = StationLayout.load(bundle)
+        self._run = load_backend(bundle, processor, threads)
         self._codec = IndexCodec(bundle.codebook.code_bits)
 
     def decode(self, request: ClassifyRequest) -> Inputs:
@@ -71,25 +73,33 @@ class HostedModel:
         pieces = self._layout.pieces
         return np.array(pieces(indices) if pieces else indices, np.int64)
 
+    def is_brief(self, inputs: Inputs) -> bool:
+        """Its work takes a millisecond or two at most, and waits for no disk or GPU."""
+        shallow = self._layout.shallow is not None and isinstance(self._run, Graph)
+        return shallow and self._pac is None and len(inputs) <= _BRIEF_POSITIONS
+
     def run(self, batch: Sequence[Inputs]) -> list[Result]:
         results: dict[int, Result] = {}
         for group in _passes([len(inputs) for inputs in batch]):
             longest = batch[group[-1]]
             inputs = np.zeros((len(group), *longest.shape), longest.dtype)
+            present = np.zeros(inputs.shape[:2], np.bool_)
             for row, i in enumerate(group):
-                inputs[row, : len(batch[i])] = batch[i]
-            lengths = np.array([len(batch[i]) for i in group])
-            present = np.arange(len(longest)) < lengths[:, None]
+                inputs[row, : len(batch[i])], present[row, : len(batch[i])] = batch[i], True
             values, log_mass, weights, choices = self._run(inputs=inputs, present=present)
-            for row, (i, length) in enumerate(zip(group, lengths, strict=True)):
-                response = self._encode(Partial(values[row], float(log_mass[row])), length)
+            # Finite embeddings can still overflow, and that must fail only their own request.
+            finite, masses = np.isfinite(values).all(1).tolist(), log_mass.tolist()
+            for row, i in enumerate(group):
+                length, partial = len(batch[i]), Partial(values[row], masses[row])
+                response = (
+                    self._encode(partial, length)
+                    if finite[row]
+                    else failure(Status.INVALID_ARGUMENT)
+                )
                 results[i] = Result(response, weights[row, :length], choices[row, :length])
         return [results[i] for i in range(len(batch))]
 
     def _encode(self, partial: Partial, length: int) -> ClassifyResponse:
-        # Finite embeddings can still overflow, and that must fail only their own request.
-        if not np.isfinite(partial.values).all():
-            return failure(Status.INVALID_ARGUMENT)
         if self._pac is not None:
             heads, account = self._pac
             return heads.respond(partial.values, account)

@@ -1,6 +1,7 @@
 """Prometheus metrics. They count requests and never hold a word of one."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
@@ -47,9 +48,14 @@ class Metrics:
             buckets=(1, 2, 4, 8, 16, 32, 64, 128),
             registry=registry,
         )
-        self.expert_tokens = Counter(
+        expert_tokens = Counter(
             "pwcmoe_expert_tokens",
             "Positions routed to each expert.",
             ["model", "expert"],
             registry=registry,
         )
+        self._expert_tokens = cache(expert_tokens.labels)
+
+    def count_tokens(self, fingerprint: str, by_expert: Sequence[int]) -> None:
+        for expert, count in enumerate(by_expert):
+            self._expert_tokens(fingerprint, expert).inc(count)

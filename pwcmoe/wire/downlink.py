@@ -50,10 +50,9 @@ def encode_pooled(partial: Partial) -> ClassifyResponse:
 
 def encode_scores(log_probabilities: Floats) -> ClassifyResponse:
     labels = len(log_probabilities)
-    best = np.argsort(-log_probabilities, kind="stable")[: entry_count(labels)]
-    entries = np.empty(len(best), _entry(labels))
-    entries["label"] = best
-    entries["cost"] = np.minimum(np.round(-_STEPS_PER_NAT * log_probabilities[best]), 255)
+    best = (-log_probabilities).argsort(kind="stable")[: entry_count(labels)]
+    costs = [round(min(-_STEPS_PER_NAT * log_p, 255)) for log_p in log_probabilities[best].tolist()]
+    entries = np.array(list(zip(best.tolist(), costs, strict=True)), _entry(labels))
     return ClassifyResponse(scores=entries.tobytes())
 
 
