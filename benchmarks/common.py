@@ -43,9 +43,9 @@ def queries(count):
     return [e.text for e in random.Random(0).sample(load_examples("banking77", "test"), count)]
 
 
-def times_ms(function, items):
+def times_ms(function, items, warm_up=20):
     """The time of each call, after a warm-up."""
-    for item in items[:20]:
+    for item in items[:warm_up]:
         function(item)
     times = []
     for item in items:

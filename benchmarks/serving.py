@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks import load, rivals
 from benchmarks.common import check, memory_mb, print_table, queries, times_ms
-from benchmarks.encoder import export_encoder
+from benchmarks.encoder import export_encoder, onnx_encoder
 from harness.processes import running, serving
 from harness.relay import Relay
-from pwcmoe import Classifier, Options, RemoteStation
+from pwcmoe import Classifier, Options, RemoteStation, Station
 
 RUNS = 5
 # Every query calls, since it is the station that is measured.
@@ -49,6 +49,24 @@ def socket_bytes(address, connect, texts):
         }
 
 
+def work_ms(edge, texts):
+    """Of each server for one query, on one thread and with no network."""
+    requests = list(filter(None, (edge.prepare(text, FIVE).request for text in texts)))
+    systems = {OURS: (Station().handle, requests), ONNX: (onnx_encoder(), texts)}
+    times = {name: [] for name in systems}
+    for run in range(RUNS):
+        for name, (answer, given) in systems.items():
+            times[name] += times_ms(answer, given[run::RUNS])
+    return {name: median(each) for name, each in times.items()}
+
+
+def rate_of(address, requests):
+    """Calls a second from 32 clients, and each call's milliseconds."""
+    rate, _ = load.flood(address, requests, 200)
+    runs = [load.flood(address, requests, max(int(3 * rate), 200)) for _ in range(RUNS)]
+    return median(rate for rate, _ in runs), [time for _, times in runs for time in times]
+
+
 def main():
     texts, find, edge = queries(400), rivals.presidio(), Classifier(offline=True)
     export_encoder()
@@ -75,14 +93,14 @@ def main():
             process, address = started[name]
             alone = latencies[name]
             requests = list(filter(None, map(prepare, texts)))
-            rate, _ = load.flood(address, requests, 200)
-            runs = [load.flood(address, requests, max(int(3 * rate), 200)) for _ in range(RUNS)]
-            loaded = [time for _, times in runs for time in times]
+            rate, loaded = rate_of(address, requests)
+            call = text_client(stack, address, bytes)
             rows[name] = {
                 "system": name,
                 "one query, p50 ms": median(alone),
                 "p99 ms": np.percentile(alone, 99),
-                "32 clients, queries/s": median(rate for rate, _ in runs),
+                "its call alone, p50 ms": median(times_ms(call, requests)),
+                "32 clients, calls/s": rate,
                 "loaded p50 ms": median(loaded),
                 "loaded p99 ms": np.percentile(loaded, 99),
                 "server MB": memory_mb(process.pid),
@@ -96,11 +114,16 @@ def main():
                     sizes.append(
                         {"system": f"pwcmoe, {label}, {'stream' if stream else 'unary'}"} | found
                     )
-    print_table(list(rows.values()))
+        usual = [edge.prepare(text).request for text in queries(3000)]
+        calling = list(filter(None, usual))
+        users = rate_of(started[OURS][1], calling)[0] * len(usual) / len(calling)
+    work = work_ms(edge, texts)
+    print_table([row | {"work, ms": work.get(name, "")} for name, row in rows.items()])
+    print(f"\nBy default {len(calling) / len(usual):.0%} call: {users:,.0f} users' queries a second")
     print_table(sizes[1:])
-    latency, rate = (
+    latency, alone, rate = (
         {n: row[key] for n, row in rows.items()}
-        for key in ("one query, p50 ms", "32 clients, queries/s")
+        for key in ("one query, p50 ms", "its call alone, p50 ms", "32 clients, calls/s")
     )
     check(
         [
@@ -111,8 +134,11 @@ def main():
                 1 / 3,
             ),
             ("rate over transformers", rate[OURS] / rate[PRESIDIO], ">=", 5),
-            ("latency over the int8 encoder", latency[OURS] / latency[ONNX], "<=", 1),
-            ("rate over the int8 encoder", rate[OURS] / rate[ONNX], ">=", 3),
+            ("latency over the int8 encoder", latency[OURS] / latency[ONNX], "<=", 0.6),
+            ("the same without the edge's work", alone[OURS] / alone[ONNX], "<=", 0.6),
+            ("the int8 encoder's work over the station's", work[ONNX] / work[OURS], ">=", 2.5),
+            ("rate over the int8 encoder", rate[OURS] / rate[ONNX], ">=", 5),
+            ("users' queries over the int8 encoder's", users / rate[ONNX], ">=", 20),
         ]
     )
 
