@@ -15,7 +15,7 @@ from pwcmoe.training.corpus import (
     prepare,
 )
 from pwcmoe.training.job import Job, digest_of, source_name
-from pwcmoe.training.small.variants import words_of
+from pwcmoe.training.small.variants import wording
 from pwcmoe.training.split import MIN_HELD_OUT, Split, rows_mac, split_rows
 from pwcmoe.training.vocabulary import build_codebook
 
@@ -42,8 +42,8 @@ def prepare_rows(job: Job, codebook: Codebook | None = None) -> Prepared:
     split = split_rows(examples, config.validation_share, job.seed)
     if corrections:
         # A correction is never held out, and overrules a row of its own wording.
-        said = {tuple(words_of(example.text)) for example in corrections}
-        kept = ([e for e in part if tuple(words_of(e.text)) not in said] for part in split)
+        said = {wording(example.text) for example in corrections}
+        kept = ([e for e in part if wording(e.text) not in said] for part in split)
         split = corrections + next(kept), next(kept)
     training, validation = split
     if len(validation) < MIN_HELD_OUT:

@@ -11,7 +11,7 @@ from pwcmoe.mask.tokens import MAX_CHARACTERS
 from pwcmoe.progress import log, track
 from pwcmoe.training.job import Job
 from pwcmoe.training.scrub import scrub
-from pwcmoe.training.small.variants import words_of
+from pwcmoe.training.small.variants import wording
 
 MAX_ROWS = 20_000
 """Of a longer log, a sample is read."""
@@ -21,8 +21,8 @@ def masked_log(job: Job, labelled: Sequence[Example], mask: Mask) -> list[Masked
     """Each wording once. A `labelled` row is left out, or a held-out one would not be."""
     if not job.traffic.log:
         return []
-    distinct = {tuple(words_of(text)): text for text in job.traffic.log}
-    for known in ((), *(tuple(words_of(example.text)) for example in labelled)):
+    distinct = {wording(text): text for text in job.traffic.log}
+    for known in ((), *(wording(example.text) for example in labelled)):
         distinct.pop(known, None)
     texts = random.Random(job.seed).sample(list(distinct.values()), min(len(distinct), MAX_ROWS))
     log.info(

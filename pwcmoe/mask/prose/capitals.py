@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from pwcmoe.mask.policy import TYPES
-from pwcmoe.mask.prose.page import MODALS, NAME, NAMES, Page
+from pwcmoe.mask.prose.page import MODALS, NAME, NAMES, Page, runs
 from pwcmoe.mask.prose.vocabulary import Kind
 
 _BEFORE_OPENERS = frozenset(".?!:;|>*#\u2022\u00b7\u2026\u00bf\u00a1")
@@ -109,17 +109,13 @@ def _is_explained(page: Page, i: int) -> bool:
 
 def _runs(page: Page, capitals: Iterator[int]) -> Iterator[range]:
     """Capitals that stand together, or with a hyphen or an ampersand between them."""
-    start = stop = -2
-    for i in capitals:
+
+    def continues(stop: int, i: int) -> bool:
         joined = i == stop + 1 and page.follows(stop)
         joined = joined and (page.words[stop] == "&" or (page.words[stop] == "-" and page.glued(i)))
-        if not (page.follows(i) and (i == stop or joined)):
-            if start >= 0:
-                yield range(start, stop)
-            start = i
-        stop = i + 1
-    if start >= 0:
-        yield range(start, stop)
+        return page.follows(i) and (i == stop or joined)
+
+    return runs(capitals, continues)
 
 
 def _is_firm(page: Page, run: range) -> bool:

@@ -3,6 +3,7 @@
 import re
 import sys
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator
 
 from pwcmoe.mask.cues import Cues
 from pwcmoe.mask.prose.vocabulary import Kind, Vocabulary, stem
@@ -68,3 +69,15 @@ class Page:
 
     def private(self) -> list[int]:
         return [i for i, kind in enumerate(self.types) if kind]
+
+
+def runs(positions: Iterable[int], continues: Callable[[int, int], bool]) -> Iterator[range]:
+    """`continues` is given where the run so far stops, and the next position."""
+    run = range(0)
+    for i in positions:
+        if run and not continues(run.stop, i):
+            yield run
+            run = range(0)
+        run = range(run.start if run else i, i + 1)
+    if run:
+        yield run

@@ -1,11 +1,10 @@
 """Gather private tokens into secrets, and say what each is."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from pwcmoe.mask.forms import CERTAIN_FORMS, LIKELY_FORMS
 from pwcmoe.mask.masked import Span
-from pwcmoe.mask.prose.page import NAME, NAMES, NUMBER, ORGANIZATION, WORD, Page
+from pwcmoe.mask.prose.page import NAME, NAMES, NUMBER, ORGANIZATION, WORD, Page, runs
 from pwcmoe.mask.prose.postal import is_street
 from pwcmoe.mask.prose.vocabulary import Kind, Vocabulary
 
@@ -19,7 +18,10 @@ class Secret(NamedTuple):
 
 
 def secrets_of(page: Page, vocabulary: Vocabulary) -> list[Secret]:
-    return [Secret(run, _type(page, run, vocabulary)) for run in _runs(page)]
+    return [
+        Secret(run, _type(page, run, vocabulary))
+        for run in runs(page.private(), lambda stop, i: i == stop and _continues(page, i))
+    ]
 
 
 def span_of(page: Page, secret: Secret) -> Span:
@@ -28,18 +30,6 @@ def span_of(page: Page, secret: Secret) -> Span:
     is_owner = secret.type in NAMES and last.word.endswith("'s")
     is_owner = is_owner and page.text[last.end - 2] in "'\u2019"
     return Span(first.start, last.end - 2 * is_owner, secret.type)
-
-
-def _runs(page: Page) -> Iterator[range]:
-    start = stop = -1
-    for i in page.private():
-        if i != stop or not _continues(page, i):
-            if start >= 0:
-                yield range(start, stop)
-            start = i
-        stop = i + 1
-    if start >= 0:
-        yield range(start, stop)
 
 
 def _continues(page: Page, i: int) -> bool:

@@ -1,7 +1,6 @@
 """Train the small edge: on the user's rows, and to answer and read as the frozen encoder does."""
 
 import random
-from collections.abc import Sequence
 from functools import cache
 from itertools import chain
 
@@ -17,19 +16,12 @@ from pwcmoe.model.small_edge import SmallEdge, WordTable
 from pwcmoe.training.batches import pad
 from pwcmoe.training.linear import fit_linear
 from pwcmoe.training.loop import Loop, Stage, taking_over
-from pwcmoe.training.small.examples import NO_LABEL, EdgeExample, EdgeExamples, Part
+from pwcmoe.training.small.drawing import GENERAL, Epoch, with_aside
+from pwcmoe.training.small.examples import EdgeExample, EdgeExamples, Part
 from pwcmoe.training.small.spreading import Spread
-from pwcmoe.training.small.stress import Stressed
 
 _SPELLING_ROWS = 1024
 _BATCH = 64
-_ROWS_PER_STEP = 8
-"""Few rows are repeated until an epoch has this many for each of `min_steps`."""
-_NEAR, _OUTLIERS, _GENERAL = 2.0, 0.2, 0.2
-"""How many of each an epoch has for one of the user's rows."""
-_MAX_NEAR = 9000
-_LOG_ROWS_PER_STEP = 25
-"""An epoch's rows of a log for each of `min_steps`."""
 _TEACHERS_LOG = 3
 _SETTLING_EPOCHS = 15
 _FEW_ROWS = 25
@@ -42,14 +34,6 @@ Goodfellow 2017)."""
 _UNKNOWN_SHARE = 0.1
 """Of all words, those that are read by their spelling alone. Half of them lose even that."""
 _UNKNOWN_SHARE_DISTILLED = 0.03
-_MISSPELT_SHARE, _HURRIED_SHARE = 0.6, 0.3
-_SHORT, _SHORT_SHARE, _TERSE_SHARE = 6, 0.08, 0.03
-"""People write shorter queries than data sets hold, so those of a few words are drawn again, and
-some lose their grammar."""
-_SPELT_SHARE = 0.7
-"""Of the rows with slots and names, those that show the names and so teach the slots."""
-_PRIOR_SHARE = 0.2
-"""How far rare labels are favoured. More helps where traffic is even, and costs where it is not."""
 _LABEL_SMOOTHING = 0.04
 _SLOT_WEIGHT = 0.6
 _NAME_SHARPNESS = 25.0
@@ -104,41 +88,11 @@ def train_edge(
     """From `start`, it takes a shorter schedule. `spread` has the labels of the examples' log."""
     edge, processor = student.edge, student.imitate.weight.device
     meant = examples.vectors[[row.vector for row in part.own]].mean(0)
-    own = max(len(part.own), _ROWS_PER_STEP * config.min_steps)
     leaning = scarcity(len(part.own) + spread.worth, edge.head.out_features - 1)
     imitation = config.distillation * max(leaning, _LEAST_IMITATION)
-    near = min(int(own * _NEAR * leaning), _MAX_NEAR)
-    draws = [
-        (part.near, near),
-        (part.outliers, int(own * _OUTLIERS)),
-        (examples.general, int(own * max(_GENERAL, leaning))),
-    ]
-    short = [row for row in part.own if len(row.words) <= _SHORT]
-    again = min(len(short), int(own * _SHORT_SHARE))
-    draws = [(pool, count) for pool, count in draws if pool]
     targets = cache(lambda: _targets(examples, part, edge.head.out_features, spread))
-    stressed = Stressed(examples.corrected, len(part.own), own)
-    counts = (
-        torch.tensor([row.label for row in part.own]).bincount(minlength=edge.head.out_features - 1)
-        + 1.0
-    )
-    favour = F.pad(_PRIOR_SHARE * (counts / counts.mean()).log(), (0, 1)).to(processor)
-    times = spread.times_drawn(_LOG_ROWS_PER_STEP * max(config.min_steps, 1))
-    logged, often = int(times.sum()), times.cumsum(0).tolist()
-    # How often the log has a label must not make it likelier than the others.
-    usual = (own + near * bool(part.near)) * counts / counts.sum()
-    surplus = torch.cat([times @ spread.chances / usual, logged / usual.sum(0, keepdim=True)])
-    favour += surplus.log1p().to(processor)
-
-    def draw(rng: random.Random) -> list[EdgeExample]:
-        rows = part.own * (own // len(part.own)) + rng.sample(part.own, own % len(part.own))
-        rows += rng.choices(short, k=again) + stressed.usual(rng)
-        rows += rng.choices(examples.log, cum_weights=often, k=logged) if logged else []
-        rows = [row.spelt if row.spelt and rng.random() < _SPELT_SHARE else row for row in rows]
-        rows = [_hurried(_misspelt(row, examples, rng), examples, rng) for row in rows]
-        rows += [row for pool, count in draws for row in rng.choices(pool, k=count)]
-        rows = [_with_aside(row, examples.asides, config.insert_share, rng) for row in rows]
-        return rows + stressed.still_wrong(edge, part.own, rng)
+    epoch = Epoch(edge, examples, part, config, spread, leaning)
+    favour, stressed = epoch.favour.to(processor), epoch.stressed
 
     def loss(rows: list[EdgeExample]) -> Tensor:
         vectors, kinds, present = _inputs(edge, rows, _UNKNOWN_SHARE)
@@ -163,10 +117,10 @@ def train_edge(
             parameters=_parameters(student, config.learning_rate),
             epochs=config.epochs,
             divisor=2 if start else 1,
-            rows=own + again + logged + stressed.count + sum(count for _, count in draws),
+            rows=epoch.rows,
             batch_size=_BATCH,
             weight_decay=0.05,
-            draw=draw,
+            draw=epoch.draw,
             length=lambda row: len(row.words),
             loss=loss,
             begin=taking_over(student, start) if start else lambda: None,
@@ -185,7 +139,8 @@ def train_edge(
                 batch_size=_BATCH,
                 weight_decay=0.05,
                 draw=lambda rng: (
-                    rng.choices(draw(rng), k=count) + stressed.still_wrong(edge, part.own, rng)
+                    rng.choices(epoch.draw(rng), k=count)
+                    + stressed.still_wrong(edge, part.own, rng)
                 ),
                 length=lambda row: len(row.words),
                 loss=loss,
@@ -201,11 +156,11 @@ def distil_edge(
     part, edge = examples.training, student.edge
     meant = examples.vectors[[row.vector for row in part.own]].mean(0)
     directions = _NAME_SHARPNESS * F.normalize(names - names.mean(0), eps=1e-3)
-    general = min(int(len(part.own) * _GENERAL), len(examples.general))
+    general = min(int(len(part.own) * GENERAL), len(examples.general))
 
     def draw(rng: random.Random) -> list[EdgeExample]:
         rows = part.own + part.near + rng.sample(examples.general, general)
-        return [_with_aside(row, examples.asides, config.insert_share, rng) for row in rows]
+        return [with_aside(row, examples.asides, config.insert_share, rng) for row in rows]
 
     def loss(rows: list[EdgeExample]) -> Tensor:
         reading = edge(*_inputs(edge, rows, _UNKNOWN_SHARE_DISTILLED))
@@ -283,41 +238,3 @@ def _targets(examples: EdgeExamples, part: Part, outputs: int, spread: Spread) -
     )
     targets[[row.vector for row in part.outliers], labels] = 1
     return targets
-
-
-def _misspelt(row: EdgeExample, examples: EdgeExamples, rng: random.Random) -> EdgeExample:
-    i = rng.randrange(len(row.words))
-    if rng.random() >= _MISSPELT_SHARE or row.words[i] not in examples.slips:
-        return row
-    words, kinds = list(row.words), list(row.kinds)
-    words[i], kinds[i] = rng.choice(examples.slips[words[i]])
-    return row._replace(words=words, kinds=kinds)
-
-
-def _hurried(row: EdgeExample, examples: EdgeExamples, rng: random.Random) -> EdgeExample:
-    """Without its last mark, which people leave out far more often than data sets do."""
-    if len(row.words) <= 2 * _SHORT and rng.random() < _TERSE_SHARE:
-        kept = [i for i, word in enumerate(row.words) if word in examples.subjects or row.kinds[i]]
-        if len(kept) > 1:
-            words, kinds = [row.words[i] for i in kept], [row.kinds[i] for i in kept]
-            return row._replace(words=words, kinds=kinds, tags=None)
-    if (
-        len(row.words) < 2
-        or examples.words[row.words[-1]] not in ".?!"
-        or rng.random() >= _HURRIED_SHARE
-    ):
-        return row
-    return row._replace(words=row.words[:-1], kinds=row.kinds[:-1], tags=row.tags and row.tags[:-1])
-
-
-def _with_aside(
-    row: EdgeExample, asides: Sequence[EdgeExample], share: float, rng: random.Random
-) -> EdgeExample:
-    if row.label == NO_LABEL or rng.random() >= share:
-        return row
-    aside = rng.choice(asides)
-    # An aside's name may well be a slot of this data, so the row teaches none.
-    first, second = rng.sample([row, aside], 2)
-    return row._replace(
-        words=first.words + second.words, kinds=first.kinds + second.kinds, tags=None
-    )

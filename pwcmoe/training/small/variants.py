@@ -24,6 +24,11 @@ def words_of(text: str) -> Words:
     return [token.word for token in Query(text).tokens]
 
 
+def wording(text: str) -> tuple[str, ...]:
+    """Equal for two texts that a model reads alike."""
+    return tuple(words_of(text))
+
+
 def is_subject(word: str, language: Language) -> bool:
     entry = language.words.get(word)
     return word.isalpha() and (entry is None or entry.zipf < _GRAMMAR_ZIPF)
