@@ -119,7 +119,9 @@ def main():
         users = rate_of(started[OURS][1], calling)[0] * len(usual) / len(calling)
     work = work_ms(edge, texts)
     print_table([row | {"work, ms": work.get(name, "")} for name, row in rows.items()])
-    print(f"\nBy default {len(calling) / len(usual):.0%} call: {users:,.0f} users' queries a second")
+    print(
+        f"\nBy default {len(calling) / len(usual):.0%} call: {users:,.0f} users' queries a second"
+    )
     print_table(sizes[1:])
     latency, alone, rate = (
         {n: row[key] for n, row in rows.items()}
