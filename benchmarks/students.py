@@ -1,7 +1,8 @@
 """A student of sparse experts, beside a dense one of the same cost and one of the same size.
 
 Each data set's teacher learns 25 rows a label, and all of its students get the same messages. They
-are scored alone, with no edge, on other training rows: this chooses a design, so no test set is read.
+are scored alone, with no edge, on other training rows. This chooses a design, so it reads no
+test set.
 """
 
 import random

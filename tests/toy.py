@@ -43,7 +43,7 @@ def write_csv(path, examples):
     return path
 
 
-def write_backbone(folder):
+def write_backbone(folder, layers=1):
     import torch
     from transformers import BertConfig, BertModel, BertTokenizer
 
@@ -55,7 +55,7 @@ def write_backbone(folder):
     config = BertConfig(
         vocab_size=len(pieces),
         hidden_size=32,
-        num_hidden_layers=1,
+        num_hidden_layers=layers,
         num_attention_heads=2,
         # Wide enough for these two products to be stored in int8.
         intermediate_size=1024,

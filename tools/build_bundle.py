@@ -19,8 +19,8 @@ from pwcmoe.training.recipes.classifier import Classifier
 from pwcmoe.training.run import run_training
 
 ASIDES = Path(__file__).parents[1] / "examples/banking_asides.txt"
-LONGER = {"budget_epochs": 3, "encoder_learning_rate": 1e-4}
-"""On held-out rows the station alone gains a point by it, for ten more minutes."""
+LONGER = {"budget_epochs": 3, "encoder_learning_rate": 1e-4, "student_epochs": 6}
+"""On held-out rows the teacher alone gains a point by the first two."""
 OUTLIER_SHARE = 0.15
 """People who try the built-in bundle ask it about anything."""
 

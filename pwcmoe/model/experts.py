@@ -160,7 +160,7 @@ class SparseExperts(ExpertGroup):
         if self.training and self.top_k == 1:
             # Worth 1, with the gradient of the expert's probability, from which the gate learns.
             chosen = chosen * (1 + (shares := logits.softmax(-1)) - shares.detach())
-        # A GPU would wait for the count of each expert's tokens longer than it takes to run them all.
+        # A CUDA graph needs fixed shapes, so there every expert runs, in two products.
         run = self._run if x.is_cuda or self.count == 1 else self._dispatch
         gate_logits = logits[member] if self.training else x.new_zeros(0, self.count)
         return Routed(run(x, chosen), logits.argmax(-1), gate_logits)

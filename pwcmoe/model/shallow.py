@@ -1,6 +1,6 @@
 """The station's distilled encoder: a table by codebook index, and a few layers of sparse experts.
 
-A word's row is what its teacher's lower layers make of it, so those are computed once for each index.
+A word's row is what the teacher's lower layers make of it, so those run once for each index.
 """
 
 import torch

@@ -1,6 +1,6 @@
 """Turn a trained model into the files of a bundle's two ends."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import safetensors.torch
 import torch
@@ -19,6 +19,7 @@ from pwcmoe.progress import log
 from pwcmoe.training.bundling import Exported, NewEdge
 from pwcmoe.training.context import Context
 from pwcmoe.training.onnx_export import each_to_onnx, locate_weights, serialise, to_onnx
+from pwcmoe.training.student.graph import StudentGraph
 
 _SIDE_OUTPUTS = ("values", "log_mass", "weights", "choices")
 # A graph is one protocol buffer, which cannot pass 2 GiB, and it starts in float32.
@@ -86,22 +87,30 @@ def export_stations(
         log.info("This station is too large for ONNX Runtime, so it will need the 'gpu' extra")
         kind = torch.float16 if config.int8 else torch.float32
         return [_for_torch(side, described, kind) for side in sides]
-    vectors = torch.zeros(2, 3, described.embedding_width)
+    if described.shallow is None:
+        graphs = _traced(sides, described.embedding_width, config)
+    else:
+        written = (StudentGraph(side, int8=config.int8) for side in sides)
+        graphs = ((graph.weights, graph.serialised()) for graph in written)
+    stations = []
+    for weights, graph in graphs:
+        stored = described.model_copy(update={"weights": weights}).model_dump_json().encode()
+        stations.append({layout.STATION_GRAPH: graph, layout.STATION_LAYOUT: stored})
+    return stations
+
+
+def _traced(
+    sides: Sequence[StationSide], embedding_width: int, config: Config
+) -> Iterator[tuple[dict[str, tuple[str, bool]], bytes]]:
+    """For each, where its weights are, and its graph."""
+    vectors = torch.zeros(2, 3, embedding_width)
     inputs = {
         "inputs": vectors if sides[0].reader is None else _PRESENT.long(),
         "present": _PRESENT,
     }
     graphs = each_to_onnx(list(map(_StationGraph, sides)), inputs, _SIDE_OUTPUTS, free_axes=(0, 1))
-    stations = []
     for side, graph in zip(sides, graphs, strict=True):
-        described.weights = locate_weights(side, graph)
-        stations.append(
-            {
-                layout.STATION_GRAPH: serialise(graph, int8=config.int8),
-                layout.STATION_LAYOUT: described.model_dump_json().encode(),
-            }
-        )
-    return stations
+        yield locate_weights(side, graph), serialise(graph, int8=config.int8)
 
 
 def _reading(side: StationSide, table: Tensor, config: Config) -> StationSide:

@@ -15,6 +15,8 @@ from torch import Tensor, nn
 
 from pwcmoe.training.quantise import quantise
 
+OPSET = 20
+
 
 @contextmanager
 def _quiet() -> Iterator[None]:
@@ -53,7 +55,7 @@ def each_to_onnx(
             input_names=list(inputs),
             output_names=list(outputs),
             dynamic_shapes=[axes] * len(inputs),
-            opset_version=20,
+            opset_version=OPSET,
             # Optimising folds weights into others, so it comes after each module's are put in.
             optimize=False,
             verbose=False,

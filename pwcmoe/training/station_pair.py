@@ -1,5 +1,6 @@
 """Train a station twice: without the held-out rows, to measure it, and then on with every row."""
 
+import random
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -69,7 +70,9 @@ def _teach(trained: StationTrainer, student: StationModel, codebook: Codebook) -
 
     @cache
     def targets() -> list[Target]:
-        public = [(row.public, row.label) for row in rows]
+        rng = random.Random(0)
+        mixed = (trained.corpus.with_aside(row, config.insert_share, rng) for row in rows)
+        public = [(row.public, row.label) for row in mixed]
         made = made_up_messages(public, count, teacher, codebook, language)
         return teacher.targets(given + made)
 

@@ -58,6 +58,20 @@ def test_an_answer_does_not_depend_on_what_shares_its_batch(built_in):
     assert sum(a == b for a, b in zip(alone, together, strict=True)) >= 36
 
 
+def test_a_brief_request_is_answered_on_the_spot_and_a_long_one_by_the_compute_thread(built_in):
+    (model,) = (station := Station()).models
+    run, threads = model.run, []
+    model.run = lambda batch: threads.append(threading.current_thread().name) or run(batch)
+    brief, long = (built_in.prepare("where is my card ? " * n, ALL).request for n in (1, 20))
+    with start(station) as server:
+        for data in (brief, long, brief):
+            time.sleep(0.01)
+            response = stub(server).Classify(ClassifyRequest.FromString(data))
+            assert response.SerializeToString() == station.handle(data)
+        assert metric(server, "pwcmoe_batch_size_sum") == 3
+    assert threads[::2] == ["pwcmoe-server", "pwcmoe-compute", "pwcmoe-server"]
+
+
 def test_requests_that_come_during_a_batch_share_the_next_and_a_full_queue_sheds(small_bundle):
     held, message = Held(small_bundle), request(small_bundle)
     with start(held.station, max_queue=5) as server:

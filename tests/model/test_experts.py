@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from pwcmoe.model.experts import ExpertGroup
+from pwcmoe.model.experts import ExpertGroup, SparseExperts
 
 
 @pytest.mark.parametrize("normalise", [False, True])
@@ -34,3 +34,22 @@ def test_a_token_gets_its_best_experts_weighted_by_a_softmax_over_them():
     assert used.sum(1).unique().tolist() == [2]
     assert used.sum(0).argsort().tolist() == [0, 2, 3, 1]
     assert used.sum(0).min() > 0
+
+
+@pytest.mark.parametrize("top_k", [1, 2])
+def test_sparse_experts_learn_as_they_would_if_every_expert_ran(top_k, monkeypatch):
+    torch.manual_seed(0)
+    group = SparseExperts(5, 8, 6, top_k).train()
+    x, member = torch.randn(2, 9, 8), torch.ones(2, 9, dtype=torch.bool)
+
+    def learned():
+        outputs = group(x, member).outputs
+        return outputs, torch.autograd.grad(outputs.square().sum(), list(group.parameters()))
+
+    with monkeypatch.context() as patch:
+        patch.delattr(ExpertGroup, "_run")
+        sparse = learned()
+    monkeypatch.setattr(ExpertGroup, "_dispatch", ExpertGroup._run)
+    torch.testing.assert_close(sparse, learned())
+    assert all(gradient.abs().max() > 1e-3 for gradient in sparse[1])
+    torch.testing.assert_close(group.eval()(x, member).outputs, sparse[0])

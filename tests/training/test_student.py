@@ -92,14 +92,14 @@ def test_the_graph_gives_what_torch_does_whatever_shares_the_batch(experts, top_
 @pytest.mark.parametrize(
     ("rows", "own", "layers"),
     [
-        (2500, {}, 4),
-        (2499, {}, 0),
+        (10_000, {}, 4),
+        (9999, {}, 0),
         (100, {"station_layers": 3}, 3),
-        (9000, {"station_layers": 0}, 0),
-        (9000, {"budget_epochs": 0}, 0),
-        (9000, {"station_encoder": "intfloat/e5-small-v2"}, 0),
-        (9000, {"language": "de"}, 0),
-        (9000, {"gate": "mine.py:Gate"}, 0),
+        (20_000, {"station_layers": 0}, 0),
+        (20_000, {"budget_epochs": 0}, 0),
+        (20_000, {"station_encoder": "intfloat/e5-small-v2"}, 0),
+        (20_000, {"language": "de"}, 0),
+        (20_000, {"gate": "mine.py:Gate"}, 0),
     ],
 )
 def test_unless_asked_only_the_usual_encoder_with_many_rows_is_distilled(rows, own, layers):

@@ -1,4 +1,4 @@
-"""The rows of one of the edge's epochs: the user's as people type them, a log's, and made-up ones."""
+"""An epoch of the edge: the user's rows as people type them, a log's, and made-up ones."""
 
 import random
 from collections.abc import Sequence

@@ -9,7 +9,7 @@ from pwcmoe.training.student.teacher import TEACHERS
 
 _LAYERS = 4
 _HEAD_SHARE = 0.5
-_ROWS_PER_LABEL = 25
+_ROWS_PER_LABEL = 100
 
 
 def student_layers(config: Config, rows: int, labels: int) -> int:
