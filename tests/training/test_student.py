@@ -106,6 +106,10 @@ def test_unless_asked_only_the_usual_encoder_with_many_rows_is_distilled(rows, o
     assert student_layers(load_config(overrides=own), rows, labels=100) == layers
 
 
+def test_a_few_labels_need_many_rows_too():
+    assert [student_layers(load_config(), rows, labels=4) for rows in (4999, 5000)] == [0, 4]
+
+
 @pytest.mark.parametrize(
     ("own", "cause"),
     [({"station_layers": 4}, "cannot pass the 3"), ({"encoder": False}, "needs encoder = true")],

@@ -9,7 +9,7 @@ from pwcmoe.training.student.teacher import TEACHERS
 
 _LAYERS = 4
 _HEAD_SHARE = 0.5
-_ROWS_PER_LABEL = 100
+_ROWS, _ROWS_PER_LABEL = 5000, 100
 
 
 def student_layers(config: Config, rows: int, labels: int) -> int:
@@ -18,7 +18,7 @@ def student_layers(config: Config, rows: int, labels: int) -> int:
         return config.station_layers
     usual = (config.station_encoder or config.backbone) == Config().backbone and config.encoder
     tuned = config.budget_epochs > 0 and not (config.gate or config.expert or config.loss)
-    return _LAYERS if usual and tuned and rows >= _ROWS_PER_LABEL * labels else 0
+    return _LAYERS if usual and tuned and rows >= max(_ROWS, _ROWS_PER_LABEL * labels) else 0
 
 
 def new_student(
