@@ -114,7 +114,7 @@ def measure(name):
     right = 100 * (wanted.argmax(1) == truth).float().mean().item()
     yield {"data": name, "station": "the teacher", "accuracy": f"{right:.1f}"}, whole, messages
     for kind, (experts, width) in STUDENTS.items():
-        config = CONFIG.model_copy(update={"station_experts": experts, "expert_width": width})
+        config = CONFIG.model_copy(update={"student_experts": experts, "student_width": width})
         accuracies, distances = [], []
         for seed in SEEDS:
             student = StationModel(*new_student(whole.side, whole.reading, LAYERS, config))

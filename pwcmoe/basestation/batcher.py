@@ -37,7 +37,7 @@ _Done = list[tuple[_Job, ClassifyResponse]]
 class Batcher:
     def __init__(self, max_batch: int, max_queue: int, metrics: Metrics) -> None:
         self._max_batch, self._max_queue, self._metrics = max_batch, max_queue, metrics
-        self._loop, self._in_hand, self._answered_s = asyncio.get_running_loop(), 0, 0.0
+        self._loop, self._in_hand, self._rests_at_s = asyncio.get_running_loop(), 0, 0.0
         self._queue: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         metrics.queue_length.set_function(self._queue.qsize)
         self._thread = threading.Thread(target=self._work, name="pwcmoe-compute", daemon=True)
@@ -50,7 +50,7 @@ class Batcher:
             raise RequestError(Status.RESOURCE_EXHAUSTED, "the station's queue is full")
         now_s = time.monotonic()
         job = _Job(model, inputs, now_s, now_s + timeout_s, self._loop.create_future())
-        at_rest = not self._in_hand and now_s - self._answered_s > _REST_S
+        at_rest = not self._in_hand and now_s > self._rests_at_s
         self._in_hand += 1
         if at_rest and model.is_brief(inputs):
             self._deliver(self._run([job]))
@@ -101,7 +101,9 @@ class Batcher:
         return [(job, result.response) for job, result in zip(batch, results, strict=True)]
 
     def _deliver(self, done: _Done) -> None:
-        self._in_hand, self._answered_s = self._in_hand - len(done), time.monotonic()
+        self._in_hand -= len(done)
+        # The clients of a whole batch are likely to be back soon.
+        self._rests_at_s = time.monotonic() + _REST_S * len(done)
         for job, response in done:
             if not job.future.done():
                 job.future.set_result(response)

@@ -41,6 +41,8 @@ class Config(Settings):
     station_pooling: Pooling | None = None
     station_prefix: str | None = None
     station_layers: Annotated[int, Field(ge=0, le=48)] | None = None
+    student_experts: Annotated[int, Field(ge=1, le=64)] | None = None
+    student_width: Annotated[int, Field(ge=1, le=4096)] | None = None
     privacy_experts: Annotated[int, Field(ge=1, le=64)] = 2
     station_experts: Annotated[int, Field(ge=1, le=64)] = 6
     top_k: Annotated[int, Field(ge=1, le=64)] | None = None

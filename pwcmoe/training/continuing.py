@@ -18,7 +18,10 @@ from pwcmoe.training.backbone import prepare_to_train
 from pwcmoe.training.context import StationModel
 from pwcmoe.training.station import Anchor
 
-_ENCODER_KEYS = {"station_encoder", "station_pooling", "station_prefix", "station_layers"}
+_ENCODER_KEYS = {
+    *("station_encoder", "station_pooling", "station_prefix"),
+    *("station_layers", "student_experts", "student_width"),
+}
 _SHAPE_KEYS = {"backbone", "encoder", "station_experts", "expert_width"}
 _ANCHOR_WEIGHT = 4.0
 

@@ -151,3 +151,8 @@ def _for_torch(side: StationSide, described: StationLayout, kind: torch.dtype) -
         layout.STATION_WEIGHTS: safetensors.torch.save(stored),
         layout.STATION_LAYOUT: described.model_dump_json().encode(),
     }
+
+
+def expert_facts(side: StationSide) -> dict[str, int]:
+    """For a station's part, since a student's experts are not those of its teacher's config."""
+    return {"experts": side.experts.count, "expert_width": side.experts.hidden}

@@ -23,7 +23,7 @@ from pwcmoe.training.backbone import Backbone, station_encoder
 from pwcmoe.training.bundling import Exported, Measure, NewEdge, write_bundle, write_edge
 from pwcmoe.training.context import StationModel
 from pwcmoe.training.corpus import Rows, masks_digest
-from pwcmoe.training.export import export_stations
+from pwcmoe.training.export import expert_facts, export_stations
 from pwcmoe.training.gate.fit import lenience, pack_gate, train_gate
 from pwcmoe.training.gate.messages import Messages
 from pwcmoe.training.gate.sending import sending, sure_above
@@ -158,7 +158,7 @@ class Classifier:
         log.info("Exporting")
         exported = export_stations(sides, pieces, tables, config)
         twin, final = (
-            replace(described(arrays | merge), station=station)
+            replace(described(arrays | merge), station=station, station_facts=expert_facts(side))
             for arrays, station in zip(packed, exported, strict=True)
         )
         both = replace(final, twin=twin)

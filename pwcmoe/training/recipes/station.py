@@ -28,7 +28,7 @@ from pwcmoe.training.bundling import Exported, Measure, write_bundle
 from pwcmoe.training.context import StationModel
 from pwcmoe.training.continuing import can_continue, continue_station
 from pwcmoe.training.corpus import Rows, check_labels, detect, prepare, some
-from pwcmoe.training.export import export_stations
+from pwcmoe.training.export import expert_facts, export_stations
 from pwcmoe.training.job import Job, source_name, text_digest
 from pwcmoe.training.loop import flushing_denormals, quick_precision
 from pwcmoe.training.new_labels import fit_weights, report_asking
@@ -110,7 +110,7 @@ class Station:
                 labels=labels,
                 edge=devices,
                 station=files,
-                station_facts={"weights": weights},
+                station_facts={"weights": weights} | expert_facts(station.side),
             )
             for files, devices in zip(exported, (before, old), strict=True)
         )

@@ -9,7 +9,11 @@ from pwcmoe.training.student.teacher import TEACHERS
 
 _LAYERS = 4
 _HEAD_SHARE = 0.5
+_NEURONS = 768
+"""Of a feed-forward layer. Cut into experts they are faster in a batch, but less accurate."""
 _ROWS, _ROWS_PER_LABEL = 5000, 100
+_EXPERT_KEYS = ("station_experts", "top_k", "gate", "expert", "loss")
+"""Whoever sets one of these is studying the experts over a whole encoder."""
 
 
 def student_layers(config: Config, rows: int, labels: int) -> int:
@@ -17,7 +21,8 @@ def student_layers(config: Config, rows: int, labels: int) -> int:
     if config.station_layers is not None:
         return config.station_layers
     usual = (config.station_encoder or config.backbone) == Config().backbone and config.encoder
-    tuned = config.budget_epochs > 0 and not (config.gate or config.expert or config.loss)
+    own = any(getattr(config, key) != getattr(Config(), key) for key in _EXPERT_KEYS)
+    tuned = config.budget_epochs > 0 and not own
     return _LAYERS if usual and tuned and rows >= max(_ROWS, _ROWS_PER_LABEL * labels) else 0
 
 
@@ -43,7 +48,7 @@ def new_student(
         layers=layers,
     )
     outputs = len(next(teacher.head[-1].parameters()))
-    side = shallow_station(
-        shape, config.station_experts, config.expert_width, config.top_k, outputs
-    )
+    experts = config.student_experts or 1
+    width = config.student_width or _NEURONS // experts
+    side = shallow_station(shape, experts, width, config.top_k, outputs)
     return side, by_index(shape.words)

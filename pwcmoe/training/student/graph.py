@@ -72,13 +72,9 @@ class StudentGraph:
             num_heads=attention.heads,
             domain=FUSED,
         )
-        return graph.add(
-            "SkipLayerNormalization",
-            *(graph.product(mixed, *self._named(write.weight, transposed=True)), x),
-            *map(self._kept, (norm.weight, norm.bias, write.bias)),
-            epsilon=norm.eps,
-            domain=FUSED,
-        )
+        written = graph.product(mixed, *self._named(write.weight, transposed=True))
+        # ONNX Runtime would fuse an Add and the norm into a node that takes ten times as long.
+        return self._norm(graph.add("Sum", x, written, self._kept(write.bias)), norm)
 
     def _experts(self, x: str, experts: ExpertGroup) -> tuple[str, str]:
         """`x` with its experts' outputs added, and the gate's logits for each token in turn."""
