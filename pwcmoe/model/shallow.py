@@ -1,4 +1,4 @@
-"""The station's distilled encoder: a table by codebook index, and a few layers of sparse experts.
+"""The station's distilled encoder: a table by codebook index, and a few layers of experts.
 
 A word's row is what the teacher's lower layers make of it, so those run once for each index.
 """

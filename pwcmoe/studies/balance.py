@@ -64,7 +64,12 @@ def sweep_balance(
     with tempfile.TemporaryDirectory() as scratch:
         for weight in values or _LAMBDAS:
             folder = Path(out or scratch, "models", f"lambda-{weight:g}")
-            config = like.manifest.config.model_copy(update={"lambda_lb": weight} | data_only)
+            # The sweep is of the experts over a whole encoder, which a student would replace.
+            changes = {
+                "lambda_lb": weight,
+                "station_layers": 0 if like.manifest.config.encoder else None,
+            }
+            config = like.manifest.config.model_copy(update=changes | data_only)
             job = Job(
                 out=folder.resolve(),
                 data=data,

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from pwcmoe.bundle.schema import Experts
 from pwcmoe.bundle.store import Bundle
 from pwcmoe.data.datasets import Example
 from pwcmoe.edge.answer import Answer
@@ -100,10 +101,11 @@ def expert_counts(trial: Trial, queries: Sequence[LocalQuery]) -> dict[str, list
     read = (zip(r.own.choices, r.reading.whole.kinds, strict=False) for r in queries)
     here = Counter(int(choice) for tokens in read for choice, kind in tokens if kind)
     there = Counter(int(c) for result in trial.results(plans) if result for c in result.choices)
-    config = trial.bundle.manifest.config
+    config, station = trial.bundle.manifest.config, trial.bundle.station
+    assert isinstance(station, Experts)
     return {
         "privacy": [here[expert] for expert in range(config.privacy_experts)],
-        "station": [there[expert] for expert in range(config.station_experts)],
+        "station": [there[expert] for expert in range(station.experts)],
     }
 
 
@@ -125,6 +127,8 @@ def expert_load(trial: Trial, clean: Sequence[LocalQuery], inserted: Sequence[Lo
         f"The station's experts get from {min(loads):.1f}% to {max(loads):.1f}% of its tokens, "
         f"where an even share is {100 / len(loads):.1f}%."
     )
+    if len(loads) == 1:
+        finding = "The station has one expert, so only the device's work is shared out."
     note = "An expert with almost no load is wasted. Here every public word is sent."
     return Table("Is the work spread evenly inside the model?", rows, _OF_EXPERTS, finding, note)
 

@@ -22,7 +22,11 @@ from tests.training.test_encoders import right
 @pytest.fixture(scope="module")
 def config(once):
     deep = once("deep backbone", lambda folder: toy.write_backbone(folder, layers=3))
-    return toy.config("default", deep) | {"station_layers": 2, "min_steps": 30}
+    return toy.config("default", deep) | {
+        "station_layers": 2,
+        "student_experts": 3,
+        "min_steps": 30,
+    }
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +37,7 @@ def distilled(once, toy_files, config):
 def test_a_student_answers_on_both_back_ends(distilled):
     layout = StationLayout.load(Bundle(distilled))
     assert (layout.encoder, layout.shallow.layers, layout.shallow.heads) == (None, 2, 1)
+    assert (Bundle(distilled).station.experts, Bundle(distilled).station.expert_width) == (3, 256)
     assert min(right(distilled, "cpu"), right(distilled, "torch-cpu")) >= 36
 
 
@@ -56,13 +61,14 @@ def test_a_run_that_stops_among_the_students_steps_resumes_to_the_same_model(
 
 
 def test_devices_of_a_whole_station_get_a_student_and_keep_their_edge(
-    small_bundle, toy_files, config, tmp_path
+    small_bundle, toy_files, tmp_path
 ):
     own = {"station_layers": 1, "min_steps": 30}
     train(toy_files[0], out := tmp_path / "m", for_devices=small_bundle, config=own)
     assert Bundle(out).device_files() == Bundle(small_bundle).device_files()
     assert StationLayout.load(Bundle(out)).shallow.layers == 1
-    assert right(out, "cpu") >= 36
+    assert Bundle(out).station.experts == 1
+    assert min(right(out, "cpu"), right(out, "torch-cpu")) >= 36
 
 
 @pytest.mark.parametrize(("experts", "top_k"), [(1, 1), (6, 1), (4, 2)])
@@ -99,6 +105,7 @@ def test_the_graph_gives_what_torch_does_whatever_shares_the_batch(experts, top_
         (20_000, {"budget_epochs": 0}, 0),
         (20_000, {"station_encoder": "intfloat/e5-small-v2"}, 0),
         (20_000, {"language": "de"}, 0),
+        (20_000, {"station_experts": 8}, 0),
         (20_000, {"gate": "mine.py:Gate"}, 0),
     ],
 )

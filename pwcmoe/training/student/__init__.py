@@ -1,1 +1,1 @@
-"""Distil a tuned station into a shallow one of sparse experts."""
+"""Distil a tuned station into a shallow one."""
