@@ -88,7 +88,7 @@ class HostedModel:
                 inputs[row, : len(batch[i])], present[row, : len(batch[i])] = batch[i], True
             values, log_mass, weights, choices = self._run(inputs=inputs, present=present)
             # Finite embeddings can still overflow, and that must fail only their own request.
-            finite, masses = np.isfinite(values).all(1).tolist(), log_mass.tolist()
+            finite, masses = np.isfinite(values).min(1).tolist(), log_mass.tolist()
             for row, i in enumerate(group):
                 length, partial = len(batch[i]), Partial(values[row], masses[row])
                 response = (

@@ -123,7 +123,7 @@ class ExpertGroup(nn.Module):
         shares, experts = chosen.flatten(0, -2).topk(self.top_k)
         ranked, order = experts.flatten().sort()
         counts = (ranked == torch.arange(self.count, device=x.device)[:, None]).sum(1)
-        groups = x.flatten(0, -2)[order // self.top_k].split(counts.tolist())
+        groups = torch.split(x.flatten(0, -2)[order // self.top_k], counts.tolist())
         weights = self.up.weight.chunk(self.count), self.up.bias.chunk(self.count)
         downs = self.down.weight.chunk(self.count, 1)
         found = torch.cat(

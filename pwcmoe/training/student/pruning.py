@@ -34,10 +34,8 @@ def start_from(teacher: Teacher, student: StationModel, messages: Sequence[list[
     states, _ = pad_vectors(teacher.states(messages, skipped), student.processor)
     _fit_tables(encoder, teacher.word_states(skipped).to(states), indices, present, states)
     x, hiding = encoder.embed(indices, present)
-    groups: list[Any] = [*encoder.experts, side.experts]
-    for layer, attention, experts, norm in zip(
-        teacher.layers[skipped:], encoder.attentions, groups, [*encoder.norms, None], strict=True
-    ):
+    own: Any = encoder.attentions, [*encoder.experts, side.experts], [*encoder.norms, None]
+    for layer, attention, experts, norm in zip(teacher.layers[skipped:], *own, strict=True):
         _keep_heads(attention, layer.attention, x, hiding, present)
         x = attention(x, hiding)
         _keep_neurons(experts, layer, x[present])
