@@ -104,8 +104,11 @@ class Config(Settings):
     def _parts_fit(self) -> Self:
         if (self.top_k or 1) > self.station_experts:
             raise ValueError("top_k cannot be more than station_experts")
-        if self.station_layers and (self.gate or self.expert or self.loss or not self.encoder):
-            raise ValueError("station_layers needs encoder = true, and no gate, expert or loss")
+        distilled = self.station_layers or self.student_experts or self.student_width
+        if distilled and (self.gate or self.expert or self.loss or not self.encoder):
+            raise ValueError(
+                "a station's student needs encoder = true, and no gate, expert or loss"
+            )
         if self.encoder and self.uplink != "indices":
             raise ValueError("encoder = true needs uplink = 'indices'")
         if self.encoder and self.downlink != "scores":

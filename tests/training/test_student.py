@@ -60,11 +60,12 @@ def test_a_run_that_stops_among_the_students_steps_resumes_to_the_same_model(
     assert train(toy_files[0], tmp_path / "m", config=config) == Bundle(distilled).manifest
 
 
-def test_devices_of_a_whole_station_get_a_student_and_keep_their_edge(
-    small_bundle, toy_files, tmp_path
-):
+def test_devices_of_a_whole_station_get_a_student_and_keep_their_edge(small_bundle, tmp_path):
     own = {"station_layers": 1, "min_steps": 30}
-    train(toy_files[0], out := tmp_path / "m", for_devices=small_bundle, config=own)
+    # With an aside, these have more words than a student has positions.
+    long = [(f"{'my card is missing ' * 70}{n}", "lost_card") for n in "abcdefgh"]
+    data = toy.write_csv(tmp_path / "rows.csv", toy.rows() + long)
+    train(data, out := tmp_path / "m", for_devices=small_bundle, config=own)
     assert Bundle(out).device_files() == Bundle(small_bundle).device_files()
     assert StationLayout.load(Bundle(out)).shallow.layers == 1
     assert Bundle(out).station.experts == 1
@@ -101,6 +102,7 @@ def test_the_graph_gives_what_torch_does_whatever_shares_the_batch(experts, top_
         (10_000, {}, 4),
         (9999, {}, 0),
         (100, {"station_layers": 3}, 3),
+        (100, {"student_experts": 6}, 4),
         (20_000, {"station_layers": 0}, 0),
         (20_000, {"budget_epochs": 0}, 0),
         (20_000, {"station_encoder": "intfloat/e5-small-v2"}, 0),

@@ -47,7 +47,7 @@ class Synonyms:
             return [word]
         if word not in self._found:
             likeness = self._meanings @ self._meanings[self._numbers[word]]
-            best = likeness.topk(_NEIGHBOURS).indices.tolist()
+            best = likeness.topk(min(_NEIGHBOURS, len(likeness))).indices.tolist()
             self._found[word] = [self._known[number] or word for number in best]
         return self._found[word]
 

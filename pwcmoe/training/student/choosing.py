@@ -20,6 +20,8 @@ def student_layers(config: Config, rows: int, labels: int) -> int:
     """Unless the config says, only where a student was measured to lose next to nothing."""
     if config.station_layers is not None:
         return config.station_layers
+    if config.student_experts or config.student_width:
+        return _LAYERS
     usual = (config.station_encoder or config.backbone) == Config().backbone and config.encoder
     own = any(getattr(config, key) != getattr(Config(), key) for key in _EXPERT_KEYS)
     tuned = config.budget_epochs > 0 and not own

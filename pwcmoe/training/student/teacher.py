@@ -12,6 +12,7 @@ from pwcmoe.model.sides import WholeEncoder
 from pwcmoe.training.batches import map_by_length
 from pwcmoe.training.context import StationModel
 from pwcmoe.training.loop import quick_precision
+from pwcmoe.wire.uplink import MAX_TOKENS
 
 TEACHERS = ("bert", "roberta", "xlm-roberta", "camembert")
 """The kinds of encoder whose layers are laid out as a student's are."""
@@ -54,7 +55,9 @@ class Teacher:
             rows = zip(chunk, self._by_word(chunk, hidden), vectors, strict=True)
             return [Target(m, *(t.to("cpu", torch.float16) for t in kept)) for m, *kept in rows]
 
-        return map_by_length(run, messages, len, description="Asking the teacher")
+        # A long row with an aside may have more words than any request, or a student's positions.
+        sendable = [message[:MAX_TOKENS] for message in messages]
+        return map_by_length(run, sendable, len, description="Asking the teacher")
 
     @cached_property
     def _alone(self) -> Tensor:
