@@ -1,12 +1,11 @@
 """Where the time of one call goes, from the edge's mask to its merge, for five tokens.
 
-With `--functions` it also lists the functions in which a station under load spends its time.
+It then lists the functions in which a station under load spends its time.
 """
 
 import asyncio
 import cProfile
 import pstats
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from multiprocessing import get_context
@@ -61,6 +60,4 @@ def functions(requests):
 
 
 if __name__ == "__main__":
-    sent = stages(queries(1200))
-    if "--functions" in sys.argv:
-        functions(sent)
+    functions(stages(queries(1200)))
