@@ -121,8 +121,10 @@ class ExpertGroup(nn.Module):
     def _dispatch(self, x: Tensor, chosen: Tensor) -> Tensor:
         """Each expert runs on its own tokens alone, which a sort brings together."""
         shares, experts = chosen.flatten(0, -2).topk(self.top_k)
-        ranked, order = experts.flatten().sort()
-        counts = (ranked == torch.arange(self.count, device=x.device)[:, None]).sum(1)
+        order, counts = (
+            experts.flatten().argsort(),
+            experts.flatten().bincount(minlength=self.count),
+        )
         groups = torch.split(x.flatten(0, -2)[order // self.top_k], counts.tolist())
         weights = self.up.weight.chunk(self.count), self.up.bias.chunk(self.count)
         downs = self.down.weight.chunk(self.count, 1)

@@ -3,13 +3,15 @@
 A word's row is what the teacher's lower layers make of it, so those run once for each index.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pwcmoe.bundle.layout import Pieces, ShallowShape
 from pwcmoe.model.aggregation import Aggregation, Head
-from pwcmoe.model.experts import SparseExperts
+from pwcmoe.model.experts import ExpertGroup, SparseExperts
 from pwcmoe.model.sides import Encoder, StationSide
 from pwcmoe.wire.uplink import MAX_TOKENS
 
@@ -79,6 +81,14 @@ def shallow_station(
     )
     head = Head(shape.width, outputs, 0.0)
     return StationSide(ShallowEncoder(shape, inner), last, Aggregation(shape.width), head)
+
+
+def layers_of(side: StationSide) -> list[tuple[Attention, ExpertGroup, nn.LayerNorm | None]]:
+    """The last has no norm of its own, since the head's follows the pool."""
+    encoder = side.reader
+    assert isinstance(encoder, ShallowEncoder)
+    parts: Any = encoder.attentions, [*encoder.experts, side.experts], [*encoder.norms, None]
+    return list(zip(*parts, strict=True))
 
 
 def by_index(words: int) -> Pieces:

@@ -11,7 +11,7 @@ from onnx import TensorProto, helper
 
 from pwcmoe.bundle.evidence import NO_MASS
 from pwcmoe.model.experts import ExpertGroup
-from pwcmoe.model.shallow import Attention, ShallowEncoder
+from pwcmoe.model.shallow import Attention, ShallowEncoder, layers_of
 from pwcmoe.model.sides import StationSide
 from pwcmoe.training.onnx_export import OPSET
 from pwcmoe.training.quantise import FUSED, FloatNodes, Nodes
@@ -42,8 +42,7 @@ class StudentGraph:
             graph.rows(*self._named(encoder.positions.weight), places),
         )
         self._shape = graph.add("Shape", x)
-        layers: Any = encoder.attentions, [*encoder.experts, side.experts], [*encoder.norms, None]
-        for attention, experts, norm in zip(*layers, strict=True):
+        for attention, experts, norm in layers_of(side):
             x, logits = self._experts(self._attend(x, mask, attention), experts)
             x = x if norm is None else self._norm(x, norm)
         choices = graph.add("ArgMax", logits, axis=1)

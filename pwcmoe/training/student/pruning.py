@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pwcmoe.model.experts import ExpertGroup
-from pwcmoe.model.shallow import Attention, ShallowEncoder, attend
+from pwcmoe.model.shallow import Attention, ShallowEncoder, attend, layers_of
 from pwcmoe.training.batches import pad_vectors
 from pwcmoe.training.context import StationModel
 from pwcmoe.training.student.teacher import Teacher
@@ -34,8 +34,9 @@ def start_from(teacher: Teacher, student: StationModel, messages: Sequence[list[
     states, _ = pad_vectors(teacher.states(messages, skipped), student.processor)
     _fit_tables(encoder, teacher.word_states(skipped).to(states), indices, present, states)
     x, hiding = encoder.embed(indices, present)
-    own: Any = encoder.attentions, [*encoder.experts, side.experts], [*encoder.norms, None]
-    for layer, attention, experts, norm in zip(teacher.layers[skipped:], *own, strict=True):
+    for layer, (attention, experts, norm) in zip(
+        teacher.layers[skipped:], layers_of(side), strict=True
+    ):
         _keep_heads(attention, layer.attention, x, hiding, present)
         x = attention(x, hiding)
         _keep_neurons(experts, layer, x[present])
